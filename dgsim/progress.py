@@ -1,0 +1,15 @@
+"""How a launcher tells its caller what a run is doing, and learns that it should stop."""
+
+
+class Watcher:
+    """Hears nothing and never stops a run. The command line's progress bar extends it."""
+
+    def phase(self, name: str) -> None:
+        """The run is now "setting up", "compiling", "waiting for workers" or the like."""
+
+    def interval(self, interval: int, until: int) -> None:
+        """`interval` is committed."""
+
+    def wants_stop(self) -> bool:
+        """Asked often. True ends the run at the next interval's edge."""
+        return False

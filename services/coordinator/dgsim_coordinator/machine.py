@@ -1,0 +1,205 @@
+"""One run's coordinator as a state machine: events in, instructions out, and no I/O."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dgsim_coordinator.intervals import Intervals
+from dgsim_coordinator.rounds import Round
+from dgsim_coordinator.sizing import Sizing
+from dgsim_shared.errors import Error
+from dgsim_shared.spec import Spec
+from dgsim_shared.tasks import Failure, Refusal, Reply, Result, Task
+from dgsim_shared.versions import Manifest, RunRecord, Version
+
+MIN_PATIENCE_S = 30.0
+REFUSED_RETRY_S = 1.0
+UNARCHIVED_AGENTS = 4_000_000
+UNARCHIVED_INTERVALS = 512
+
+
+@dataclass(frozen=True)
+class Archived:
+    """The run file has caught up to this interval."""
+
+    interval: int
+
+
+@dataclass(frozen=True)
+class Stop:
+    """End the run at the next interval's edge."""
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Time has passed. `idle` says that no task waits in a queue, so one without a reply may have been lost."""
+
+    now_s: float
+    workers: int
+    idle: bool
+
+
+@dataclass(frozen=True)
+class Put:
+    blobs: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Send:
+    task: Task
+
+
+@dataclass(frozen=True)
+class Commit:
+    version: Version
+    urgent: bool
+    """The run will soon wait for the archive, so archive now and not at the next batch."""
+
+
+@dataclass(frozen=True)
+class Finish:
+    """The run is over, at its last commit."""
+
+    status: Literal["done", "stopped", "failed"]
+    fingerprint: str | None
+    compile_seconds: float
+    error: str | None = None
+    exit_status: int = 0
+
+
+Event = Reply | Archived | Stop | Tick
+Instruction = Put | Send | Commit | Finish
+
+
+@dataclass
+class _Barrier:
+    """The tasks of one round, by number."""
+
+    waiting: dict[int, Task] = field(default_factory=dict)
+    resend_at_s: dict[int, float] = field(default_factory=dict)
+    results: dict[int, Result] = field(default_factory=dict)
+
+
+class RunMachine:
+    """Takes a run from `version` to `record.options.until`. With no version, `manifest` is what setup made.
+
+    Instructions must be carried out in order. Replies may come late, twice or never.
+    """
+
+    def __init__(
+        self, record: RunRecord, spec: Spec, version: Version | None, manifest: Manifest, workers: int, task_cost_s: float
+    ) -> None:
+        self.fingerprint: str | None = None
+        """That of the first worker to answer."""
+        self._record = record
+        self._sizing = Sizing(record.options.chunk_size, workers, task_cost_s)
+        self._intervals = Intervals(spec, self._sizing, version, manifest)
+        self._rounds = self._intervals.advance()
+        self._barrier = _Barrier()
+        self._archived = self._intervals.interval
+        self._tasks_sent = 0
+        self._now_s: float | None = None
+        self._slowest_s = self._compile_seconds = 0.0
+        self._stopping = self._finished = False
+
+    def start(self) -> list[Instruction]:
+        return self._from_edge()
+
+    def handle(self, event: Event) -> list[Instruction]:
+        if self._finished:
+            return []
+        match event:
+            case Tick():
+                return self._on_tick(event)
+            case Stop():
+                self._stopping = True
+            case Archived(interval):
+                self._archived = max(self._archived, interval)
+            case _ if event.generation == self._record.generation and event.number in self._barrier.waiting:
+                return self._on_reply(event)
+        return [] if self._barrier.waiting else self._from_edge()
+
+    def _on_tick(self, tick: Tick) -> list[Instruction]:
+        self._now_s, self._sizing.workers = tick.now_s, max(tick.workers, 1)
+        patient_until_s = tick.now_s + max(MIN_PATIENCE_S, 4 * self._slowest_s)
+        due = self._barrier.resend_at_s
+        again: list[Instruction] = []
+        for number, task in self._barrier.waiting.items():
+            if not tick.idle or number not in due:
+                due[number] = patient_until_s
+            elif tick.now_s >= due[number]:
+                self._slowest_s = max(self._slowest_s, (patient_until_s - tick.now_s) / 2)
+                due[number] = patient_until_s
+                again.append(Send(task))
+        return again
+
+    def _on_reply(self, reply: Reply) -> list[Instruction]:
+        if isinstance(reply, Failure):
+            return self._finish("failed", reply.message, reply.exit_status)
+        if isinstance(reply, Refusal) or reply.fingerprint != (self.fingerprint or reply.fingerprint):
+            self._barrier.resend_at_s[reply.number] = (self._now_s or 0.0) + REFUSED_RETRY_S
+            return []
+        self.fingerprint = reply.fingerprint
+        self._compile_seconds += reply.compile_seconds
+        self._slowest_s = max(self._slowest_s, reply.seconds)
+        del self._barrier.waiting[reply.number]
+        self._barrier.results[reply.number] = reply
+        if self._barrier.waiting:
+            return []
+        instructions = self._next_round([result for _, result in sorted(self._barrier.results.items())])
+        return instructions if self._barrier.waiting or self._finished else instructions + self._from_edge()
+
+    def _from_edge(self) -> list[Instruction]:
+        """Begin intervals until one has tasks, the archive is too far behind, or the run is over."""
+        instructions: list[Instruction] = []
+        while not (self._barrier.waiting or self._finished):
+            if self._intervals.interval >= self._record.options.until or self._intervals.stop_condition_holds():
+                instructions += self._finish("done")
+            elif self._stopping and self._intervals.interval >= 0:
+                instructions += self._finish("stopped")
+            elif self._lag() >= 1:
+                break
+            else:
+                self._rounds = self._intervals.advance()
+                instructions += self._next_round(None)
+        return instructions
+
+    def _lag(self) -> float:
+        """How far the archive is behind, as a share of what is allowed."""
+        allowed = min(max(UNARCHIVED_AGENTS // max(self._intervals.agents, 1), 2), UNARCHIVED_INTERVALS)
+        return (self._intervals.interval - self._archived) / allowed
+
+    def _next_round(self, results: list[Result] | None) -> list[Instruction]:
+        self._barrier = _Barrier()
+        try:
+            planned = next(self._rounds) if results is None else self._rounds.send(results)
+        except StopIteration as end:
+            return [Put(self._intervals.take_blobs()), Commit(end.value, urgent=self._lag() >= 0.5)]
+        except Error as error:
+            return self._finish("failed", str(error), error.exit_status)
+        return self._send(planned)
+
+    def _send(self, planned: Round) -> list[Instruction]:
+        record, intervals = self._record, self._intervals
+        manifest = intervals.manifest_key()
+        for step, parcels in planned:
+            self._tasks_sent += 1
+            self._barrier.waiting[self._tasks_sent] = Task(
+                record.id,
+                record.generation,
+                self._tasks_sent,
+                record.spec,
+                record.options.compiled,
+                self.fingerprint,
+                intervals.interval,
+                manifest,
+                intervals.metrics,
+                step,
+                parcels,
+            )
+        return [Put(intervals.take_blobs()), *map(Send, self._barrier.waiting.values())]
+
+    def _finish(
+        self, status: Literal["done", "stopped", "failed"], error: str | None = None, exit_status: int = 0
+    ) -> list[Instruction]:
+        self._finished = True
+        return [Finish(status, self.fingerprint, self._compile_seconds, error, exit_status)]

@@ -1,0 +1,1 @@
+"""The spatio-temporal database: versions, chunks and layers, in Redis and in run files."""

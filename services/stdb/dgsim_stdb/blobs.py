@@ -1,0 +1,85 @@
+"""Blobs: their keys, which are also their checksums, and the bytes of the records, columns and tables they hold."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+import xxhash
+
+from dgsim_shared.errors import RunError
+from dgsim_shared.spec import Field
+
+Table = dict[str, np.ndarray]
+"""Arrays by name, as a rule all of one length."""
+
+T = TypeVar("T")
+
+
+class BlobError(RunError):
+    """A blob is missing, or is not what was written."""
+
+
+def key_for(data: bytes, interval: int) -> str:
+    """The key of a blob written on the way to `interval`.
+
+    With the interval in it, a key that has been trimmed is never needed again, even if the same bytes come back.
+    """
+    return f"{interval}-{xxhash.xxh3_128_hexdigest(data)}"
+
+
+def interval_of(key: str) -> int:
+    return int(key.partition("-")[0])
+
+
+def checksum_of(key: str) -> str:
+    return key.partition("-")[2]
+
+
+def checked(key: str, data: bytes | None) -> bytes:
+    if data is None:
+        raise BlobError(f"Blob {key} is missing from the store.")
+    if xxhash.xxh3_128_hexdigest(data) != checksum_of(key):
+        raise BlobError(f"Blob {key} is damaged: it does not match its checksum.")
+    return data
+
+
+def encode_record(record: object) -> bytes:
+    return msgspec.msgpack.encode(record)
+
+
+def decode_record(data: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise BlobError(f"A stored {kind.__name__} can't be read: {error}") from None
+
+
+def encode_column(values: np.ndarray) -> bytes:
+    return encode_record(values.tolist()) if values.dtype == object else values.tobytes()
+
+
+def decode_column(blobs: Iterable[bytes], field: Field) -> np.ndarray:
+    """One read-only array from a field's blobs in several chunks."""
+    return _decode_array(blobs, field.dtype, field.shape)
+
+
+def encode_table(table: Table) -> bytes:
+    return encode_record(
+        {name: (values.dtype.str, values.shape[1:], encode_column(values)) for name, values in table.items()}
+    )
+
+
+def decode_table(blobs: Sequence[bytes]) -> Table:
+    """One table of read-only arrays from the blobs of tables that have the same columns."""
+    parts = [decode_record(blob, dict[str, tuple[str, tuple[int, ...], bytes]]) for blob in blobs]
+    return {
+        name: _decode_array((part[name][2] for part in parts), dtype, shape)
+        for name, (dtype, shape, _) in (parts[0] if parts else {}).items()
+    }
+
+
+def _decode_array(blobs: Iterable[bytes], dtype: str, shape: tuple[int, ...]) -> np.ndarray:
+    if np.dtype(dtype) == object:
+        return np.array([label for blob in blobs for label in decode_record(blob, list[str])], dtype=object)
+    return np.frombuffer(b"".join(blobs), dtype).reshape(-1, *shape)

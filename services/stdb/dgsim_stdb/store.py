@@ -1,0 +1,43 @@
+"""The contract of a run's store, which memory, Redis and the run file all keep."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Protocol
+
+from dgsim_shared.errors import RunError
+from dgsim_shared.versions import Version
+
+
+class CommitError(RunError):
+    """A commit did not follow the head: someone else is writing this run."""
+
+
+class Store(Protocol):
+    """One run's immutable blobs and its chain of versions. Any thread may call it."""
+
+    def put(self, blobs: Mapping[str, bytes]) -> None:
+        """Write blobs under keys from `key_for`. Writing one again changes nothing."""
+
+    def get(self, keys: Sequence[str]) -> list[bytes]:
+        """The blobs in the order asked for, or `BlobError` if one is missing or damaged."""
+
+    def commit(self, version: Version) -> None:
+        """Make `version` the head, if the store has none or it is the next interval; else raise `CommitError`.
+
+        Committing the head again changes nothing, so a commit can be retried.
+        """
+
+    def head(self) -> Version | None:
+        """The newest version."""
+
+    def versions(self, first: int, last: int) -> list[Version]:
+        """Those that the store holds from interval `first` to `last`, both included, in order."""
+
+
+class HotStore(Store, Protocol):
+    """A store that holds only the recent window of a run, while it is computed."""
+
+    def trim(self, interval: int, keep: Set[str]) -> None:
+        """Drop the versions before `interval`, and the blobs written up to and including it that are not in `keep`."""
+
+    def clear(self) -> None:
+        """Drop everything."""

@@ -1,0 +1,1 @@
+"""Computes tasks: behaviours, neighbour search and effects. It keeps caches, never state."""

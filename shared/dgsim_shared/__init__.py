@@ -1,0 +1,1 @@
+"""What the services agree on: declarations, messages, spaces, settings and the broker."""

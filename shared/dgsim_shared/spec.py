@@ -1,0 +1,135 @@
+"""A model's declarations with every parameter resolved: plain data that is stored with a run and sent to services.
+
+These records are part of the run-file format. A new field needs a default, and none may change its meaning.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from dgsim_shared.errors import InputError, suggest
+
+NOBODY = -1
+"""The value of a `Ref` that names no agent."""
+
+
+class Space(Struct, frozen=True):
+    kind: Literal["none", "earth", "plane", "grid"]
+    width: float = 0.0
+    height: float = 0.0
+    wrap: bool = False
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The two fields that distances are measured over."""
+        return {"none": (), "earth": ("lon", "lat")}.get(self.kind, ("x", "y"))
+
+    @property
+    def position(self) -> tuple[str, ...]:
+        return (*self.axes, "alt") if self.kind == "earth" else self.axes
+
+
+class Field(Struct, frozen=True):
+    name: str
+    kind: Literal["float", "int", "bool", "enum", "ref", "vector", "label"]
+    dtype: str
+    """How it is stored, as a little-endian numpy type; "O" for a label."""
+    default: Any = 0
+    width: int = 0
+    """A vector's length."""
+    members: dict[str, int] = {}
+    """An enum's names and numbers."""
+    to: str | None = None
+    """The enum's name, or the type that a ref names."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one agent's value."""
+        return (self.width,) if self.kind == "vector" else ()
+
+
+class AgentType(Struct, frozen=True):
+    name: str
+    fields: dict[str, Field]
+    """`id` first, then the position, then the declared fields."""
+    spatial: bool
+    covers: tuple[str, ...]
+    """This type and all that extend it. Each type stores only its own instances."""
+
+    def field(self, name: str) -> Field:
+        if name not in self.fields:
+            raise InputError(f"{self.name} has no field {name!r}. {suggest(name, self.fields)}")
+        return self.fields[name]
+
+
+class Query(Struct, frozen=True):
+    kind: Literal["near", "nearest", "all", "sample", "via", "members", "same"]
+    type: str
+    where: str | None = None
+    radius: float = float("inf")
+    k: int | None = None
+    field: str | None = None
+    order_by: str | None = None
+
+
+class Behavior(Struct, frozen=True):
+    name: str
+    type: str
+    queries: tuple[Query, ...]
+    where: str | None
+    stage: int
+    every: int
+    offset: int
+    compiled: bool
+
+
+class Metric(Struct, frozen=True):
+    name: str
+    kind: Literal["count", "sum", "mean", "min", "max", "logged", "derived"]
+    of: str
+    """The agent type, the log kind, or the expression."""
+    field: str | None = None
+    where: str | None = None
+
+
+class Layer(Struct, frozen=True):
+    kind: Literal["raster"]
+    blob: str
+    """The key of the table of arrays that holds it."""
+
+
+class Source(Struct, frozen=True):
+    """A model's code: its file, and the files beside it that it imports."""
+
+    main: str
+    files: dict[str, str]
+    """Text by path, relative to `folder` and with forward slashes."""
+    folder: str
+    """Where the files were read, for `__file__` and for messages."""
+
+
+class Spec(Struct, frozen=True):
+    name: str
+    space: Space
+    dt: float
+    start: str | None
+    """The clock at interval 0, in ISO 8601."""
+    types: dict[str, AgentType]
+    behaviors: tuple[Behavior, ...]
+    """By name: a behaviour's place here is its rank when effects are ordered."""
+    metrics: tuple[Metric, ...]
+    stop_when: tuple[str, ...]
+    shows: dict[str, dict[str, Any]]
+    params: dict[str, Any]
+    params_schema: dict[str, Any]
+    enums: dict[str, dict[str, int]]
+    """The members of each enum that a field or a parameter has."""
+    seed: int
+    layers: dict[str, Layer] = {}
+    source: Source | None = None
+    """None for a model that was not defined at the top of a file."""
+
+    def type(self, name: str) -> AgentType:
+        if name not in self.types:
+            raise InputError(f"Model {self.name!r} has no agent type {name!r}. {suggest(name, self.types)}")
+        return self.types[name]

@@ -1,0 +1,192 @@
+"""What the coordinator asks of workers, and what they answer. Neither holds agent data, only keys of blobs."""
+
+from msgspec import Struct
+
+from dgsim_shared.versions import Chunk
+
+SLOTS = 256
+"""Ids and keys hash to this many slots, and a bucket is a run of slots. Ranks follow slots, so it is fixed for good."""
+
+
+class Span(Struct, frozen=True):
+    """Rows `first` up to `last` of one type, counted through its chunks."""
+
+    type: str
+    first: int
+    last: int
+
+
+class Lookup(Struct, frozen=True):
+    """A query whose agents are found by key. `behavior` is a rank in the spec, `query` a place in its `sees`."""
+
+    behavior: int
+    query: int
+
+
+class Offer(Struct, frozen=True, tag=True):
+    """Send a span's agents to the buckets of their keys. Without a lookup: every agent's address, by id."""
+
+    span: Span
+    lookup: Lookup | None
+    buckets: int
+
+
+class Ask(Struct, frozen=True, tag=True):
+    """Tell the buckets which keys the calls of behave task number `asker` will want."""
+
+    span: Span
+    lookup: Lookup
+    buckets: int
+    asker: int
+    offered: list[int]
+    """How many agents were offered in each slot."""
+
+
+class Answer(Struct, frozen=True, tag=True):
+    """Match one bucket's offers with its asks."""
+
+    lookup: Lookup | None
+    offered: list[int]
+
+
+class Behave(Struct, frozen=True, tag=True):
+    """Call behaviours for a span, and dispatch what they did unless a claim or a `Ref` must be settled first."""
+
+    span: Span
+    behaviors: tuple[int, ...]
+    number: int
+    buckets: int
+    merges: list[int]
+    """The first address of each merge task."""
+    offered: dict[str, int] = {}
+    """For each lookup that was shuffled, by its channel: how many agents were offered."""
+
+
+class Arbitrate(Struct, frozen=True, tag=True):
+    """Rank one bucket's claims and tell the losers."""
+
+
+class Dispatch(Struct, frozen=True, tag=True):
+    """Undo a behave task's lost calls, and send on the rest."""
+
+    behave: Behave
+
+
+class Merge(Struct, frozen=True, tag=True):
+    """Apply the sets, adds and removals that were sent to a span of whole chunks."""
+
+    span: Span
+
+
+class Birth(Struct, frozen=True, tag=True):
+    """Give ids to one bucket's new agents, and store them."""
+
+    born: list[int]
+    """How many were born in each slot, in all buckets."""
+    chunk_size: int
+
+
+class Survey(Struct, frozen=True, tag=True):
+    """Report a few of a span's places on the space-filling curve."""
+
+    span: Span
+
+
+class Scatter(Struct, frozen=True, tag=True):
+    """Send a span's agents to the stretches of the curve that `splits` divide."""
+
+    span: Span
+    splits: list[int]
+
+
+class Gather(Struct, frozen=True, tag=True):
+    """Sort one stretch of the curve and cut it into chunks."""
+
+    type: str
+    chunk_size: int
+
+
+class Measure(Struct, frozen=True, tag=True):
+    """Tally the metrics over a span."""
+
+    span: Span
+
+
+Step = Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth | Survey | Scatter | Gather | Measure
+
+
+class Task(Struct, frozen=True, tag=True):
+    """A pure function of the store: any worker gives the same result, however often it is tried."""
+
+    run: str
+    generation: int
+    number: int
+    """Unique in the generation."""
+    spec: str
+    compiled: bool
+    fingerprint: str | None
+    """What the worker's must be, once the run has one."""
+    interval: int
+    """The interval being left: what behaviours see as `ctx.interval`. It is -1 while interval 0 is made."""
+    manifest: str
+    metrics: dict[str, int | float]
+    step: Step
+    parcels: dict[str, list[str]] = {}
+    """Keys of what earlier tasks sent to this one, by channel."""
+
+
+class Parcel(Struct, frozen=True, array_like=True):
+    channel: str
+    to: int
+    key: str
+
+
+class Tally(Struct, frozen=True):
+    """One metric over some agents."""
+
+    count: int
+    exact: str = "0"
+    """The sum of the finite values, or an integer extreme, as a fraction."""
+    rest: float = 0.0
+    """The sum of the values that are not finite, or a float extreme."""
+
+
+class Result(Struct, tag=True):
+    run: str
+    generation: int
+    number: int
+    fingerprint: str
+    seconds: float = 0.0
+    """Time spent on the task, less compiling."""
+    compile_seconds: float = 0.0
+    parcels: list[Parcel] = []
+    changed: dict[int, Chunk | None] = {}
+    """Replacements by place among the chunks of the task's type; None for one that is now empty."""
+    added: dict[str, list[Chunk]] = {}
+    counts: list[int] = []
+    """Agents offered or born in each slot, or a survey's places."""
+    log: list[str] = []
+    logged: dict[str, int] = {}
+    tallies: dict[str, Tally] = {}
+
+
+class Failure(Struct, frozen=True, tag=True):
+    """The task can never succeed, so its run ends."""
+
+    run: str
+    generation: int
+    number: int
+    message: str
+    exit_status: int = 1
+
+
+class Refusal(Struct, frozen=True, tag=True):
+    """This worker may not compute the task. Another may."""
+
+    run: str
+    generation: int
+    number: int
+    message: str
+
+
+Reply = Result | Failure | Refusal

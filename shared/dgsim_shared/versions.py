@@ -1,0 +1,77 @@
+"""The metadata of a run: its settings, its committed intervals, and the manifests that list their chunks.
+
+These records are part of the run-file format. A new field needs a default, and none may change its meaning.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Box = tuple[float, float, float, float]
+"""Centre x, centre y, half width, half height. It may reach over the edge of a space that wraps."""
+
+
+class Chunk(Struct, frozen=True):
+    rows: int
+    columns: dict[str, str]
+    """A blob's key for every field."""
+    box: Box | None = None
+
+
+class Manifest(Struct, frozen=True):
+    """The whole state of a run at one moment."""
+
+    chunks: dict[str, list[Chunk]]
+    """For every agent type; no chunk is empty."""
+    next_id: int
+    sorted_spread: dict[str, float] = {}
+    """The summed size of a type's boxes when it was last sorted, against which drift is judged."""
+
+    def count(self, type_name: str) -> int:
+        return sum(chunk.rows for chunk in self.chunks[type_name])
+
+    def blobs(self) -> set[str]:
+        return {key for chunks in self.chunks.values() for chunk in chunks for key in chunk.columns.values()}
+
+
+class Version(Struct, frozen=True):
+    """One committed interval."""
+
+    interval: int
+    manifest: str | None
+    """The manifest's key. None in a run file for an interval that was not kept."""
+    agents: dict[str, int]
+    metrics: dict[str, int | float]
+    log: tuple[str, ...] = ()
+    """Keys of the records that were logged on the way from the interval before to this one."""
+    digest: str | None = None
+    """Set when the interval is kept."""
+
+
+class Options(Struct, frozen=True):
+    """How a run is carried out. Only `compiled` can change a bit of the result."""
+
+    until: int
+    keep_every: int = 1
+    chunk_size: int | None = None
+    compiled: bool = True
+
+
+Status = Literal["running", "done", "stopped", "failed"]
+
+
+class RunRecord(Struct, frozen=True):
+    """What a run file says of its run, besides the intervals."""
+
+    id: str
+    spec: str
+    """The key of the `Spec`."""
+    options: Options
+    status: Status = "running"
+    error: str | None = None
+    generation: int = 0
+    """Raised by every start and recovery, so that nothing from an earlier one is taken for current."""
+    fingerprints: tuple[tuple[int, str], ...] = ()
+    """(First interval computed with it, fingerprint), for each change."""
+    seconds: dict[str, float] = {}
+    """`setup`, `compile` and `run`, for the latest start."""
