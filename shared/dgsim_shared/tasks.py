@@ -102,7 +102,7 @@ class Scatter(Struct, frozen=True, tag=True):
 class Gather(Struct, frozen=True, tag=True):
     """Sort one stretch of the curve and cut it into chunks."""
 
-    type: str
+    type_name: str
     chunk_size: int
 
 
@@ -123,6 +123,7 @@ class Task(Struct, frozen=True, tag=True):
     number: int
     """Unique in the generation."""
     spec: str
+    signature: str | None
     compiled: bool
     fingerprint: str | None
     """What the worker's must be, once the run has one."""

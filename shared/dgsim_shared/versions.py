@@ -67,6 +67,8 @@ class RunRecord(Struct, frozen=True):
     spec: str
     """The key of the `Spec`."""
     options: Options
+    signature: str | None = None
+    """Of the model's source, by whoever submitted the run to a cluster."""
     status: Status = "running"
     error: str | None = None
     generation: int = 0

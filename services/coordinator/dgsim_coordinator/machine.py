@@ -188,6 +188,7 @@ class RunMachine:
                 record.generation,
                 self._tasks_sent,
                 record.spec,
+                record.signature,
                 record.options.compiled,
                 self.fingerprint,
                 intervals.interval,
