@@ -1,1 +1,72 @@
-"""dgsim"""
+"""Geospatial agent-based simulation: plain Python rules, compiled, with one answer on threads or on a cluster.
+
+Each name is imported when it is first used, so that `dgsim --help` answers at once.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from dgsim_shared.errors import Error, InputError, RunError
+from dgsim_shared.release import VERSION as __version__
+
+if TYPE_CHECKING:
+    from dgsim.launch import run
+    from dgsim.runs import Run
+    from dgsim.runs import open_run as open
+    from dgsim.world import World
+    from dgsim_shared.agents import Agent, Ref, Vector, zeros
+    from dgsim_shared.declarations import (
+        All,
+        Count,
+        Earth,
+        Grid,
+        Logged,
+        Max,
+        Mean,
+        Members,
+        Min,
+        Near,
+        Nearest,
+        Plane,
+        Same,
+        Sample,
+        Sum,
+        Via,
+    )
+    from dgsim_shared.interface import Context, Seen
+    from dgsim_shared.model import Model
+    from dgsim_shared.params import Param, Params
+    from dgsim_shared.spec import NOBODY
+
+__all__ = [
+    "NOBODY", "Agent", "All", "Context", "Count", "Earth", "Error", "Grid", "InputError", "Logged", "Max", "Mean",
+    "Members", "Min", "Model", "Near", "Nearest", "Param", "Params", "Plane", "Ref", "Run", "RunError", "Same",
+    "Sample", "Seen", "Sum", "Vector", "Via", "World", "__version__", "open", "run", "zeros",
+]  # fmt: skip
+
+_HOMES = {
+    "dgsim.launch": ("run",),
+    "dgsim.runs": ("Run", "open"),
+    "dgsim.world": ("World",),
+    "dgsim_shared.agents": ("Agent", "Ref", "Vector", "zeros"),
+    "dgsim_shared.interface": ("Context", "Seen"),
+    "dgsim_shared.model": ("Model",),
+    "dgsim_shared.params": ("Param", "Params"),
+    "dgsim_shared.spec": ("NOBODY",),
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            from dgsim_shared.errors import suggest
+
+            raise AttributeError(f"dgsim has no {name!r}. {suggest(name, __all__)}")
+        home = next((home for home, names in _HOMES.items() if name in names), "dgsim_shared.declarations")
+        globals()[name] = getattr(importlib.import_module(home), {"open": "open_run"}.get(name, name))
+        return globals()[name]

@@ -1,0 +1,200 @@
+"""Resolves a model's declarations against its parameters, checks them, and gives the `Spec` of a run."""
+
+import datetime
+import enum
+import math
+import numbers
+from types import FunctionType
+from typing import Any
+
+import msgspec
+import pydantic_core
+
+from dgsim_shared import declarations as declared
+from dgsim_shared.agents import Agent, fields_of
+from dgsim_shared.conditions import Condition
+from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.model import DeclaredBehavior, Model, check_agent_type
+from dgsim_shared.params import Params
+from dgsim_shared.places import blaming
+from dgsim_shared.roster import agent_classes
+from dgsim_shared.spec import AgentType, Behavior, Field, Metric, Query, Space, Spec
+
+MAX_GRID_SIDE = 2**31
+
+
+def resolve(value: Any, params: Params) -> Any:
+    return value(params) if isinstance(value, FunctionType) else value
+
+
+def number(value: Any, what: str, least: float = 0.0, *, above: bool = False, finite: bool = True) -> float:
+    real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not real or not (value > least if above else value >= least) or (finite and math.isinf(value)):
+        raise InputError(f"{what} must be a number {'above' if above else 'of at least'} {least:g}, not {value!r}.")
+    return float(value)
+
+
+def whole(value: Any, what: str, least: int, most: int = 2**53) -> int:
+    if not isinstance(value, numbers.Real) or isinstance(value, bool) or value % 1 or not least <= float(value) <= most:
+        limit = f"from {least} to {most}" if isinstance(value, int) and value > most else f"of at least {least}"
+        raise InputError(f"{what} must be a whole number {limit}, not {value!r}.")
+    return int(value)  # type: ignore[call-overload]
+
+
+def describe(model: Model, params: Params, seed: int) -> Spec:
+    """The spec, as yet without layers and source."""
+    with blaming(fallback=model._place):
+        space, classes = _space(model._space, params), agent_classes(model)
+        dt = number(resolve(model._dt, params), "dt", above=True)
+        start = resolve(model._start, params)
+        if start is not None and not isinstance(start, datetime.date):
+            raise InputError(f"`start` takes a datetime, not {start!r}.")
+    types = {name: _agent_type(cls, classes, space) for name, cls in classes.items()}
+    enums = {str(f.to): f.members for kind in types.values() for f in kind.fields.values() if f.kind == "enum"}
+    for _, value in params:
+        if isinstance(value, enum.Enum):
+            enums[type(value).__name__] = {m.name: m.value for m in type(value) if isinstance(m.value, int)}
+    spec = Spec(
+        name=model.name,
+        space=space,
+        dt=dt,
+        start=start and start.isoformat(),
+        types=types,
+        behaviors=(),
+        metrics=(),
+        stop_when=(),
+        shows={},
+        params=params.model_dump(mode="json"),
+        params_schema=params.model_json_schema(),
+        enums=enums,
+        seed=seed,
+    )
+    rules = _Rules(spec, params)
+    behaviors, metrics, stops, shows = [], list[Metric](), [], {}
+    for name, behavior in sorted(model._behaviors.items()):
+        with blaming(f"Behaviour {name}: ", behavior.place):
+            behaviors.append(rules.behavior(name, behavior))
+    for name, metric in model._metrics.items():
+        with blaming(f"Metric {name}: ", metric.place):
+            metrics.append(rules.metric(name, resolve(metric.value, params), metrics))
+    for stop in model._stops:
+        with blaming(fallback=stop.place):
+            stops.append(resolve(stop.value, params))
+            Condition(stops[-1], spec, model._metrics)
+    for cls, show in model._shows.items():
+        with blaming(fallback=show.place):
+            style = {key: resolve(value, params) for key, value in show.value.items()}
+            shows[cls.__name__] = pydantic_core.to_jsonable_python(style)
+    return msgspec.structs.replace(
+        spec, behaviors=tuple(behaviors), metrics=tuple(metrics), stop_when=tuple(stops), shows=shows
+    )
+
+
+def _space(space: object, params: Params) -> Space:
+    space = resolve(space, params)
+    if space is None or isinstance(space, declared.Earth):
+        return Space("earth" if space else "none")
+    if not isinstance(space, declared.Plane | declared.Grid):
+        raise InputError("`space` takes dg.Earth(), dg.Plane(width, height), dg.Grid(width, height) or None.")
+    sides = {"width": resolve(space.width, params), "height": resolve(space.height, params)}
+    wrap = bool(resolve(space.wrap, params))
+    if isinstance(space, declared.Grid):
+        width, height = (float(whole(side, f"A grid's {name}", 1, MAX_GRID_SIDE)) for name, side in sides.items())
+        return Space("grid", width, height, wrap)
+    width, height = (number(side, f"A plane's {name}", above=True) for name, side in sides.items())
+    return Space("plane", width, height, wrap)
+
+
+def _agent_type(cls: type[Agent], classes: dict[str, type[Agent]], space: Space) -> AgentType:
+    with blaming(fallback=cls._place):
+        if any(base._spatial != cls._spatial for base in classes.values() if issubclass(cls, base)):
+            raise InputError(f"{cls.__name__} and its base class must agree on `spatial`.")
+        fields = fields_of(cls, space)
+        for field in fields.values():
+            if field.kind == "ref" and field.to not in classes:
+                raise InputError(
+                    f"{cls.__name__}.{field.name} must name one of the model's agent types, as in dg.Ref[\"Type\"]. "
+                    + suggest(str(field.to), classes)
+                )
+    covers = tuple(name for name, other in classes.items() if issubclass(other, cls))
+    return AgentType(cls.__name__, fields, cls._spatial and space.kind != "none", covers)
+
+
+class _Rules:
+    """Checks behaviours and metrics against the types."""
+
+    def __init__(self, spec: Spec, params: Params) -> None:
+        self._spec, self._params = spec, params
+
+    def behavior(self, name: str, behavior: DeclaredBehavior) -> Behavior:
+        me = self._type(behavior.type)
+        every = whole(self._value(behavior.every), "`every`", 1)
+        offset = whole(self._value(behavior.offset), "`offset`", 0)
+        if offset >= every:
+            raise InputError(f"`offset` must be below `every` ({every}), or the behaviour would never run.")
+        queries = tuple(self._query(query, me) for query in behavior.sees)
+        stage = whole(self._value(behavior.stage), "`stage`", -(2**31), 2**31)
+        where = self._where(behavior.where, me)
+        return Behavior(name, me.name, queries, where, stage, every, offset, bool(self._value(behavior.compiled)))
+
+    def metric(self, name: str, metric: object, earlier: list[Metric]) -> Metric:
+        if isinstance(metric, str):
+            Condition(metric, self._spec, [other.name for other in earlier])
+            return Metric(name, "derived", metric)
+        if isinstance(metric, declared.Logged):
+            return Metric(name, "logged", str(metric.kind))
+        if not isinstance(metric, declared.Count | declared.Aggregate):
+            raise InputError("Give dg.Count, Sum, Mean, Min, Max or Logged, or an expression of earlier metrics.")
+        subject = self._type(metric.type)
+        field = None
+        if isinstance(metric, declared.Aggregate):
+            field = _field(subject, metric.field, "a number", ("float", "int", "bool", "enum")).name
+        kind: Any = type(metric).__name__.lower()
+        return Metric(name, kind, subject.name, field, self._where(metric.where, subject))
+
+    def _query(self, query: Any, me: AgentType) -> Query:
+        if isinstance(query, declared.Via):
+            other = self._spec.type(str(_field(me, query.field, "a dg.Ref", ("ref",)).to))
+        else:
+            other = self._type(query.type)
+        where = self._where(query.where, other, None if isinstance(query, declared.Sample) else me)
+        details: dict[str, Any] = {"field": getattr(query, "field", None)}
+        if (k := self._value(getattr(query, "k", None))) is not None or isinstance(query, declared.Sample):
+            details["k"] = whole(k, "`k`", 0)
+        match query:
+            case declared.Near() | declared.Nearest():
+                for kind in (me, other):
+                    if not kind.spatial:
+                        raise InputError(f"dg.{type(query).__name__} needs positions, and {kind.name} has none.")
+                radius = self._value(query.radius if isinstance(query, declared.Near) else query.within)
+                if radius is not None or isinstance(query, declared.Near):
+                    details["radius"] = number(radius, "The query's distance", finite=False)
+            case declared.Members():
+                _field(other, query.field, "a dg.Ref", ("ref",))
+            case declared.Same():
+                for kind in (me, other):
+                    _field(kind, query.field, "an int or a dg.Ref", ("int", "ref", "enum", "bool"))
+                    if query.order_by is not None:
+                        _field(kind, query.order_by, "a number", ("float", "int", "enum", "bool", "ref"))
+                details["order_by"] = query.order_by
+        query_kind: Any = type(query).__name__.lower()
+        return Query(query_kind, other.name, where, **details)
+
+    def _value(self, value: Any) -> Any:
+        return resolve(value, self._params)
+
+    def _type(self, cls: type[Agent]) -> AgentType:
+        check_agent_type(cls, "dg.Near(Person, 30) or dg.Count(Person)")
+        return self._spec.type(cls.__name__)
+
+    def _where(self, where: Any, subject: AgentType, me: AgentType | None = None) -> str | None:
+        if (text := self._value(where)) is not None:
+            Condition(text, self._spec, subject, me)
+        return text
+
+
+def _field(owner: AgentType, name: str, wanted: str, kinds: tuple[str, ...]) -> Field:
+    field = owner.field(str(name))
+    if field.kind not in kinds:
+        raise InputError(f"{owner.name}.{name} is of kind {field.kind}, and here it must be {wanted}.")
+    return field

@@ -1,0 +1,69 @@
+"""A model's parameters: their base class, and how given values are checked."""
+
+import ast
+import contextlib
+import enum
+from collections.abc import Mapping
+from typing import Any
+
+import pydantic
+
+from dgsim_shared.errors import InputError, suggest
+
+
+class Params(pydantic.BaseModel):
+    """Extend this to declare a model's parameters, each with a type and a `Param`."""
+
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, validate_default=True, ser_json_inf_nan="constants", defer_build=True
+    )
+
+
+def Param(default: Any = ..., **rules: Any) -> Any:
+    """A parameter's default, with `description`, limits such as `ge` and `le`, or any rule of `pydantic.Field`."""
+    return pydantic.Field(default, **rules)
+
+
+def check_params(declared: type[Params], given: Mapping[str, Any]) -> Params:
+    """The parameters with `given` in place of their defaults. A value may be text, as typed on a command line."""
+    fields = declared.model_fields
+    for name in given:
+        if name not in fields:
+            raise InputError(f"{declared.__name__} has no field {name!r}. {suggest(name, fields)}")
+    try:
+        return declared(**{name: _typed(fields[name].annotation, value) for name, value in given.items()})
+    except pydantic.ValidationError as error:
+        raise InputError("\n".join(_problem(declared, details) for details in error.errors())) from None
+
+
+def restore_params(declared: type[Params], values: Mapping[str, Any]) -> Params:
+    """The parameters of a stored run. They are not checked again: a file that one names need not be on this machine."""
+    fields = declared.model_fields
+    return declared.model_construct(**{name: _typed(fields[name].annotation, value) for name, value in values.items()})
+
+
+def _typed(kind: Any, value: Any) -> Any:
+    """`value` as a `kind`, reading text as an enum member's name or a literal such as 1e6. Else it is left as it is."""
+    readings = [value]
+    if isinstance(value, str):
+        if isinstance(kind, enum.EnumMeta):
+            members: Mapping[str, Any] = kind.__members__
+            readings += [member for name, member in members.items() if name.casefold() == value.casefold()]
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            readings.append(ast.literal_eval(value))
+    adapter = pydantic.TypeAdapter(kind)
+    for reading in readings:
+        with contextlib.suppress(pydantic.ValidationError):
+            return adapter.validate_python(reading)
+    return value
+
+
+def _problem(declared: type[Params], details: Mapping[str, Any]) -> str:
+    if not details["loc"]:
+        return f"The parameters don't fit together. {details['msg']}."
+    name = details["loc"][0]
+    field = declared.model_fields.get(name)
+    meaning = f" ({field.description})" if field and field.description else ""
+    if details["type"] == "missing" and len(details["loc"]) == 1:
+        return f"Parameter {name}{meaning} has no default. Give it with --set {name}=VALUE."
+    return f"Parameter {name}{meaning} can't be {details['input']!s}. {details['msg']}."
