@@ -5,6 +5,7 @@ from typing import Protocol
 
 from dgsim_shared.errors import RunError
 from dgsim_shared.versions import Version
+from dgsim_stdb.blobs import encode_record
 
 
 class CommitError(RunError):
@@ -41,3 +42,12 @@ class HotStore(Store, Protocol):
 
     def clear(self) -> None:
         """Drop everything."""
+
+
+def advances(head: Version | None, version: Version) -> bool:
+    """The rule of `Store.commit`: true if `version` becomes the head, and false if it already is."""
+    if head is None or version.interval == head.interval + 1:
+        return True
+    if encode_record(version) == encode_record(head):  # as bytes, since a NaN metric does not equal itself
+        return False
+    raise CommitError(f"Interval {version.interval} can't be committed: the run is at interval {head.interval}.")

@@ -1,0 +1,39 @@
+"""How a run file compresses a blob: Zstandard, after grouping the bytes of fixed-width numbers by significance."""
+
+import numpy as np
+import zstandard
+
+MAX_BLOB_BYTES = 999_000_000
+"""Just under SQLite's limit for a row. It also bounds what a hostile file can make a reader allocate."""
+
+PLAIN = 0
+"""The stride of a blob that is stored as it is."""
+
+
+class Packer:
+    """Reuses Zstandard's working memory, so only one thread may use it at a time."""
+
+    def __init__(self) -> None:
+        self._compressor = zstandard.ZstdCompressor(level=1)
+        self._decompressor = zstandard.ZstdDecompressor()
+
+    def pack(self, data: bytes, stride: int) -> tuple[int, bytes]:
+        """The stride and the bytes to store for `data`, which holds values of `stride` bytes each."""
+        shuffled = data if stride == 1 else np.frombuffer(data, np.uint8).reshape(-1, stride).T.tobytes()
+        packed = self._compressor.compress(shuffled)
+        return (stride, packed) if len(packed) < len(data) else (PLAIN, data)
+
+    def unpack(self, stride: int, packed: bytes) -> bytes:
+        """The inverse of `pack`. What `pack` can't have made raises ValueError."""
+        if not isinstance(packed, bytes) or stride not in (PLAIN, 1, 2, 4, 8):
+            raise ValueError("it has an unknown encoding")
+        if stride == PLAIN:
+            return packed
+        try:
+            size = zstandard.frame_content_size(packed)
+            if not 0 < size <= MAX_BLOB_BYTES or size % stride:
+                raise ValueError(f"it claims to hold {size} bytes")
+            data = self._decompressor.decompress(packed)
+        except zstandard.ZstdError:
+            raise ValueError("it does not decompress") from None
+        return data if stride == 1 else np.stack(list(np.frombuffer(data, np.uint8).reshape(stride, -1)), 1).tobytes()

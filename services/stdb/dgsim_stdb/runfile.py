@@ -1,0 +1,212 @@
+"""The run file: a run's record, versions and blobs in one SQLite database. docs/run-file.md states the format."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import msgspec
+import xxhash
+
+from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.spec import Spec
+from dgsim_shared.versions import Manifest, RunRecord, Version
+from dgsim_stdb.blobs import BlobError, checked, decode_record, encode_record
+from dgsim_stdb.database import Database, create_database, damaged
+from dgsim_stdb.packing import MAX_BLOB_BYTES, Packer
+from dgsim_stdb.store import CommitError, advances
+
+T = TypeVar("T")
+
+
+class RunFile:
+    """A `Store` that lasts. Get one from `create` or `open`, and close it.
+
+    A writer belongs to the generation that it found or set, and may not write once someone else has raised it.
+    """
+
+    def __init__(self, path: Path, writable: bool) -> None:
+        self.path = path
+        self._database = Database(path, writable)
+        self._packer, self._packer_lock = Packer(), threading.Lock()
+        try:
+            self._generation = self.record().generation
+        except BaseException:
+            self.close()
+            raise
+
+    @classmethod
+    def create(cls, path: Path, record: RunRecord, force: bool) -> Self:
+        create_database(Path(path), _sealed(record), force)
+        return cls(Path(path), writable=True)
+
+    @classmethod
+    def open(cls, path: Path, writable: bool = False) -> Self:
+        return cls(Path(path), writable)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Make all writes in the block at once, or none."""
+        with self._database.transaction() as outermost:
+            if outermost and self.record().generation != self._generation:
+                raise CommitError(f"Another process has resumed {self.path}, so this one stops. Nothing is lost.")
+            generation = self._generation
+            try:
+                yield
+            except BaseException:
+                self._generation = generation
+                raise
+
+    def record(self) -> RunRecord:
+        rows = self._database.query("SELECT record, checksum FROM run LIMIT 2")
+        if len(rows) != 1:
+            raise damaged(self.path, "it does not hold exactly one run")
+        return self._unsealed(rows[0][0], rows[0][1], RunRecord, "the run's record")
+
+    def update(self, **changes: Any) -> RunRecord:
+        with self.transaction():
+            record = msgspec.structs.replace(self.record(), **changes)
+            self._database.query("UPDATE run SET record = ?, checksum = ?", _sealed(record))
+            self._generation = record.generation
+        return record
+
+    def spec(self) -> Spec:
+        self.reached()
+        return decode_record(self.get([self.record().spec])[0], Spec)
+
+    def put(self, blobs: Mapping[str, bytes], stride: int = 1) -> None:
+        """As `Store.put`. Blobs of numbers that are `stride` bytes wide compress better if that is known."""
+        with self.transaction():
+            for key, data in blobs.items():
+                if len(data) > MAX_BLOB_BYTES:
+                    raise RunError(
+                        f"A run file holds layers and columns of up to {MAX_BLOB_BYTES:,} bytes, and one has "
+                        f"{len(data):,}. Use a smaller layer or a smaller --chunk-size."
+                    )
+                with self._packer_lock:
+                    packed = self._packer.pack(data, stride)
+                self._database.query("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", (key, *packed))
+
+    def get(self, keys: Sequence[str]) -> list[bytes]:
+        return [self._blob(key) for key in keys]
+
+    def keys(self) -> Iterator[str]:
+        """Of every blob."""
+        after = ""
+        while rows := self._database.query("SELECT key FROM blobs WHERE key > ? ORDER BY key LIMIT 4096", (after,)):
+            yield from (key for (key,) in rows)
+            after = rows[-1][0]
+
+    def commit(self, version: Version) -> None:
+        self.extend([version])
+
+    def extend(self, versions: Sequence[Version]) -> None:
+        """Commit each in turn."""
+        with self.transaction():
+            head = self.head()
+            for version in versions:
+                if advances(head, version):
+                    self._write(version)
+                    head = version
+
+    def keep_head(self, version: Version) -> None:
+        """Replace the head, which was not kept, by the same interval with its state."""
+        with self.transaction():
+            self._write(version)
+
+    def rewind(self) -> None:
+        """Drop the intervals after the last kept, whose state is gone, and their logs."""
+        with self.transaction():
+            last = self.reached().interval
+            if self._select("WHERE interval > ? LIMIT 1", last):
+                self._database.query("DELETE FROM versions WHERE interval > ?", (last,))
+                self._database.query(
+                    "DELETE FROM blobs WHERE key IN (SELECT key FROM blobs WHERE CAST(key AS INTEGER) > ?)", (last,)
+                )
+
+    def head(self) -> Version | None:
+        return next(iter(self._select("ORDER BY interval DESC LIMIT 1")), None)
+
+    def versions(self, first: int, last: int) -> list[Version]:
+        return self._select("WHERE interval BETWEEN ? AND ? ORDER BY interval", first, last)
+
+    def last_kept(self) -> Version | None:
+        return next(iter(self._select("WHERE kept ORDER BY interval DESC LIMIT 1")), None)
+
+    def reached(self) -> Version:
+        """The last kept interval, where the run ends for readers and goes on for `resume`."""
+        if (version := self.last_kept()) is None:
+            raise InputError(f"{self.path} holds no interval: its run has not finished setting up, or never did.")
+        return version
+
+    def kept_intervals(self) -> list[int]:
+        return [row[0] for row in self._database.query("SELECT interval FROM versions WHERE kept ORDER BY interval")]
+
+    def kept(self, interval: int) -> Version:
+        """A version with its state, or an error that names the nearest that have one."""
+        last = self.reached().interval
+        if not 0 <= interval <= last:
+            raise InputError(f"{self.path} has no interval {interval}. Its intervals are 0 to {last}.")
+        nearest = self._select("WHERE kept AND interval <= ? ORDER BY interval DESC LIMIT 1", interval)
+        if nearest and nearest[0].interval == interval:
+            return nearest[0]
+        nearest += self._select("WHERE kept AND interval > ? ORDER BY interval LIMIT 1", interval)
+        raise InputError(
+            f"Interval {interval} of {self.path} was not kept. "
+            f"The nearest kept are {' and '.join(str(version.interval) for version in nearest)}."
+        )
+
+    def manifest(self, version: Version) -> Manifest:
+        """Of a version that was kept."""
+        assert version.manifest is not None
+        return decode_record(self._blob(version.manifest), Manifest)
+
+    def structure_faults(self) -> list[str]:
+        """What SQLite finds wrong with its own pages and indexes."""
+        return [fault for (fault,) in self._database.query("PRAGMA integrity_check(5)") if fault != "ok"]
+
+    def _blob(self, key: str) -> bytes:
+        rows = self._database.query("SELECT stride, data FROM blobs WHERE key = ?", (key,))
+        try:
+            with self._packer_lock:
+                data = self._packer.unpack(*rows[0]) if rows else None
+            return checked(key, data)
+        except ValueError as error:
+            raise BlobError(f"{self.path}: Blob {key} is damaged: {error}.") from None
+        except BlobError as error:
+            raise BlobError(f"{self.path}: {error}") from None
+
+    def _write(self, version: Version) -> None:
+        row = (version.interval, version.manifest is not None, *_sealed(version))
+        self._database.query("INSERT OR REPLACE INTO versions VALUES (?, ?, ?, ?)", row)
+
+    def _select(self, clause: str, *values: int) -> list[Version]:
+        versions = []
+        for interval, kept, record, checksum in self._database.query(
+            f"SELECT interval, kept, record, checksum FROM versions {clause}", values
+        ):
+            version = self._unsealed(record, checksum, Version, f"the record of interval {interval}")
+            if (interval, kept) != (version.interval, version.manifest is not None):
+                raise damaged(self.path, f"the row of interval {interval} disagrees with its record")
+            versions.append(version)
+        return versions
+
+    def _unsealed(self, record: object, checksum: object, kind: type[T], what: str) -> T:
+        if not isinstance(record, bytes) or xxhash.xxh3_128_hexdigest(record) != checksum:
+            raise damaged(self.path, f"{what} does not match its checksum")
+        return decode_record(record, kind)
+
+
+def _sealed(record: object) -> tuple[bytes, str]:
+    data = encode_record(record)
+    return data, xxhash.xxh3_128_hexdigest(data)
