@@ -1,0 +1,150 @@
+"""The hot store of a cluster: one generation of one run, in Redis.
+
+No command needs two keys to be on one node except MGET and UNLINK, which a Redis Cluster client can split.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import redis
+
+from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.ids import checked_run_id
+from dgsim_shared.settings import address_of
+from dgsim_shared.versions import Version
+from dgsim_stdb.blobs import checked, decode_record, encode_record, interval_of
+from dgsim_stdb.store import CommitError
+
+MAX_BLOB_BYTES = 512 * 2**20
+"""The largest value that Redis takes. It answers a larger one by hanging up, which would pass for an outage."""
+
+_COMMIT = """
+local head = redis.call('ZRANGE', KEYS[1], -1, -1, 'WITHSCORES')
+if #head > 0 and head[1] ~= ARGV[2] and tonumber(head[2]) + 1 ~= tonumber(ARGV[1]) then return tonumber(head[2]) end
+redis.call('ZADD', KEYS[1], ARGV[1], ARGV[2])
+"""
+
+
+class RedisStore:
+    """A `HotStore`. Every method raises `ConnectionError` for an outage, and may then be called again."""
+
+    def __init__(self, url: str, run_id: str, generation: int) -> None:
+        self._url = url
+        self._prefix = f"dgsim:{checked_run_id(run_id)}:{generation}:"
+        # Both are sorted sets, scored by interval: of encoded versions, and of the keys of blobs.
+        self._versions = self._prefix + "versions"
+        self._index = self._prefix + "index"
+
+    def put(self, blobs: Mapping[str, bytes]) -> None:
+        if not blobs:
+            return
+        if (largest := max(map(len, blobs.values()))) > MAX_BLOB_BYTES:
+            raise RunError(
+                f"A layer or a chunk's column takes {largest // 2**20:,} MiB, and Redis holds 512 at most. "
+                "Crop the layer, lower --chunk-size, or run without --cluster."
+            )
+        with _client(self._url) as client:
+            pipeline = client.pipeline(transaction=False)
+            for key, data in blobs.items():
+                pipeline.set(self._prefix + key, data)
+            # Indexed after writing, and unindexed before deleting: a put that races a trim strands no blob.
+            pipeline.zadd(self._index, {key: interval_of(key) for key in blobs})
+            pipeline.execute()
+
+    def get(self, keys: Sequence[str]) -> list[bytes]:
+        if not keys:
+            return []
+        with _client(self._url) as client:
+            found = client.mget([self._prefix + key for key in keys])
+        return [checked(key, data) for key, data in zip(keys, found, strict=True)]
+
+    def commit(self, version: Version) -> None:
+        with _client(self._url) as client:
+            head = client.eval(_COMMIT, 1, self._versions, version.interval, encode_record(version))
+        if head is not None:
+            raise CommitError(f"Interval {version.interval} does not follow the store's head, interval {head}.")
+
+    def head(self) -> Version | None:
+        with _client(self._url) as client:
+            newest = client.zrange(self._versions, -1, -1)
+        return decode_record(newest[0], Version) if newest else None
+
+    def versions(self, first: int, last: int) -> list[Version]:
+        with _client(self._url) as client:
+            return [decode_record(data, Version) for data in client.zrangebyscore(self._versions, first, last)]
+
+    def trim(self, interval: int, keep: Set[str]) -> None:
+        with _client(self._url) as client:
+            old = map(bytes.decode, client.zrangebyscore(self._index, "-inf", interval))
+            pipeline = client.pipeline(transaction=False)
+            pipeline.zremrangebyscore(self._versions, "-inf", interval - 1)
+            if unwanted := [key for key in old if key not in keep]:
+                pipeline.zrem(self._index, *unwanted)
+                pipeline.unlink(*(self._prefix + key for key in unwanted))
+            pipeline.execute()
+
+    def clear(self) -> None:
+        with _client(self._url) as client:
+            _unlink(client, self._prefix)
+
+    def is_live(self) -> bool:
+        """Whether it has a head. Whoever writes and then finds that it has none came too late, and must `clear`."""
+        with _client(self._url) as client:
+            return bool(client.exists(self._versions))
+
+
+def check_store(url: str) -> None:
+    """Raise `RunError` unless Redis answers and accepts the password."""
+    try:
+        with _client(url) as client:
+            client.ping()
+    except ConnectionError as error:
+        raise RunError(f"{error} Check DGSIM_STORE, or start a cluster with `dgsim up`.") from None
+
+
+def stored_runs(url: str) -> set[str]:
+    with _client(url) as client:
+        return {key.split(b":")[1].decode() for key in client.scan_iter("dgsim:*", count=10_000)}
+
+
+def clear_run(url: str, run_id: str) -> None:
+    """Drop every generation of a run."""
+    with _client(url) as client:
+        _unlink(client, f"dgsim:{checked_run_id(run_id)}:")
+
+
+def _unlink(client: Any, prefix: str) -> None:
+    # Heads go first: a write that the second scan misses is then one whose writer finds the store dead.
+    for pattern in (f"{prefix}*versions", f"{prefix}*"):
+        if keys := list(client.scan_iter(pattern, count=10_000)):
+            client.unlink(*keys)
+
+
+@contextmanager
+def _client(url: str) -> Iterator[Any]:
+    """The process's pool of connections to `url`, with redis-py's errors put in our terms."""
+    try:
+        yield _pool(url)
+    except redis.AuthenticationError:
+        raise RunError(f"Redis at {address_of(url)} refused the password. Check DGSIM_STORE.") from None
+    except (redis.ConnectionError, redis.TimeoutError) as error:
+        raise ConnectionError(f"Can't reach Redis at {address_of(url)}: {str(error).rstrip('.')}.") from None
+    except redis.OutOfMemoryError:
+        raise RunError(f"Redis at {address_of(url)} is full. Raise its maxmemory, then resume the run.") from None
+    except redis.RedisError as error:
+        # An old server quotes the arguments of a command that it does not know, and HELLO's include the password.
+        cause = str(error).partition(", with args")[0][-200:]
+        raise RunError(f"Redis at {address_of(url)} answered with an error: {cause}") from None
+
+
+@cache
+def _pool(url: str) -> redis.Redis:
+    try:
+        client = redis.Redis.from_url(url, socket_connect_timeout=5, socket_timeout=10, max_connections=2**16)
+        # An unknown option in the URL comes to light only when a connection is made.
+        client.connection_pool.make_connection()
+    except (TypeError, ValueError):
+        raise InputError("DGSIM_STORE has an option after `?` that redis-py does not accept.") from None
+    return client

@@ -1,0 +1,61 @@
+"""Where a cluster is, from the environment or from `.env` in the working folder. No message quotes a setting."""
+
+from urllib.parse import urlsplit
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from dgsim_shared.errors import InputError
+
+_DEFAULT_PORTS = {"amqp": 5672, "amqps": 5671, "redis": 6379, "rediss": 6379}
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DGSIM_", env_file=".env", env_ignore_empty=True, extra="ignore")
+
+    broker: str = Field("", repr=False)
+    store: str = Field("", repr=False)
+    secret: str = Field("", repr=False)
+
+    def variables(self) -> dict[str, str]:
+        return {f"DGSIM_{name.upper()}": value for name, value in self.model_dump().items()}
+
+
+def load_settings() -> Settings:
+    """All three settings, well formed, or `InputError`."""
+    try:
+        settings = Settings()
+    except OSError as error:
+        raise InputError(f"Can't read .env: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError("Can't read .env: it is not UTF-8 text.") from None
+    if missing := [name for name, value in settings.variables().items() if not value]:
+        raise InputError(
+            f"No cluster is configured: {', '.join(missing)} not set in the environment or in .env.\n"
+            "`dgsim up` starts a cluster on this machine, and writes .env in its folder."
+        )
+    _check_url("DGSIM_BROKER", settings.broker, "amqp")
+    _check_url("DGSIM_STORE", settings.store, "redis")
+    return settings
+
+
+def address_of(url: str) -> str:
+    """The host and port of a well-formed URL: the part that may be shown."""
+    parts = urlsplit(url)
+    return f"{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme]}"
+
+
+def _check_url(name: str, url: str, scheme: str) -> None:
+    try:
+        parts = urlsplit(url)
+        # An @ after the host means that a / ? or # has cut the password short, and its start would pass for the port.
+        cut_short = "@" in parts.path + parts.query + parts.fragment
+        well_formed = parts.scheme in (scheme, scheme + "s") and parts.hostname and parts.port != 0 and not cut_short
+        (parts.hostname or "").encode("idna")
+    except ValueError:
+        well_formed = False
+    if not well_formed:
+        raise InputError(
+            f"{name} is malformed. Write it as {scheme}://USER:PASSWORD@HOST:PORT, or with {scheme}s:// for TLS, "
+            "and percent-encode any / ? # or @ in the password."
+        )
