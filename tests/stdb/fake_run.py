@@ -43,7 +43,7 @@ TYPES = {
 
 
 def state_at(interval, animals=40):
-    """Every type's table, in shuffled order. Animals move, wolf number `interval` dies, and the market never changes."""
+    """Every type's table, in shuffled order. Animals move, one wolf dies each interval, the market never changes."""
     rng = np.random.default_rng(interval)
 
     def herd(ids):

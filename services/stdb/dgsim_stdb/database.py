@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dgsim_shared.errors import Error, InputError, RunError
+from dgsim_stdb.blobs import BlobError
 from dgsim_stdb.outputs import new_file
 
 APPLICATION_ID = int.from_bytes(b"DGSM")
@@ -31,8 +32,12 @@ CREATE TABLE blobs (key TEXT PRIMARY KEY, stride INTEGER NOT NULL, data BLOB NOT
 """
 
 
-def damaged(path: Path, reason: str) -> InputError:
-    return InputError(f"{path} is damaged or cut short: {reason}.")
+class DamagedFileError(InputError, BlobError):
+    """A run file does not hold what was written to it."""
+
+
+def damaged(path: Path, reason: str) -> DamagedFileError:
+    return DamagedFileError(f"{path} is damaged or cut short: {reason}.")
 
 
 def create_database(path: Path, run_row: tuple[bytes, str], force: bool) -> None:

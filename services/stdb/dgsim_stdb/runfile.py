@@ -81,7 +81,8 @@ class RunFile:
         return record
 
     def spec(self) -> Spec:
-        self.reached()
+        if self.last_row() < 0:
+            raise self._no_interval()  # the spec is archived with interval 0
         return decode_record(self.get([self.record().spec])[0], Spec)
 
     def put(self, blobs: Mapping[str, bytes], stride: int = 1) -> None:
@@ -138,7 +139,13 @@ class RunFile:
         return next(iter(self._select("ORDER BY interval DESC LIMIT 1")), None)
 
     def versions(self, first: int, last: int) -> list[Version]:
-        return self._select("WHERE interval BETWEEN ? AND ? ORDER BY interval", first, last)
+        return list(self.each_version(first, last))
+
+    def each_version(self, first: int, last: int) -> Iterator[Version]:
+        """As `versions`, in bounded memory."""
+        while page := self._select("WHERE interval BETWEEN ? AND ? ORDER BY interval LIMIT 1024", first, last):
+            yield from page
+            first = page[-1].interval + 1
 
     def last_kept(self) -> Version | None:
         return next(iter(self._select("WHERE kept ORDER BY interval DESC LIMIT 1")), None)
@@ -146,17 +153,19 @@ class RunFile:
     def reached(self) -> Version:
         """The last kept interval, where the run ends for readers and goes on for `resume`."""
         if (version := self.last_kept()) is None:
-            raise InputError(f"{self.path} holds no interval: its run has not finished setting up, or never did.")
+            raise self._no_interval()
         return version
 
     def kept_intervals(self) -> list[int]:
         return [row[0] for row in self._database.query("SELECT interval FROM versions WHERE kept ORDER BY interval")]
 
+    def check_interval(self, interval: int) -> None:
+        if not 0 <= interval <= (last := self.reached().interval):
+            raise InputError(f"{self.path} has no interval {interval}. Its intervals are 0 to {last}.")
+
     def kept(self, interval: int) -> Version:
         """A version with its state, or an error that names the nearest that have one."""
-        last = self.reached().interval
-        if not 0 <= interval <= last:
-            raise InputError(f"{self.path} has no interval {interval}. Its intervals are 0 to {last}.")
+        self.check_interval(interval)
         nearest = self._select("WHERE kept AND interval <= ? ORDER BY interval DESC LIMIT 1", interval)
         if nearest and nearest[0].interval == interval:
             return nearest[0]
@@ -171,20 +180,26 @@ class RunFile:
         assert version.manifest is not None
         return decode_record(self._blob(version.manifest), Manifest)
 
+    def last_row(self) -> int:
+        """The head's interval, even if its record is damaged."""
+        return int(self._database.query("SELECT ifnull(max(interval), -1) FROM versions")[0][0])
+
     def structure_faults(self) -> list[str]:
         """What SQLite finds wrong with its own pages and indexes."""
         return [fault for (fault,) in self._database.query("PRAGMA integrity_check(5)") if fault != "ok"]
 
+    def _no_interval(self) -> InputError:
+        return InputError(f"{self.path} holds no interval: its run has not finished setting up, or never did.")
+
     def _blob(self, key: str) -> bytes:
         rows = self._database.query("SELECT stride, data FROM blobs WHERE key = ?", (key,))
+        if not rows:
+            raise damaged(self.path, f"blob {key} is missing")
         try:
             with self._packer_lock:
-                data = self._packer.unpack(*rows[0]) if rows else None
-            return checked(key, data)
-        except ValueError as error:
-            raise BlobError(f"{self.path}: Blob {key} is damaged: {error}.") from None
-        except BlobError as error:
-            raise BlobError(f"{self.path}: {error}") from None
+                return checked(key, self._packer.unpack(*rows[0]))
+        except (ValueError, BlobError):
+            raise damaged(self.path, f"blob {key} does not match its checksum") from None
 
     def _write(self, version: Version) -> None:
         row = (version.interval, version.manifest is not None, *_sealed(version))

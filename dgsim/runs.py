@@ -1,0 +1,124 @@
+"""A stored run as Python users read it: its states, metrics and log as DataFrames."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import shutil
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dgsim_shared.errors import Error, InputError
+from dgsim_shared.versions import Status, Version
+from dgsim_stdb import queries
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.runfile import RunFile
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Run:
+    """A run file, up to its last kept interval. Reading it never runs the model's code.
+
+    The file is open only during a call, so there is nothing to close, and each call sees how far a run in progress
+    has come. With `temporary`, the file's whole folder is deleted along with this object.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], temporary: bool = False) -> None:
+        self.path = Path(path).expanduser().absolute()
+        if temporary:
+            weakref.finalize(self, _delete_folder, self.path.parent, os.getpid())
+
+    def __repr__(self) -> str:
+        try:
+            with RunFile.open(self.path) as file:
+                last = file.reached()
+                return (
+                    f"<Run of {file.spec().name!r}: {file.record().status} at interval {last.interval}, "
+                    f"{sum(last.agents.values()):,} agents, in {self.path}>"
+                )
+        except Error as error:
+            return f"<Run: {error}>"
+
+    @property
+    def status(self) -> Status:
+        """One of "done", "stopped", "failed" and "running". A run that was killed still says "running"."""
+        with RunFile.open(self.path) as file:
+            return file.record().status
+
+    @property
+    def intervals(self) -> int:
+        """The last kept interval, which is how many have been run."""
+        with RunFile.open(self.path) as file:
+            return file.reached().interval
+
+    def digest(self, at: int | None = None) -> str:
+        """32 hex digits that stand for the whole state at a kept interval, by default the last."""
+        with RunFile.open(self.path) as file:
+            return str(_version(file, at).digest)
+
+    def agents(
+        self, type: str | type, at: int | None = None, where: str | None = None, bbox: Sequence[float] | None = None
+    ) -> pd.DataFrame:
+        """The agents of a type and of those that extend it, by id, at a kept interval, by default the last.
+
+        `where` is a condition such as "health == ILL". `bbox` is (west, south, east, north), edges included; west
+        beyond east crosses the antimeridian. An enum comes back as its number, and a vector `q` as `q_0`, `q_1`, ...
+        """
+        with RunFile.open(self.path) as file:
+            spec = file.spec()
+            agent_type = spec.type(str(getattr(type, "__name__", type)))
+            chosen = queries.Filter(spec, agent_type, where, bbox)
+            return _frame(queries.select_agents(file, file.manifest(_version(file, at)), chosen, agent_type.covers))
+
+    def metrics(self) -> pd.DataFrame:
+        """A row for every interval from 0, kept or not: `interval`, `time` and each metric."""
+        with RunFile.open(self.path) as file:
+            return _frame(queries.metrics(file, 0, file.reached().interval))
+
+    def log(self) -> pd.DataFrame:
+        """Every `ctx.log` record: `interval`, `time`, `kind`, `agent`, `to`, `value` and both agents' positions.
+
+        `interval` and `time` are the `ctx.interval` and `ctx.time` of the call. So the effects of a record of
+        interval 3 show in the state at 4, and `dg.Logged` counts it there.
+        """
+        with RunFile.open(self.path) as file:
+            return _frame(queries.concatenate(list(queries.log_parts(file, 0, file.reached().interval))))
+
+    def track(self, agent_id: int) -> pd.DataFrame:
+        """One agent's `interval`, `time` and fields, at each kept interval of its life."""
+        with RunFile.open(self.path) as file:
+            return _frame(queries.track(file, _whole_number(agent_id, "An agent's id")))
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """Read a run file, even while its run goes on. This never runs code from the file."""
+    run = Run(path)
+    with RunFile.open(run.path) as file:
+        file.reached()
+    return run
+
+
+def _version(file: RunFile, at: int | None) -> Version:
+    return file.reached() if at is None else file.kept(_whole_number(at, "An interval"))
+
+
+def _whole_number(value: object, what: str) -> int:
+    """Whole floats pass, since a row of a DataFrame with mixed columns holds its ids as floats."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
+        raise InputError(f"{what} is a whole number, not {value!r}.")
+    return int(value // 1)
+
+
+def _frame(table: Table) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(table)
+
+
+def _delete_folder(folder: Path, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # a forked child has a copy of the Run, but the parent may still need the file
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,158 @@
+"""Questions to a run file: its agents at an interval, one agent through time, its metrics and its log.
+
+Every answer is a table of flat columns, with numbers in 64 bits and a column for each element of a vector.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from dgsim_shared.conditions import Condition
+from dgsim_shared.errors import InputError
+from dgsim_shared.spec import AgentType, Field, Spec
+from dgsim_shared.versions import Chunk, Manifest
+from dgsim_stdb.batches import batches
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.chunks import read_columns, widen
+from dgsim_stdb.logs import decode_log
+from dgsim_stdb.regions import Region
+from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.store import Store
+
+
+class Filter:
+    """A condition and a bbox, either optional, over rows that have the fields of `subject`."""
+
+    def __init__(self, spec: Spec, subject: AgentType, where: str | None, bbox: Sequence[float] | None) -> None:
+        self.subject = subject
+        self._axes = spec.space.axes
+        self._condition = None if where is None else Condition(where, spec, subject)
+        self._region = None if bbox is None else Region(spec.space, bbox)
+        if self._region and not subject.spatial:
+            raise InputError(f"{subject.name} has no position, so a bbox can't select from it.")
+        self.names = {*(self._condition.names if self._condition else ()), *(self._axes if self._region else ())}
+
+    def touches(self, chunk: Chunk) -> bool:
+        return self._region is None or chunk.box is None or self._region.touches(chunk.box)
+
+    def holds(self, rows: int, table: Table) -> np.ndarray:
+        """For a table that has the columns in `names`."""
+        chosen = self._condition.holds(rows, table) if self._condition else np.ones(rows, bool)
+        return chosen & self._region.holds(*(table[axis] for axis in self._axes)) if self._region else chosen
+
+
+def select_agents(store: Store, manifest: Manifest, chosen: Filter, types: Iterable[str]) -> Table:
+    """The agents stored under `types` that pass the filter, by id, with the fields of its subject.
+
+    Only chunks that the bbox touches are tested, and only those with a match are read whole.
+    """
+    fields = chosen.subject.fields
+    tested_fields = [field for field in fields.values() if field.name in chosen.names]
+    other_fields = [field for field in fields.values() if field.name not in chosen.names]
+    parts = [_read(store, [], fields.values())]
+    for batch in batches(chosen.subject, (c for name in types for c in manifest.chunks[name] if chosen.touches(c))):
+        sizes = np.array([chunk.rows for chunk in batch])
+        tested = _read(store, batch, tested_fields)
+        matches = chosen.holds(int(sizes.sum()), tested)
+        needed = np.logical_or.reduceat(matches, np.cumsum(sizes) - sizes)
+        others = _read(store, [chunk for chunk, need in zip(batch, needed, strict=True) if need], other_fields)
+        parts.append({**take(tested, matches), **take(others, matches[np.repeat(needed, sizes)])})
+    table = concatenate(parts)
+    return _flat(take(table, np.argsort(table["id"])))
+
+
+def track(file: RunFile, agent_id: int) -> Table:
+    """A row for each kept interval at which the agent lived."""
+    spec = file.spec()
+    candidates = list(spec.types.values())
+    places: dict[str, int] = {}
+    intervals, rows = [], []
+    for version in map(file.kept, file.kept_intervals()):
+        if found := _find(file, file.manifest(version), candidates, agent_id, places):
+            agent_type, chunk, row = found
+            candidates = [agent_type]
+            intervals.append(version.interval)
+            rows.append(take(_read(file, [chunk], agent_type.fields.values()), np.array([row])))
+        elif rows:
+            break  # an id is never used again
+    if not rows:
+        raise InputError(f"No agent has the id {agent_id} at any kept interval of {file.path}.")
+    return with_clock(_flat(concatenate(rows)), np.array(intervals), spec.dt)
+
+
+def metrics(file: RunFile, first: int, last: int) -> Table:
+    spec = file.spec()
+    values: dict[str, list[float]] = {metric.name: [] for metric in spec.metrics}
+    intervals = []
+    for version in file.each_version(first, last):
+        intervals.append(version.interval)
+        for name, column in values.items():
+            column.append(version.metrics[name])
+    return with_clock({name: np.array(column) for name, column in values.items()}, np.array(intervals), spec.dt)
+
+
+def log_parts(file: RunFile, first: int, last: int) -> Iterator[Table]:
+    """An empty table, then the records of each interval that has any, by the `ctx.interval` they were logged in."""
+    spec = file.spec()
+    names = {"kind": "kind", "agent": "agent", "to": "to", "value": "value"}
+    names |= {to + stored: to + axis for to in ("", "to_") for stored, axis in zip("xy", spec.space.axes, strict=False)}
+
+    def part(keys: Sequence[str], interval: int) -> Table:
+        records = decode_log(file.get(keys))
+        columns = {name: records[stored] for stored, name in names.items()}
+        return with_clock(columns, np.full(len(records["agent"]), interval), spec.dt)
+
+    yield part((), 0)
+    for version in file.each_version(first + 1, min(last + 1, file.reached().interval)):
+        if version.log:
+            yield part(version.log, version.interval - 1)
+
+
+def with_clock(table: Table, intervals: np.ndarray, dt: float) -> Table:
+    clock = {"interval": intervals, "time": intervals * float(dt)}
+    return {**{free_name(name, table): values for name, values in clock.items()}, **table}
+
+
+def free_name(name: str, taken: Mapping[str, object]) -> str:
+    """For a column of ours beside the model's, which keep their names."""
+    return free_name(f"{name}_", taken) if name in taken else name
+
+
+def take(table: Table, rows: np.ndarray) -> Table:
+    return {name: values[rows] for name, values in table.items()}
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def _read(store: Store, chunks: Sequence[Chunk], fields: Iterable[Field]) -> Table:
+    return {name: widen(values) for name, values in read_columns(store, chunks, fields).items()}
+
+
+def _flat(table: Table) -> Table:
+    flat = {}
+    for name, values in table.items():
+        if values.ndim == 1:
+            flat[name] = values
+        else:
+            for element, column in enumerate(values.T):
+                flat[free_name(f"{name}_{element}", table)] = column
+    return flat
+
+
+def _find(
+    store: Store, manifest: Manifest, types: list[AgentType], agent_id: int, places: dict[str, int]
+) -> tuple[AgentType, Chunk, int] | None:
+    """`places` remembers the agent's row, or -1, in each id column of the manifest before. Most don't change."""
+    known = dict(places)
+    places.clear()
+    for agent_type in types:
+        for chunk in manifest.chunks[agent_type.name]:
+            if (key := chunk.columns["id"]) not in known:
+                rows = np.flatnonzero(_read(store, [chunk], [agent_type.fields["id"]])["id"] == agent_id)
+                known[key] = int(rows[0]) if len(rows) else -1
+            places[key] = known[key]
+            if places[key] >= 0:
+                return agent_type, chunk, places[key]
+    return None

@@ -1,0 +1,92 @@
+"""Checks that a run file is whole and agrees with itself, without running any of its code."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from dgsim_shared.errors import Error
+from dgsim_shared.spec import AgentType, Spec
+from dgsim_shared.versions import Chunk, Version
+from dgsim_stdb.batches import batches
+from dgsim_stdb.blobs import Table, decode_table, interval_of
+from dgsim_stdb.chunks import read_columns
+from dgsim_stdb.digest import digest_of, hash_sum
+from dgsim_stdb.logs import decode_log
+from dgsim_stdb.queries import concatenate
+from dgsim_stdb.runfile import RunFile
+
+MAX_FAULTS = 10
+
+
+def find_faults(file: RunFile, progress: Callable[[int, int], None]) -> list[str]:
+    """Up to `MAX_FAULTS` sentences on what is wrong, and none for a sound file. `progress` hears (interval, last)."""
+    faults: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def checking(place: str) -> Iterator[None]:
+        """A fault ends only its own check. One in a blob that many intervals share is reported once."""
+        try:
+            yield
+        except Error as error:
+            faults.setdefault(str(error).removeprefix(f"{file.path} is damaged or cut short: "), place)
+        except (ValueError, TypeError, LookupError) as error:
+            faults.setdefault(f"its parts don't fit together ({type(error).__name__}: {error}).", place)
+
+    with checking("The database"):
+        _require(not (found := file.structure_faults()), f"SQLite finds: {'; '.join(found)}")
+    with checking("The run"):
+        spec, last = file.spec(), file.last_row()
+        for name, layer in spec.layers.items():
+            with checking(f"Layer {name!r}"):
+                decode_table(file.get([layer.blob]))
+        for interval in range(last + 1):
+            with checking(f"Interval {interval}"):
+                _check_interval(file, spec, interval)
+            progress(interval, last)
+            if len(faults) >= MAX_FAULTS:
+                break
+        _check_end(file)
+    return [f"{place}: {fault}" for fault, place in faults.items()][:MAX_FAULTS]
+
+
+def _check_interval(file: RunFile, spec: Spec, interval: int) -> None:
+    found = file.versions(interval, interval)
+    _require(bool(found), f"it is missing, so the chain breaks after interval {interval - 1}")
+    version = found[0]
+    _require(set(version.metrics) == {metric.name for metric in spec.metrics}, "its metrics are not the model's")
+    if version.log:
+        decode_log(file.get(version.log))
+    _require(interval > 0 or version.manifest is not None, "it was not kept")
+    if version.manifest is not None:
+        _check_state(file, spec, version)
+
+
+def _check_state(file: RunFile, spec: Spec, version: Version) -> None:
+    manifest = file.manifest(version)
+    counts = {name: manifest.count(name) for name in spec.types}
+    _require(counts == version.agents, f"it should have the agents {version.agents}, but its chunks have {counts}")
+    digest = digest_of(
+        hash_sum(agent_type, concatenate([_read_chunk(file, agent_type, chunk) for chunk in batch]))
+        for name, agent_type in spec.types.items()
+        for batch in batches(agent_type, manifest.chunks[name])
+    )
+    _require(digest == version.digest, f"it should have the digest {version.digest}, but its state has {digest}")
+
+
+def _read_chunk(file: RunFile, agent_type: AgentType, chunk: Chunk) -> Table:
+    table = read_columns(file, [chunk], agent_type.fields.values())
+    for name, values in table.items():
+        _require(len(values) == chunk.rows, f"a chunk of {chunk.rows} has {len(values)} of {agent_type.name}.{name}")
+    return table
+
+
+def _check_end(file: RunFile) -> None:
+    """Blobs are written together with their interval, so one from beyond the end shows that rows were lost."""
+    newest = max(map(interval_of, file.keys()))
+    _require(newest <= (last := file.last_row()), f"it ends at interval {last}, but has blobs of interval {newest}")
+    ended = file.record().status in ("done", "stopped")
+    _require(not ended or file.reached().interval >= last, f"its last interval, {last}, was not kept")
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise Error(f"{fault}.")
