@@ -1,0 +1,160 @@
+import warnings
+
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+
+from dgsim_shared.errors import InputError
+from dgsim_shared.spec import Space
+from dgsim_stdb import georeference
+from dgsim_stdb.blobs import decode_table, encode_table
+from dgsim_stdb.rasters import MAX_CELLS, read_raster
+
+EARTH, PLANE = Space("earth"), Space("plane", 10, 10)
+SQUARE = np.array([[1, 2], [3, 4]], np.int16)
+BOX = (24, 60, 25, 61)
+UTM = Affine(10, 0, 500_000, 0, -10, 6_000_000)
+
+
+def write(path, bands, transform=UTM, crs="EPSG:32635", **profile):
+    bands = bands.reshape(-1, *bands.shape[-2:])
+    count, height, width = bands.shape
+    with (
+        warnings.catch_warnings(action="ignore"),
+        rasterio.open(path, "w", "GTiff", width, height, count, crs, transform, bands.dtype, **profile) as file,
+    ):
+        file.write(bands)
+    return path
+
+
+def test_a_path_an_open_dataset_and_memory_give_one_table_that_survives_storage(tmp_path):
+    path = write(tmp_path / "a.tif", SQUARE)
+    with rasterio.open(path) as dataset:
+        tables = [read_raster("a", source, None, EARTH) for source in (path, str(path), dataset)]
+    tables.append(read_raster("a", (SQUARE, UTM), 32635, EARTH))
+    tables.append(read_raster("a", (SQUARE.tolist(), (500_000, 5_999_980, 500_020, 6_000_000)), "EPSG:32635", EARTH))
+    for table in tables:
+        stored = decode_table([encode_table(table)])
+        assert list(stored) == ["cells", "grid"]
+        np.testing.assert_array_equal(stored["cells"], SQUARE)
+        np.testing.assert_array_equal(stored["grid"], tables[0]["grid"])
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype"), [(0.5, "f4"), (2**24, "f4"), (2**24 + 1, "f8"), (0.1, "f8"), (1e300, "f8")]
+)
+def test_cells_are_narrow_only_when_nothing_is_lost(value, dtype):
+    cells = read_raster("a", (np.array([[value, np.nan]]), BOX), None, EARTH)["cells"]
+    assert (cells.dtype, float(cells[0, 0])) == (dtype, value)
+
+
+def test_nodata_is_masked_before_scale_and_offset_apply(tmp_path):
+    path = write(tmp_path / "a.tif", SQUARE, nodata=2)
+    with rasterio.open(path, "r+") as file:
+        file.scales, file.offsets = [0.5], [100]
+    np.testing.assert_array_equal(read_raster("a", path, None, EARTH)["cells"], [[100.5, np.nan], [101.5, 102]])
+
+
+@pytest.mark.parametrize("nodata", ["-9999", "NaN", "nan"])
+def test_an_ascii_grid_loads_with_either_spelling_of_nodata(tmp_path, nodata):
+    path = tmp_path / "a.asc"
+    path.write_text(f"ncols 3\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\nNODATA_value {nodata}\n1 {nodata} 3\n")
+    np.testing.assert_array_equal(read_raster("a", path, "EPSG:4326", EARTH)["cells"], [[1, np.nan, 3]])
+
+
+def test_masked_and_infinite_cells_are_nodata_and_the_source_is_left_alone():
+    source = np.ma.array([[1.0, 2.0, np.inf]], mask=[[False, True, False]])
+    np.testing.assert_array_equal(read_raster("a", source, None, PLANE)["cells"], [[1, np.nan, np.nan]])
+    assert source.data.tolist() == [[1, 2, np.inf]]
+
+
+def test_of_several_bands_the_first_is_read_with_a_warning(tmp_path):
+    path = write(tmp_path / "a.tif", np.array([SQUARE, -SQUARE]))
+    with pytest.warns(UserWarning, match="2 bands, and only the first"):
+        np.testing.assert_array_equal(read_raster("a", path, None, EARTH)["cells"], SQUARE)
+
+
+def test_degrees_labelled_as_metres_get_a_warning_and_crs_mends_them(tmp_path):
+    path = write(tmp_path / "a.tif", SQUARE, Affine(0.5, 0, 24, 0, -0.5, 61), "EPSG:3857")
+    with pytest.warns(UserWarning, match="look like degrees"):
+        read_raster("a", path, None, EARTH)
+    with warnings.catch_warnings(action="error"):
+        grid = read_raster("a", path, "EPSG:4326", EARTH)["grid"]
+    assert tuple(grid[georeference.WEST : georeference.NORTH + 1]) == BOX
+
+
+def test_cells_beyond_the_edge_of_the_map_get_a_warning():
+    with pytest.warns(UserWarning, match="beyond the edge of the map"):
+        read_raster("a", (np.ones((9, 9)), (19.9e6, 0, 20.2e6, 1e5)), "EPSG:3857", EARTH)
+
+
+def test_a_torn_projection_is_refused():
+    with pytest.raises(InputError, match="Reproject"), warnings.catch_warnings(action="ignore"):
+        read_raster("a", (np.ones((200, 400)), (-2e7, -8e6, 2e7, 8e6)), "+proj=igh +datum=WGS84", EARTH)
+
+
+def test_too_many_cells_are_refused_before_they_are_read(tmp_path):
+    path = tmp_path / "huge.vrt"
+    path.write_text('<VRTDataset rasterXSize="900000" rasterYSize="900000"><VRTRasterBand band="1"/></VRTDataset>')
+    for source in (path, (np.broadcast_to(1.0, (900_000, 900_000)), BOX)):
+        with pytest.raises(InputError, match=f"900,000 by 900,000 cells, and a layer may have {MAX_CELLS:,}"):
+            read_raster("a", source, None, EARTH)
+
+
+def test_the_largest_layer_fits_in_a_redis_value():
+    assert MAX_CELLS * 8 + georeference.MAX_NODES * 16 + 1000 < 512 * 10**6
+
+
+def test_bad_files_are_refused_by_name(tmp_path):
+    (tmp_path / "notes.tif").write_text("no raster")
+    whole = write(tmp_path / "whole.tif", np.ones((200, 200))).read_bytes()
+    (tmp_path / "cut.tif").write_bytes(whole[: len(whole) // 2])
+    write(tmp_path / "nocrs.tif", SQUARE, crs=None)
+    write(tmp_path / "picture.tif", SQUARE, transform=None, crs=None)
+    write(tmp_path / "empty.tif", SQUARE * 0, nodata=0)
+    for name, cause in {
+        "absent.tif": "there is no file",
+        "notes.tif": "can't be read as a raster",
+        "cut.tif": "damaged or incomplete",
+        "nocrs.tif": "no coordinate system.*crs=",
+        "picture.tif": "does not say where it lies",
+        "empty.tif": "every cell is nodata",
+    }.items():
+        with pytest.raises(InputError, match=f"Raster 'ground' .*{name}.*{cause}"):
+            read_raster("ground", tmp_path / name, None, EARTH)
+
+
+def test_gdals_virtual_paths_are_not_files(tmp_path):
+    with rasterio.MemoryFile(write(tmp_path / "a.tif", SQUARE).read_bytes()) as virtual:
+        assert virtual.open().count == 1
+        with pytest.raises(InputError, match="local file"):
+            read_raster("a", virtual.name, None, EARTH)
+
+
+@pytest.mark.parametrize(
+    ("source", "crs", "space", "cause"),
+    [
+        ((SQUARE, BOX), "EPSG:999999", EARTH, "not a known coordinate system"),
+        ((SQUARE, BOX), "EPSG:4978", EARTH, "not a map of the Earth"),
+        ((SQUARE, BOX), "IAU_2015:49900", EARTH, "nowhere on Earth"),
+        ((SQUARE, (1e9, 1e9, 2e9, 2e9)), "EPSG:32635", EARTH, "nowhere on Earth"),
+        ((SQUARE, UTM), None, EARTH, "should be in degrees.*crs="),
+        ((SQUARE, (30, 120, 31, 121)), None, EARTH, "longitude comes first"),
+        ((SQUARE, (170, 0, -170, 1)), None, EARTH, "let east pass 180"),
+        ((SQUARE, (0, 0, np.inf, 1)), None, EARTH, "cells of no size"),
+        ((SQUARE, (0, 1)), None, EARTH, "its place is"),
+        ((SQUARE, Affine(1, 1, 0, 1, 1, 0)), None, EARTH, "cells of no size"),
+        (SQUARE, None, EARTH, "where on Earth"),
+        (None, None, EARTH, "It got None"),
+        (np.ones((2, 2, 2)), None, PLANE, r"shape \(2, 2, 2\)"),
+        (np.ones((0, 2)), None, PLANE, r"shape \(0, 2\)"),
+        ([[1], [2, 3]], None, PLANE, "one length"),
+        ([["a"]], None, PLANE, "real numbers"),
+        (SQUARE, "EPSG:4326", PLANE, "Drop crs="),
+        (SQUARE, None, Space("none"), "needs a space"),
+    ],
+)
+def test_bad_sources_are_refused_with_the_cause(source, crs, space, cause):
+    with pytest.raises(InputError, match=cause):
+        read_raster("a", source, crs, space)
