@@ -8,7 +8,7 @@ import shutil
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dgsim_shared.errors import Error, InputError
 from dgsim_shared.versions import Status, Version
@@ -106,11 +106,12 @@ def _version(file: RunFile, at: int | None) -> Version:
     return file.reached() if at is None else file.kept(_whole_number(at, "An interval"))
 
 
-def _whole_number(value: object, what: str) -> int:
+def _whole_number(value: Any, what: str) -> int:
     """Whole floats pass, since a row of a DataFrame with mixed columns holds its ids as floats."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or value % 1 != 0:
         raise InputError(f"{what} is a whole number, not {value!r}.")
-    return int(value // 1)
+    return int(value)
 
 
 def _frame(table: Table) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import sqlite3
 import threading
 import time
@@ -209,7 +210,10 @@ class Database:
                 return self._locked()
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR if self._writable:
                 cause = "the disk is full" if _code(error) == sqlite3.SQLITE_FULL else "the disk is full or failing"
-                return RunError(f"Can't write to {self.path}: {cause}. The intervals kept so far are safe.")
+                return RunError(
+                    f"Can't write to {self.path}: {cause}. The intervals kept so far are safe.\n"
+                    f"Free some space, and go on with: dgsim resume {shlex.quote(str(self.path))}"
+                )
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                 return RunError(f"Can't read {self.path}: {error}.")
             case sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:

@@ -36,7 +36,8 @@ def _block_sum(type_name: str, columns: list[np.ndarray]) -> int:
         np.full(rows, half, np.uint64) for half in divmod(xxhash.xxh3_128_intdigest(type_name.encode()), 2**64)
     )
     scratch = np.empty(rows, np.uint64)
-    for word in (*(word for column in columns for word in _words(column)), np.uint64(0), np.uint64(0)):
+    padding = np.zeros(rows, np.uint64)
+    for word in (*(word for column in columns for word in _words(column)), padding, padding):
         high ^= word
         _mix(high, scratch)
         low += high

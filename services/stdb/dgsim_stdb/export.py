@@ -1,6 +1,6 @@
 """Chooses what an export holds, and streams it to a table file an interval at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -29,13 +29,14 @@ class Selection:
     bbox: Sequence[float] | None = None
 
 
-def export(file: RunFile, out: Path, selection: Selection, force: bool) -> int:
-    """Write `out` in the format that its extension names, and return the number of rows."""
+def export(file: RunFile, out: Path, selection: Selection, force: bool, progress: Callable[[int, int], None]) -> int:
+    """Write `out` in the format that its extension names, and count its rows. `progress` hears (interval, last)."""
     write = writer_for(out)
     with new_file(out, force) as stream:
         if out.exists() and out.samefile(file.path):
             raise InputError(f"{out} is the run file itself. Choose another name.")
-        return write(stream, _agents(file, selection) if selection.what == "agents" else _history(file, selection))
+        tables = _agents(file, selection, progress) if selection.what == "agents" else _history(file, selection)
+        return write(stream, tables)
 
 
 def _span(file: RunFile, selection: Selection) -> tuple[int, int]:
@@ -65,7 +66,7 @@ def _history(file: RunFile, selection: Selection) -> Iterator[pa.Table]:
         yield _arrow(queries.take(table, chosen.holds(_rows(table), table)))
 
 
-def _agents(file: RunFile, selection: Selection) -> Iterator[pa.Table]:
+def _agents(file: RunFile, selection: Selection, progress: Callable[[int, int], None]) -> Iterator[pa.Table]:
     """One table for all the chosen types, with nulls where a type lacks a field."""
     spec = file.spec()
     filters = _filters(spec, selection)
@@ -73,7 +74,9 @@ def _agents(file: RunFile, selection: Selection) -> Iterator[pa.Table]:
     schema = _union([_arrow(queries.select_agents(file, nobody, chosen, ())) for chosen in filters.values()])
     taken = dict.fromkeys(schema.names)
     interval_name, time_name, type_name = (queries.free_name(name, taken) for name in ("interval", "time", "type"))
-    for interval in _kept_intervals(file, selection):
+    intervals = _kept_intervals(file, selection)
+    for interval in intervals:
+        progress(interval, intervals[-1])
         manifest = file.manifest(file.kept(interval))
         parts = []
         for name, chosen in filters.items():

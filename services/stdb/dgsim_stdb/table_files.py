@@ -61,14 +61,17 @@ def _for_spreadsheets(column: pa.Array) -> pa.Array:
 
 
 def _grouped(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Joins small tables, since a Parquet file of many tiny row groups is large and slow."""
+    """Joins small tables, since a Parquet file of many tiny row groups is large and slow.
+
+    Each is made contiguous: given a table that begins with an empty chunk, pyarrow's CSV writer emits stray bytes.
+    """
     waiting: list[pa.Table] = []
     rows = 0
     for table in tables:
         waiting.append(table)
         rows += table.num_rows
         if rows >= _GROUP_ROWS or len(waiting) == _GROUP_TABLES:
-            yield pa.concat_tables(waiting)
+            yield pa.concat_tables(waiting).combine_chunks()
             waiting, rows = [], 0
     if waiting:
-        yield pa.concat_tables(waiting)
+        yield pa.concat_tables(waiting).combine_chunks()

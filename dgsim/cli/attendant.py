@@ -1,0 +1,84 @@
+"""Attends a run on the user's behalf: shows its progress, passes on Ctrl-C, and says how it ended."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+import typer
+
+from dgsim.cli.bar import Bar
+from dgsim.cli.interrupts import Interrupts
+from dgsim.cli.printing import note, reserve_stdout, show
+from dgsim.cli.reports import as_json, closing_lines
+from dgsim.launch import Execution
+from dgsim_shared.errors import Error
+from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.summary import Summary, summarize
+
+
+class Attendant(Bar):
+    """A `Watcher` for the run that its `with` block carries out. `tidy` is called however the block ends."""
+
+    def __init__(
+        self, path: Path, execution: Execution, wants_json: bool, tidy: Callable[[], None] = lambda: None
+    ) -> None:
+        self._json_stream = reserve_stdout() if wants_json else None
+        super().__init__("running")
+        self._path, self._execution, self._tidy = path, execution, tidy
+        self._before = self._look()
+        self._interrupts = Interrupts(self._last_words)
+
+    def wants_stop(self) -> bool:
+        return self._interrupts.exit_status is not None
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+        self._tidy()
+        if exception[0] is None:
+            with RunFile.open(self._path) as file:
+                self._conclude(summarize(file, str(self._path)))
+        elif isinstance(error := exception[1], Error) and (summary := self._progress_made()):
+            self._print_json(summary)
+            note(f"Error: {error}\n{self._path} holds the run up to interval {summary.intervals}.")
+            raise typer.Exit(error.exit_status)
+
+    def _conclude(self, summary: Summary) -> None:
+        self._print_json(summary)
+        if self._json_stream is None:
+            show(closing_lines(summary))
+        if summary.status != "done":
+            self._offer_resume(summary)
+            raise typer.Exit(self._interrupts.exit_status or 1)
+
+    def _last_words(self) -> None:
+        self.close()
+        self._tidy()
+        if summary := self._progress_made():
+            self._offer_resume(summary)
+
+    def _print_json(self, summary: Summary) -> None:
+        if self._json_stream is not None:
+            print(as_json(summary), file=self._json_stream, flush=True)
+
+    def _offer_resume(self, summary: Summary) -> None:
+        """The run file holds the other flags."""
+        name = str(self._path)
+        command = ["dgsim", "resume", f"./{name}" if name.startswith("-") else name]
+        if self._execution.threads is not None:
+            command += ["--threads", str(self._execution.threads)]
+        if self._execution.cluster:
+            command.append("--cluster")
+        note(f"Stopped at interval {summary.intervals}. To go on:\n  {shlex.join(command)}")
+
+    def _progress_made(self) -> Summary | None:
+        """None if the file is not ours: it may be one that this command refused to overwrite."""
+        found = self._look()
+        return found[1] if found and (self._before is None or found[0] != self._before[0]) else None
+
+    def _look(self) -> tuple[tuple[str, int], Summary] | None:
+        try:
+            with RunFile.open(self._path) as file:
+                record = file.record()
+                return (record.id, record.generation), summarize(file, str(self._path))
+        except Error:
+            return None

@@ -1,0 +1,39 @@
+"""Finds the file behind a RUN argument, and a name for a new run that has been given none."""
+
+import itertools
+from pathlib import Path
+
+from dgsim_shared.errors import InputError
+
+
+def is_on_cluster(run: str) -> bool:
+    """A file of that name comes first."""
+    from dgsim_shared.ids import is_run_id
+
+    return is_run_id(run) and not Path(run).exists()
+
+
+def download(run_id: str, path: Path) -> None:
+    from dgsim.cluster.client import fetch
+
+    fetch(run_id, path)
+
+
+def claim_name(stem: str) -> Path:
+    """The first of STEM.dgsim, STEM-2.dgsim, ... that is free. It is made, empty, so that no other process takes it."""
+    for number in itertools.count(1):
+        path = Path(f"{stem}.dgsim" if number == 1 else f"{stem}-{number}.dgsim")
+        try:
+            path.touch(exist_ok=False)
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"Can't write {path} here: {error.strerror}. Choose a place with --out.") from None
+    return path
+
+
+def release_name(path: Path) -> None:
+    """Remove a claimed file if no run came to be in it."""
+    if path.is_file() and path.stat().st_size == 0:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,104 @@
+"""`dgsim info`, `verify` and `export`: the commands that read a run, and never run its code."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from dgsim.cli.locating import download, is_on_cluster
+from dgsim.cli.printing import counted, show
+from dgsim_shared.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    from dgsim_stdb.runfile import RunFile
+
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run file, or the id of a run on the cluster.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on stdout, and nothing else.")]
+
+
+def info(run: RunArgument, as_json: Json = False) -> None:
+    """Describe a run, even while it goes on."""
+    from dgsim.cli import reports
+    from dgsim_stdb.summary import summarize
+
+    with _opened(run) as file:
+        show(reports.as_json(summarize(file, run)) if as_json else reports.description(file, run))
+
+
+def verify(run: RunArgument) -> None:
+    """Check a run file's checksums and digests.
+
+    The exit status is 0 for a sound file, 1 if faults are found, and 2 if it can't be read as a run file at all.
+    """
+    from dgsim.cli.bar import Bar
+    from dgsim_stdb.verify import find_faults
+
+    with _opened(run) as file:
+        last = file.reached()
+        with Bar("verifying") as bar:
+            faults = find_faults(file, bar.interval)
+        if faults:
+            raise RunError("\n  ".join([f"{run} is damaged.", *faults]))
+        kept = counted(len(file.kept_intervals()), "kept state")
+        show(f"{run} is sound: intervals 0 to {last.interval}, {kept}, last digest {last.digest}.")
+
+
+def export(
+    run: RunArgument,
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write: .csv or .parquet.")],
+    what: Annotated[Literal["agents", "metrics", "log"], typer.Option(help="The table to write.")] = "agents",
+    type_name: Annotated[
+        str | None, typer.Option("--type", metavar="T", help="Only this agent type, and those that extend it.")
+    ] = None,
+    at: Annotated[int | None, typer.Option(metavar="N", help="Only this interval.")] = None,
+    first: Annotated[int | None, typer.Option("--from", metavar="A", help="Every interval from this one.")] = None,
+    last: Annotated[int | None, typer.Option("--to", metavar="B", help="Every interval up to this one.")] = None,
+    where: Annotated[str | None, typer.Option(metavar="EXPR", help='Only rows that meet this: "health < 50".')] = None,
+    bbox: Annotated[
+        str | None, typer.Option(metavar="W,S,E,N", help="Only rows whose position is in this box.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite OUT.")] = False,
+) -> None:
+    """Write a run's agents, metrics or log as a table.
+
+    Unless told otherwise: the agents of every type at the last interval, or the metrics or the log of the whole run.
+    """
+    from dgsim.cli.bar import Bar
+    from dgsim_stdb import export as exporting
+
+    if at is not None:
+        if first is not None or last is not None:
+            raise InputError("Give either --at, or --from and --to.")
+        first = last = at
+    selection = exporting.Selection(what, type_name, first, last, where, None if bbox is None else _numbers(bbox))
+    with _opened(run) as file, Bar("exporting") as bar:
+        rows = exporting.export(file, out, selection, force, bar.interval)
+    show(f"Wrote {counted(rows, 'row')} to {out}.")
+
+
+@contextlib.contextmanager
+def _opened(run: str) -> Iterator[RunFile]:
+    from dgsim_stdb.runfile import RunFile
+
+    # As an exception, SIGTERM lets a download or a half-written export be removed.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    with contextlib.ExitStack() as stack:
+        path = Path(run)
+        if is_on_cluster(run):
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dgsim-")), f"{run}.dgsim")
+            download(run, path)
+        yield stack.enter_context(RunFile.open(path))
+
+
+def _numbers(bbox: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, bbox.split(",")))
+    except ValueError:
+        raise InputError(f"--bbox takes four numbers, WEST,SOUTH,EAST,NORTH, not {bbox!r}.") from None

@@ -1,0 +1,97 @@
+"""`dgsim run` and `dgsim resume`: their flags."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dgsim.cli.locating import claim_name, download, is_on_cluster, release_name
+from dgsim.cli.printing import note
+from dgsim.cli.reading import Json, RunArgument
+from dgsim_shared.errors import InputError
+
+Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads to compute on.  [default: one a core]")]
+ChunkSize = Annotated[int | None, typer.Option(metavar="N", help="Fix the number of agents in a chunk and in a task.")]
+KeepEvery = Annotated[
+    int | None, typer.Option(metavar="K", help="Keep the state of only every K-th interval, and of the first and last.")
+]
+Compile = Annotated[
+    bool | None,
+    typer.Option("--compile/--no-compile", help="--no-compile runs behaviours in the interpreter, for debuggers."),
+]
+Cluster = Annotated[bool, typer.Option("--cluster", help="Compute on the cluster that DGSIM_BROKER names.")]
+
+
+def run(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A Python file, or a name from `dgsim models`.")],
+    intervals: Annotated[
+        int | None, typer.Option(metavar="N", help="The interval to end at.  [default: the model's]")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="S", help="The seed of all random numbers.")] = 0,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="RUN", help="The run file to write.  [default: MODEL.dgsim, or MODEL-2.dgsim, ...]"),
+    ] = None,
+    threads: Threads = None,
+    chunk_size: ChunkSize = None,
+    keep_every: KeepEvery = None,
+    compiled: Compile = None,
+    cluster: Cluster = False,
+    as_json: Json = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite the file that --out names.")] = False,
+) -> None:
+    """Run a model, and store the run in a file.
+
+    Ctrl-C stops at the end of an interval, and `dgsim resume` goes on from there.
+    """
+    from dgsim.cli.attendant import Attendant
+    from dgsim.launch import Execution, start_run
+
+    params = dict(map(_setting, settings or ()))
+    execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
+    path = out or claim_name(Path(model).stem or "run")
+    with Attendant(path, execution, as_json, tidy=lambda: None if out else release_name(path)) as attendant:
+        start_run(model, path, params, seed, force or out is None, execution, attendant)
+
+
+def resume(
+    run: RunArgument,
+    intervals: Annotated[
+        int | None, typer.Option(metavar="N", help="The interval to end at.  [default: the run's]")
+    ] = None,
+    threads: Threads = None,
+    chunk_size: ChunkSize = None,
+    keep_every: KeepEvery = None,
+    compiled: Compile = None,
+    cluster: Cluster = False,
+    as_json: Json = False,
+) -> None:
+    """Go on from a run's last kept interval.
+
+    This runs the model's code that is stored in the file, so resume only files that you trust. The run keeps its
+    --chunk-size, --keep-every and --no-compile unless you give others.
+    """
+    from dgsim.cli.attendant import Attendant
+    from dgsim.launch import Execution, resume_run
+    from dgsim_stdb.runfile import RunFile
+
+    path = Path(run)
+    if is_on_cluster(run):
+        path = claim_name(run)
+        release_name(path)
+        download(run, path)
+    with RunFile.open(path) as file:
+        note(f"Resuming {path} from interval {file.reached().interval}. This runs the model's code stored in the file.")
+    execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
+    with Attendant(path, execution, as_json) as attendant:
+        resume_run(path, execution, attendant)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name.strip() and equals):
+        raise InputError(f"--set takes NAME=VALUE, with no space around the =, not {text!r}.")
+    return name.strip(), value
