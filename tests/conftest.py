@@ -1,9 +1,12 @@
 """What every test may use: private servers and a running cluster. No test sees a developer's own settings."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
+
+from cluster.harness import Cluster
+from dgsim.cluster import servers
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,12 +27,10 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("cluster"))
 
 
-def _serve(name):
-    from dgsim.cluster import servers
-
+def _serve(private_server):
     with ExitStack() as stack:
         try:
-            server = stack.enter_context(getattr(servers, name)())
+            server = stack.enter_context(private_server())
         except servers.MissingProgramError as error:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
         server.wait()
@@ -38,9 +39,24 @@ def _serve(name):
 
 @pytest.fixture(scope="session")
 def redis_url():
-    yield from _serve("private_redis")
+    yield from _serve(servers.private_redis)
 
 
 @pytest.fixture(scope="session")
 def broker_url():
-    yield from _serve("private_rabbitmq")
+    yield from _serve(servers.private_rabbitmq)
+
+
+@pytest.fixture(scope="session")
+def _services(tmp_path_factory, broker_url, redis_url):
+    with closing(Cluster(tmp_path_factory.mktemp("cluster"), broker_url, redis_url)) as services:
+        yield services
+
+
+@pytest.fixture
+def cluster(_services, monkeypatch):
+    """A running cluster with one worker, whose settings are in the environment."""
+    for name, value in _services.settings.items():
+        monkeypatch.setenv(name, value)
+    _services.scale(stdb=1, coordinator=1, worker=1)
+    return _services

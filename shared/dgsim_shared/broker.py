@@ -6,11 +6,12 @@ deliveries in an inbox, so a long task never holds up a heartbeat, and no except
 
 import logging
 import queue
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from threading import Lock
+from threading import Event, Lock
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -119,6 +120,15 @@ class Broker:
             log.warning("Dropped a malformed message from %s: %.200r", self._source.name, str(error))
             acknowledge()
             return None
+
+    def serve(self, handle: Callable[[Any], None], tick: Callable[[], None], tick_s: float, stop: Event) -> None:
+        """Handle messages, with a tick after every `tick_s` of them, all on this thread, until `stop` is set."""
+        while not stop.is_set():
+            tick()
+            deadline = time.monotonic() + tick_s
+            while (left_s := deadline - time.monotonic()) > 0:
+                if delivery := self.receive(left_s):
+                    handle(delivery.message)
 
     def send(self, target: Queue, message: msgspec.Struct) -> None:
         """It is lost if the queue does not exist: `load` or `listen` makes it."""

@@ -13,9 +13,9 @@ _DEFAULT_PORTS = {"amqp": 5672, "amqps": 5671, "redis": 6379, "rediss": 6379}
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DGSIM_", env_file=".env", env_ignore_empty=True, extra="ignore")
 
-    broker: str = Field("", repr=False)
-    store: str = Field("", repr=False)
-    secret: str = Field("", repr=False)
+    broker: str = Field(default="", repr=False)
+    store: str = Field(default="", repr=False)
+    secret: str = Field(default="", repr=False)
 
     def variables(self) -> dict[str, str]:
         return {f"DGSIM_{name.upper()}": value for name, value in self.model_dump().items()}

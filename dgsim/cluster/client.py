@@ -1,0 +1,139 @@
+"""Has a cluster carry on a run file: hands it over, follows the run, and brings the file back.
+
+A new run, a resumed one and one whose client died all take this one path. The run never depends on the client.
+"""
+
+import shlex
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from dgsim.cluster.session import OUTAGE_PATIENCE_S, Session, error_for
+from dgsim.progress import Watcher
+from dgsim_shared import control
+from dgsim_shared.broker import Broker
+from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.ids import is_run_id
+from dgsim_shared.settings import Settings, load_settings
+from dgsim_shared.signing import sign, verified
+from dgsim_shared.versions import Options, RunRecord
+from dgsim_stdb.outputs import check_output
+from dgsim_stdb.redis_store import check_store
+from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.transfer import PIECE_BYTES, Draft, lineage, snapshot
+
+__all__ = ["check_reachable", "fetch", "is_run_id", "run_on_cluster"]
+
+POLL_S = 0.05
+
+
+def check_reachable() -> None:
+    """Raise unless the settings are sound and the servers and services are there. Workers may come later."""
+    with _connected(load_settings()):
+        pass
+
+
+def run_on_cluster(path: Path, options: Options, watcher: Watcher) -> None:
+    """Return when the run is done or stopped, and raise if it failed. Either way `path` then holds it."""
+    settings = load_settings()
+    with RunFile.open(path) as file:
+        record, source, interval = file.record(), file.spec().source, file.reached().interval
+        if source is None:
+            raise InputError(
+                "A cluster's workers need the model's source, and this model was not defined at the top of a file. "
+                "Move it to a .py file, or run it without the cluster."
+            )
+        signature = sign(source, settings.secret)
+        submit = control.Submit(interval, lineage(file, interval), options, signature, record.seconds)
+    check_output(path, force=True)
+    with _connected(settings) as broker, _with_way_back(path):
+        session = Session(broker, record.id, watcher)
+        standing = _submit(session, path, submit)
+        # So that, if this client dies, a plain `resume` asks for the same and attaches.
+        with RunFile.open(path, writable=True) as file:
+            record = file.update(options=options, status="running", error=None)
+        standing = _follow(session, standing, watcher)
+        session.phase("downloading")
+        with _downloaded(session, path) as draft:
+            _check_unchanged(path, record, draft)
+            draft.install()
+    if standing.status == "failed":
+        raise error_for(standing.error or "", standing.exit_status)
+
+
+def fetch(run_id: str, path: Path) -> None:
+    """Write the cluster's copy of a run, as far as it has come, to a file that is new or empty."""
+    settings = load_settings()
+    check_output(path, force=path.is_file() and path.stat().st_size == 0)
+    with _connected(settings) as broker, _downloaded(Session(broker, run_id, Watcher()), path) as draft:
+        with RunFile.open(draft.path) as file:
+            # Resuming will run and sign this source, which anyone with the broker's password could have put there.
+            verified(file.spec().source, file.record().signature, settings.secret)
+        draft.install()
+
+
+@contextmanager
+def _connected(settings: Settings) -> Iterator[Broker]:
+    with Broker(settings.broker) as broker:
+        check_store(settings.store)
+        services = {control.NO_STDB: control.STDB, control.NO_COORDINATOR: control.COORDINATOR}
+        if missing := [advice for advice, queue in services.items() if not broker.load(queue).listeners]:
+            raise RunError("\n".join(missing))
+        yield broker
+
+
+@contextmanager
+def _with_way_back(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RunError as error:
+        command = f"dgsim resume {shlex.quote(str(path))} --cluster"
+        raise RunError(f"{error}\nEvery kept interval is safe. To go on: {command}") from None
+
+
+def _submit(session: Session, path: Path, submit: control.Submit) -> control.Standing:
+    while isinstance(answer := session.ask(submit), control.Missing):
+        session.phase("uploading")
+        with snapshot(path) as stream:
+            while data := stream.read(PIECE_BYTES):
+                session.ask(control.Upload(stream.tell() - len(data), data))
+    return answer
+
+
+def _follow(session: Session, standing: control.Standing, watcher: Watcher) -> control.Standing:
+    sound_s, shown = time.monotonic(), None
+    while True:
+        if not standing.outage:
+            sound_s = time.monotonic()
+        elif time.monotonic() > sound_s + OUTAGE_PATIENCE_S:
+            raise RunError(standing.outage)
+        session.phase(f"waiting: {standing.outage}" if standing.outage else standing.waiting or "running")
+        if standing.interval != shown:
+            watcher.interval(shown := standing.interval, standing.until)
+        if standing.status != "running":
+            return standing
+        time.sleep(POLL_S)
+        standing = session.ask(control.Inquire(watcher.wants_stop()))
+
+
+@contextmanager
+def _downloaded(session: Session, path: Path) -> Iterator[Draft]:
+    with closing(Draft(path)) as draft:
+        while data := session.ask(control.Download(draft.size)).data:
+            draft.append(data)
+        yield draft
+
+
+def _check_unchanged(path: Path, submitted: RunRecord, draft: Draft) -> None:
+    """Refuse to replace a file that someone has resumed or overwritten since, unless with what it already holds."""
+    with RunFile.open(draft.path) as file:
+        arrived = file.record()
+    if path.exists():
+        with RunFile.open(path) as file:
+            found = file.record()
+        if found.id != submitted.id or found.generation not in (submitted.generation, arrived.generation):
+            raise InputError(
+                f"{path} was changed while the cluster ran it, so it was left as it is. "
+                f"To fetch the cluster's copy: dgsim resume {submitted.id} --cluster"
+            )

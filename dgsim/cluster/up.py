@@ -1,0 +1,167 @@
+"""`dgsim up`: a whole private cluster on this machine, for as long as the command runs."""
+
+import fcntl
+import os
+import secrets
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from threading import Event
+
+from dgsim.cluster.children import Child, end
+from dgsim.cluster.servers import START_TIMEOUT_S, private_rabbitmq, private_redis
+from dgsim_shared.broker import Broker
+from dgsim_shared.control import COORDINATOR, STDB, TASKS
+from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.settings import Settings
+
+ENV_HEADER = "# Written by `dgsim up`, which removes it when it stops.\n"
+WORKER_GRACE_S = 3.0
+SERVICE_GRACE_S = 30.0
+POLL_S = 0.1
+
+
+def up(folder: Path, workers: int, stop: Event, say: Callable[[str], None]) -> None:
+    """Return once `stop` is set and all is gone but the run files. Raise if the cluster can't start or go on."""
+    folder = folder.absolute()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_claimed(folder))
+            secret = stack.enter_context(_secret(folder / "runs"))
+        except OSError as error:
+            raise InputError(f"Can't keep a cluster in {folder}: {error.strerror}.") from None
+        say("Starting Redis and RabbitMQ.")
+        redis, rabbitmq = stack.enter_context(private_redis()), stack.enter_context(private_rabbitmq())
+        for server in (redis, rabbitmq):
+            server.wait(give_up=stop.is_set)
+        if stop.is_set():
+            return
+        settings = Settings.model_construct(broker=rabbitmq.url, store=redis.url, secret=secret)
+        services = stack.enter_context(_services(settings, folder, workers))
+        _wait_for(services, settings, workers, stop)
+        if stop.is_set():
+            return
+        stack.enter_context(_env_file(folder / ".env", settings))
+        say(
+            f"The cluster is ready, with {workers} worker{'' if workers == 1 else 's'}. Ctrl-C stops it.\n"
+            f"In {folder}, try `dgsim run red-blue --cluster`, or add a worker with `dgsim worker`."
+        )
+        _watch([*redis.children, *rabbitmq.children], services, stop, say)
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """The lock is on the folder itself, so it leaves no file and ends with the process."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"`dgsim up` is already running in {folder}. Use it, or choose another --dir.") from None
+        env = folder / ".env"
+        if os.path.lexists(env) and not _is_ours(env):
+            raise _foreign(env)
+        env.unlink(missing_ok=True)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _secret(runs: Path) -> Iterator[str]:
+    """Run files are signed with it, so it stays for as long as they do and the next `up` can go on with them."""
+    runs.mkdir(exist_ok=True)
+    path = runs / ".secret"
+    if not (path.exists() and path.stat().st_size):
+        _write_private(path, secrets.token_hex(32))
+    try:
+        yield path.read_text()
+    finally:
+        with suppress(OSError):
+            if not any(runs.glob("*.dgsim")):
+                path.unlink()
+                runs.rmdir()
+
+
+@contextmanager
+def _services(settings: Settings, folder: Path, workers: int) -> Iterator[list[Child]]:
+    environment = {**os.environ, **settings.variables()}
+    commands = [["stdb", "--dir", "runs"], ["coordinator"], *[["worker"]] * workers]
+    children: list[Child] = []
+    try:
+        for command in commands:
+            # -P keeps the folder's own files from shadowing modules.
+            program = [sys.executable, "-P", "-m", "dgsim", *command]
+            children.append(Child(f"`{shlex.join(['dgsim', *command])}`", program, environment, folder))
+        yield children
+    finally:
+        # A worker's task can be done again, but stdb must have time to keep what is committed.
+        end(children[1:], WORKER_GRACE_S)
+        end(children[:1], SERVICE_GRACE_S)
+
+
+def _wait_for(services: list[Child], settings: Settings, workers: int, stop: Event) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    with Broker(settings.broker) as broker:
+        for queue, wanted in ((STDB, 1), (COORDINATOR, 1), (TASKS, workers)):
+            while broker.load(queue).listeners < wanted and not stop.is_set():
+                _check_alive(services)
+                if time.monotonic() > deadline:
+                    raise RunError(f"The services did not start within {START_TIMEOUT_S} s. Try fewer --workers.")
+                time.sleep(POLL_S)
+
+
+def _watch(servers: list[Child], services: list[Child], stop: Event, say: Callable[[str], None]) -> None:
+    living = list(services)
+    while not stop.is_set():
+        _check_alive(servers)
+        for child in list(living):
+            if obituary := child.obituary():
+                living.remove(child)
+                say(f"{obituary} Run that command in the cluster's folder to replace it.")
+        time.sleep(POLL_S)
+
+
+def _check_alive(children: list[Child]) -> None:
+    for child in children:
+        if obituary := child.obituary():
+            raise RunError(f"The cluster can't go on: {obituary}")
+
+
+@contextmanager
+def _env_file(path: Path, settings: Settings) -> Iterator[None]:
+    """It appears whole, since its appearing tells scripts that the cluster is ready."""
+    draft = path.with_name(f".env.{secrets.token_hex(8)}")
+    try:
+        _write_private(draft, ENV_HEADER + "".join(f"{name}={value}\n" for name, value in settings.variables().items()))
+        if os.path.lexists(path):
+            raise _foreign(path)
+        draft.rename(path)
+    except OSError as error:
+        raise RunError(f"Can't write {path}: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+    try:
+        yield
+    finally:
+        if _is_ours(path):
+            path.unlink()
+
+
+def _write_private(path: Path, text: str) -> None:
+    with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(text)
+
+
+def _is_ours(env: Path) -> bool:
+    """Whether it holds only what some `up` wrote."""
+    lines = env.read_text(errors="replace").splitlines(keepends=True) if env.is_file() else []
+    return lines[:1] == [ENV_HEADER] and all(line.startswith("DGSIM_") for line in lines[1:])
+
+
+def _foreign(env: Path) -> InputError:
+    return InputError(f"{env} holds settings that `dgsim up` did not write. Move it away, or choose another --dir.")

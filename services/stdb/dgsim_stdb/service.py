@@ -1,0 +1,171 @@
+"""The stdb service: takes run files from clients, has their runs computed and archived, and hands them back."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import BinaryIO
+
+from dgsim_shared import control
+from dgsim_shared.broker import Broker, BrokerError
+from dgsim_shared.control import Missing, Piece, Received, Rejected, Request, Response, Standing
+from dgsim_shared.errors import Error, InputError, RunError
+from dgsim_shared.settings import Settings
+from dgsim_stdb.hosting import Host
+from dgsim_stdb.redis_store import check_store
+from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.transfer import DRAFTS, PIECE_BYTES, Draft, lineage, snapshot
+
+SWEEP_EVERY_S = 0.5
+TRANSFER_PATIENCE_S = 120.0
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings, folder: Path, stop: Event) -> None:
+    check_store(settings.store)
+    with Broker(settings.broker) as broker:
+        broker.listen(control.STDB)
+        broker.load(control.COORDINATOR)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for draft in folder.glob(DRAFTS):
+                draft.unlink()
+        except OSError as error:
+            raise InputError(f"Can't keep run files in {folder}: {error.strerror}.") from None
+        host = Host(folder, settings.store, broker)
+        service = _Service(host, broker)
+        try:
+            host.recover()
+            log.info("Ready. Run files are in %s.", folder)
+            broker.serve(service.handle, service.tick, SWEEP_EVERY_S, stop)
+        finally:
+            service.drop_transfers()
+            host.suspend()
+
+
+@dataclass
+class _Transfer:
+    file: Draft | BinaryIO
+    used_at_s: float = field(default_factory=time.monotonic)
+
+
+class _Service:
+    def __init__(self, host: Host, broker: Broker) -> None:
+        self._host, self._broker = host, broker
+        self._transfers: dict[tuple[str, str], _Transfer] = {}
+        """By run and client."""
+
+    def handle(self, message: Request | control.Progress | control.Ended | control.Unknown) -> None:
+        if not isinstance(message, Request):
+            return self._host.hear(message)
+        try:
+            response = Response(message.number, self._answer(message))
+        except BrokerError:
+            raise
+        except (Error, OSError) as error:
+            self._drop((message.run, message.client))
+            response = Response(message.number, Rejected(str(error), getattr(error, "exit_status", 1)))
+        self._broker.send(control.client_queue(message.client), response)
+
+    def tick(self) -> None:
+        for key, transfer in list(self._transfers.items()):
+            if time.monotonic() - transfer.used_at_s > TRANSFER_PATIENCE_S:
+                self._drop(key)
+        self._host.tick()
+
+    def drop_transfers(self) -> None:
+        for key in list(self._transfers):
+            self._drop(key)
+
+    def _answer(self, request: Request) -> Received | Missing | Standing | Piece:
+        key = request.run, request.client
+        match request.body:
+            case control.Inquire(stop):
+                return self._host.standing(request.run, stop)
+            case control.Upload(offset, data):
+                return self._upload(key, offset, data)
+            case control.Download(offset):
+                return self._download(key, offset)
+            case submit:
+                return self._submit(key, submit)
+
+    def _upload(self, key: tuple[str, str], offset: int, data: bytes) -> Received:
+        if offset == 0:
+            self._drop(key)
+            self._transfers[key] = _Transfer(Draft(self._host.path(key[0])))
+        draft = self._continued(key)
+        if not isinstance(draft, Draft) or offset > draft.size:
+            raise _interrupted()
+        if offset == draft.size:
+            draft.append(data)
+        return Received()
+
+    def _download(self, key: tuple[str, str], offset: int) -> Piece:
+        if offset == 0 and key not in self._transfers:
+            with self._host.open(key[0]) as file:
+                self._transfers[key] = _Transfer(snapshot(file.path))
+        stream = self._continued(key)
+        if isinstance(stream, Draft) or not 0 <= offset < 2**63:
+            raise _interrupted()
+        stream.seek(offset)
+        if not (data := stream.read(PIECE_BYTES)):
+            self._drop(key)
+        return Piece(data)
+
+    def _submit(self, key: tuple[str, str], submit: control.Submit) -> Standing | Missing:
+        run_id, host = key[0], self._host
+        record = None
+        if host.path(run_id).exists():
+            with host.open(run_id) as file:
+                record, reached = file.record(), file.reached().interval
+                holds_all = lineage(file, submit.interval) == submit.lineage
+        if record is not None and holds_all:
+            if reached > submit.options.until:
+                raise InputError(
+                    f"The cluster has already taken run {run_id} to interval {reached}, past {submit.options.until}. "
+                    f"Resume with --intervals {reached} or more, or without --cluster."
+                )
+            under_way = host.is_running(run_id) and record.options == submit.options
+            if under_way or (record.status == "done" and record.options.until == submit.options.until):
+                self._drop(key)
+                return host.standing(run_id)
+        elif host.is_running(run_id):
+            raise InputError(
+                f"The cluster is running another copy of run {run_id}, which has gone a different way from this file. "
+                "Let it end first, or resume without --cluster."
+            )
+        elif key in self._transfers and isinstance(draft := self._transfers[key].file, Draft):
+            _install(draft, run_id, submit, record.generation if record else 0)
+        else:
+            return Missing()
+        # A download may be reading the very file that is about to change.
+        for other in [other for other in self._transfers if other[0] == run_id]:
+            self._drop(other)
+        host.begin(run_id, submit.options, signature=submit.signature, seconds=submit.seconds)
+        return host.standing(run_id)
+
+    def _continued(self, key: tuple[str, str]) -> Draft | BinaryIO:
+        if key not in self._transfers:
+            raise _interrupted()
+        self._transfers[key].used_at_s = time.monotonic()
+        return self._transfers[key].file
+
+    def _drop(self, key: tuple[str, str]) -> None:
+        if transfer := self._transfers.pop(key, None):
+            transfer.file.close()
+
+
+def _install(draft: Draft, run_id: str, submit: control.Submit, generation_used: int) -> None:
+    with RunFile.open(draft.path, writable=True) as file:
+        record = file.record()
+        if record.id != run_id or lineage(file, file.reached().interval) != submit.lineage:
+            raise _interrupted()
+        # Tasks of the copy that this one replaces may still be about, so no generation is used twice.
+        file.update(generation=max(record.generation, generation_used), status="stopped")
+    draft.install()
+
+
+def _interrupted() -> RunError:
+    return RunError("The run file's transfer was interrupted. Nothing is lost: try again.")

@@ -1,0 +1,90 @@
+"""Run files on their way between a client and a cluster, which share no disk."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import xxhash
+
+from dgsim_shared.errors import RunError
+from dgsim_shared.ids import new_id
+from dgsim_stdb.blobs import encode_record
+from dgsim_stdb.runfile import RunFile
+
+PIECE_BYTES = 4 * 2**20
+DRAFTS = ".dgsim-*.part*"
+
+
+def lineage(file: RunFile, interval: int) -> str:
+    """Equal for two files if, up to `interval`, they hold the same model and have kept the same states."""
+    kept = [(version.interval, version.digest) for version in file.versions(0, interval) if version.digest]
+    return xxhash.xxh3_128_hexdigest(encode_record((file.record().spec, kept)))
+
+
+def snapshot(path: Path) -> BinaryIO:
+    """The bytes of a run file that stands alone: its own, or those of a copy if part of it is in SQLite's log."""
+    path = path.resolve()
+    with _explained(f"copy {path}"):
+        if not Path(f"{path}-wal").exists():
+            return path.open("rb")
+        copy = _draft_beside(path)
+        try:
+            with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+                connection.execute("VACUUM INTO ?", (str(copy),))
+            return copy.open("rb")
+        finally:
+            copy.unlink(missing_ok=True)
+
+
+class Draft:
+    """A run file that is arriving. Its target is untouched until `install`; `close` removes what is left."""
+
+    def __init__(self, target: Path) -> None:
+        self._target = target.resolve()
+        self.path = _draft_beside(self._target)
+        self.size = 0
+
+    def append(self, data: bytes) -> None:
+        with _explained(f"write {self._target}"), self.path.open("ab") as stream:
+            stream.write(data)
+        self.size += len(data)
+
+    def install(self) -> None:
+        with _explained(f"write {self._target}"):
+            _flush(self.path)
+            _remove_log(self._target)  # or SQLite would replay it into the new file
+            self.path.replace(self._target)
+            _flush(self._target.parent)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self.path.unlink(missing_ok=True)
+            _remove_log(self.path)
+
+
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(f".dgsim-{new_id()}.part")
+
+
+def _remove_log(path: Path) -> None:
+    for suffix in ("-wal", "-shm", "-journal"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise RunError(f"Can't {action}: {getattr(error, 'strerror', None) or error}.") from None

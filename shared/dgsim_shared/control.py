@@ -1,0 +1,145 @@
+"""A cluster's queues, and the messages with which clients, the stdb service and the coordinator steer runs.
+
+Any message may be lost. So a client asks until it is answered, the two services repeat where each run stands, and
+either answers `Unknown` for a run that it does not have. That one message is how every crash is noticed.
+"""
+
+from msgspec import Struct
+
+from dgsim_shared.broker import Queue
+from dgsim_shared.ids import Id
+from dgsim_shared.tasks import Reply, Task
+from dgsim_shared.versions import Options, RunRecord, Status
+
+
+class Begin(Struct, frozen=True, tag=True):
+    """To the coordinator, once a generation: its hot store holds a version to go on from."""
+
+    record: RunRecord
+
+
+class Saved(Struct, frozen=True, tag=True):
+    """To the coordinator: the run file has reached `interval`."""
+
+    run: Id
+    generation: int
+    interval: int
+    stop: bool
+
+
+class Progress(Struct, frozen=True, tag=True):
+    """To stdb: `interval` is committed."""
+
+    run: Id
+    generation: int
+    interval: int
+    fingerprint: str | None
+    urgent: bool
+    waiting: str | None
+    """Why no task is being done, for the user to read."""
+
+
+class Ended(Struct, frozen=True, tag=True):
+    """To stdb: the run is over at its last commit."""
+
+    run: Id
+    generation: int
+    status: Status
+    error: str | None = None
+    exit_status: int = 0
+    fingerprint: str | None = None
+    compile_s: float = 0.0
+    run_s: float = 0.0
+
+
+class Unknown(Struct, frozen=True, tag=True):
+    """The sender does not have this generation. The coordinator then drops it, and stdb begins the next."""
+
+    run: Id
+    generation: int
+
+
+class Upload(Struct, frozen=True, tag=True):
+    """A piece of the client's run file. Answered by `Received`."""
+
+    offset: int
+    data: bytes
+
+
+class Submit(Struct, frozen=True, tag=True):
+    """Take the client's run on from `interval`, or attach to it. Answered by `Standing`, or by `Missing`."""
+
+    interval: int
+    lineage: str
+    """Of the client's file, by which stdb tells whether its own copy holds all that one does."""
+    options: Options
+    signature: str | None
+    seconds: dict[str, float]
+
+
+class Inquire(Struct, frozen=True, tag=True):
+    """Answered by `Standing`."""
+
+    stop: bool = False
+
+
+class Download(Struct, frozen=True, tag=True):
+    """Answered by `Piece`."""
+
+    offset: int
+
+
+class Request(Struct, frozen=True, tag=True):
+    """From a client to stdb. Sending one twice does no harm."""
+
+    client: Id
+    number: int
+    run: Id
+    body: Upload | Submit | Inquire | Download
+
+
+class Received(Struct, frozen=True, tag=True):
+    pass
+
+
+class Missing(Struct, frozen=True, tag=True):
+    """Upload the run file, and submit again."""
+
+
+class Standing(Struct, frozen=True, tag=True):
+    status: Status
+    interval: int
+    until: int
+    waiting: str | None = None
+    outage: str | None = None
+    """Which part of the cluster the run can't go on without."""
+    error: str | None = None
+    exit_status: int = 0
+
+
+class Piece(Struct, frozen=True, tag=True):
+    """Of a run file. An empty one is its end."""
+
+    data: bytes
+
+
+class Rejected(Struct, frozen=True, tag=True):
+    message: str
+    exit_status: int
+
+
+class Response(Struct, frozen=True):
+    number: int
+    body: Received | Missing | Standing | Piece | Rejected
+
+
+TASKS = Queue("dgsim.tasks", Task, work=True)
+COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply)
+STDB = Queue("dgsim.stdb", Request | Progress | Ended | Unknown)
+
+NO_COORDINATOR = "No coordinator is running. Start one with `dgsim coordinator`."
+NO_STDB = "No stdb service is running. Start one with `dgsim stdb`."
+
+
+def client_queue(client: Id) -> Queue:
+    return Queue(f"dgsim.client.{client}", Response, private=True)

@@ -1,0 +1,11 @@
+from dgsim_coordinator.service import Stopwatch
+from dgsim_shared.tasks import Result
+
+
+def test_compiling_side_by_side_counts_once_and_waiting_for_workers_not_at_all():
+    watch = Stopwatch()
+    # Two workers compile from 100 to 104 and from 101 to 105, and a third joins and compiles from 110 to 112.
+    for now_s, seconds, compile_seconds in [(105, 1, 4), (106, 1, 4), (108, 2, 0), (113, 1, 2)]:
+        watch.note(Result("", 1, 1, "", seconds, compile_seconds), now_s)
+    assert watch.compile_s == 7
+    assert watch.run_s(120) == 13
