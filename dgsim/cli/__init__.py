@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from dgsim.cli import catalog, reading, running
+from dgsim.cli import catalog, cluster, reading, running
 from dgsim.cli.printing import note, show
 from dgsim_shared.errors import Error
 from dgsim_shared.release import VERSION
@@ -37,6 +37,7 @@ def _app() -> typer.Typer:
     app.callback()(_options)
     for command in (running.run, running.resume, reading.info, reading.verify, reading.export, catalog.models):
         app.command()(command)
+    cluster.register(app)
     return app
 
 

@@ -1,5 +1,8 @@
 """A small run driven by hand, with no engine: what a coordinator and its workers would leave in a hot store."""
 
+import contextlib
+import sqlite3
+
 import numpy as np
 
 from dgsim_shared.spec import AgentType, Field, Layer, Metric, Space, Spec
@@ -10,6 +13,7 @@ from dgsim_stdb.chunks import ChunkWriter
 from dgsim_stdb.logs import COLUMNS, encode_log
 from dgsim_stdb.memory import MemoryStore
 from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.verify import find_faults
 
 EARTH = Space("earth")
 LABELS = ["=1+1", "plain", 'a,"b"\nc', "", "-5", "żółć", "@x", "007"]
@@ -68,6 +72,16 @@ def state_at(interval, animals=40):
         },
         "Market": {"id": np.array([20 + animals]), "price": np.array([0.1 + 0.2])},
     }
+
+
+def faults_in(path):
+    with RunFile.open(path) as file:
+        return find_faults(file, lambda interval, last: None)
+
+
+def altered(path, statements):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(statements)
 
 
 class FakeRun:

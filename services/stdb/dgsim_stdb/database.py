@@ -70,8 +70,6 @@ class Database:
             self._connection = self._connect()
             try:
                 self._recognize()
-                if writable:
-                    self._begin_logging()
             except BaseException:
                 self._connection.close()
                 raise
@@ -82,6 +80,8 @@ class Database:
                 return self._connection.execute(sql, values).fetchall()
             except sqlite3.Error as error:
                 raise self._explain(error) from None
+            except UnicodeDecodeError:  # SQLite's message quotes a mangled schema
+                raise damaged(self.path, "its schema is not text") from None
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[bool]:
@@ -168,13 +168,15 @@ class Database:
     # Both switches go by way of MEMORY, and change only bytes of the header. By way of DELETE, a kill could leave a
     # hot journal, and nobody without the right to write could then read the file.
 
-    def _begin_logging(self) -> None:
+    def begin_logging(self) -> None:
+        """Turn on the write-ahead log, which lets others read meanwhile. A writer must, before any transaction."""
         deadline_s = time.monotonic() + LOCK_TIMEOUT_S
-        while not self._logging():
-            if time.monotonic() > deadline_s:
-                raise self._locked()
-            if not (self._switch("memory") and self._switch("wal")):
-                time.sleep(0.01)
+        with self._explained():
+            while not self._logging():
+                if time.monotonic() > deadline_s:
+                    raise self._locked()
+                if not (self._switch("memory") and self._switch("wal")):
+                    time.sleep(0.01)
         self.query("PRAGMA synchronous = FULL")
 
     def _end_logging(self) -> None:

@@ -32,6 +32,8 @@ class RunFile:
         self._packer, self._packer_lock = Packer(), threading.Lock()
         try:
             self._generation = self.record().generation
+            if writable:
+                self._database.begin_logging()
         except BaseException:
             self.close()
             raise
@@ -160,7 +162,8 @@ class RunFile:
         return [row[0] for row in self._database.query("SELECT interval FROM versions WHERE kept ORDER BY interval")]
 
     def check_interval(self, interval: int) -> None:
-        if not 0 <= interval <= (last := self.reached().interval):
+        last = self.reached().interval
+        if not 0 <= interval <= last:
             raise InputError(f"{self.path} has no interval {interval}. Its intervals are 0 to {last}.")
 
     def kept(self, interval: int) -> Version:

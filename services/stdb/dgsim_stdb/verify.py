@@ -50,7 +50,7 @@ def find_faults(file: RunFile, progress: Callable[[int, int], None]) -> list[str
 
 def _check_interval(file: RunFile, spec: Spec, interval: int) -> None:
     found = file.versions(interval, interval)
-    _require(bool(found), f"it is missing, so the chain breaks after interval {interval - 1}")
+    _require(bool(found), f"the chain of intervals lacks {interval}")
     version = found[0]
     _require(set(version.metrics) == {metric.name for metric in spec.metrics}, "its metrics are not the model's")
     if version.log:
@@ -81,7 +81,7 @@ def _read_chunk(file: RunFile, agent_type: AgentType, chunk: Chunk) -> Table:
 
 def _check_end(file: RunFile) -> None:
     """Blobs are written together with their interval, so one from beyond the end shows that rows were lost."""
-    newest = max(map(interval_of, file.keys()))
+    newest = max(map(interval_of, map(str, file.keys())))
     _require(newest <= (last := file.last_row()), f"it ends at interval {last}, but has blobs of interval {newest}")
     ended = file.record().status in ("done", "stopped")
     _require(not ended or file.reached().interval >= last, f"its last interval, {last}, was not kept")
