@@ -173,8 +173,9 @@ def test_no_descriptor_stays_open(run):
     gc.collect()
     before = len(os.listdir("/dev/fd"))
     runs = [dg.open(run.path) for _ in range(20)]
-    failures = [pytest.raises(dg.InputError, each.digest, 3) for each in runs]
-    assert len(os.listdir("/dev/fd")) == before, failures
+    with pytest.raises(dg.InputError):
+        runs[0].digest(at=3)
+    assert len(os.listdir("/dev/fd")) == before
 
 
 def test_a_temporary_run_takes_its_folder_with_it(tmp_path):

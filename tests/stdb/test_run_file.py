@@ -53,7 +53,7 @@ def test_a_closed_file_stands_alone_and_reading_leaves_it_so(path):
 
 def test_nothing_is_overwritten_without_force(path):
     before = path.read_bytes()
-    with pytest.raises(InputError, match="already exists.*--force"):
+    with pytest.raises(InputError, match=r"already exists.*--force"):
         RunFile.create(path, RECORD, force=False)
     assert path.read_bytes() == before
     with RunFile.create(path, RECORD, force=True) as file:
