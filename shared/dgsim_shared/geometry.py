@@ -39,20 +39,21 @@ def _interval_around(values: np.ndarray, period: float) -> tuple[float, float]:
     return (low + high) / 2, (high - low) / 2
 
 
-def gap(space: Space, box: Box, boxes: np.ndarray) -> np.ndarray:
-    """For each row of `boxes`, a distance that no point in it comes closer than to a point in `box`."""
+def gap(space: Space, box: Box | np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """For each pair of boxes, which broadcast, a distance that no point in one comes closer than to one in the other."""
+    box = np.asarray(box)
     apart = []
     for axis, (period, size) in enumerate(zip(periods(space), extent(space)[2:], strict=True)):
-        between = np.abs(boxes[:, axis] - box[axis])
+        between = np.abs(boxes[..., axis] - box[..., axis])
         if period:
             between %= period
             between = np.minimum(between, period - between)
         rounding = size * 1e-12
-        apart.append(np.maximum(between - boxes[:, axis + 2] - box[axis + 2] - rounding, 0.0))
+        apart.append(np.maximum(between - boxes[..., axis + 2] - box[..., axis + 2] - rounding, 0.0))
     if space.kind == "grid":
         return np.maximum(*apart)
     if space.kind == "plane":
         return np.hypot(*apart)
-    nearest_pole = np.minimum(np.abs(boxes[:, 1]) + boxes[:, 3], min(abs(box[1]) + box[3], 90.0))
+    nearest_pole = np.minimum(np.abs(boxes[..., 1]) + boxes[..., 3], np.abs(box[..., 1]) + box[..., 3]).clip(max=90.0)
     to_meridian = np.arcsin(np.cos(np.radians(nearest_pole)) * np.sin(np.radians(np.minimum(apart[0], 90.0))))
     return SMALL_EARTH_RADIUS_M * np.maximum(to_meridian, np.radians(apart[1]))

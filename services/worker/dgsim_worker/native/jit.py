@@ -1,9 +1,13 @@
 """How this package calls numba: where compiled code is cached, and how long compiling has taken."""
 
+import contextlib
 import functools
 import os
+import pickle
+import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -11,36 +15,66 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 import xxhash
-from numba.core import event
+from numba.core import caching, compiler, event, serialize
 from numba.extending import register_jitable
+
+from dgsim_shared.release import VERSION
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_decorating = threading.Lock()
-
-
-@functools.cache
-def cache_folder() -> Path:
-    """Named by the engine's compiled sources, because numba notices a change only in a function's own file."""
-    package = Path(__file__).parent.parent
-    sources = sorted([*package.glob("native/*.py"), *package.glob("compiler/*.py")])
-    name = xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in sources) + numba.__version__.encode())
-    return Path(os.environ.get("DGSIM_CACHE") or platformdirs.user_cache_dir("dgsim")) / name
-
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls. It releases the GIL, and is cached on disk. Never fastmath: one answer."""
-    with _decorating:
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
-        try:
-            return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function))
-        finally:
-            numba.config.CACHE_DIR = users_folder
+    """Compile a function on its first call. It releases the GIL, and is cached on disk. Never fastmath: one answer."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher._cache = _DiskCache(f"{function.__module__}.{function.__qualname__}")
+    return cast(F, dispatcher)
 
 
 def inlined(function: F) -> F:
     """Let compiled code call a small function, which stays plain Python for everyone else."""
     return cast(F, register_jitable(error_model="numpy", forceinline=True)(function))
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """Named by the engine's compiled sources, so that a change to any of them starts afresh."""
+    package = Path(__file__).parent.parent
+    sources = [path.read_bytes() for path in sorted([*package.glob("native/*.py"), *package.glob("compiler/*.py")])]
+    name = xxhash.xxh3_64_hexdigest(repr((sources, VERSION, numba.__version__, sys.version)).encode())
+    return Path(os.environ.get("DGSIM_CACHE") or platformdirs.user_cache_dir("dgsim")) / name
+
+
+class _DiskCache(caching.NullCache):
+    """One file for each function, signature and processor.
+
+    numba's own cache numbers a function's files through a shared index, so two workers that compile different
+    signatures at once can leave one's machine code under the other's name.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        try:
+            saved = pickle.loads(self._path(signature, context).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        return compiler.CompileResult._rebuild(context, *saved)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # it holds an address in this process, such as a large array's
+            return
+        path = self._path(signature, result.target_context)
+        draft = path.with_suffix(f".{uuid.uuid4().hex}")
+        with contextlib.suppress(OSError):  # without a cache the next start is slower, and no less right
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            draft.write_bytes(serialize.dumps(result._reduce()))
+            draft.replace(path)
+
+    def _path(self, signature: Any, context: Any) -> Path:
+        variant = xxhash.xxh3_128_hexdigest(repr((self._name, signature, context.codegen().magic_tuple())).encode())
+        return cache_folder() / f"{variant}.nbc"
 
 
 class _CompileClock(event.Listener, threading.local):

@@ -1,0 +1,133 @@
+"""Compiles a behaviour, with its helpers, into one loop over calls; or says in a few lines why it can't."""
+
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from types import FunctionType
+from typing import Any
+
+import numba
+import xxhash
+from numba.core import compiler, compiler_machinery, errors, ir, untyped_passes
+
+from dgsim_shared.errors import InputError
+from dgsim_shared.places import Place, place_of
+from dgsim_shared.references import reached
+from dgsim_worker.compiler.arguments import ASSIGN, Arguments
+from dgsim_worker.compiler.cloning import clone, code_key
+from dgsim_worker.compiler.handles import MARK, NOTHING_TYPE, Token
+from dgsim_worker.compiler.layout import Layout
+from dgsim_worker.compiler.vocabulary import RESULT_USED
+from dgsim_worker.native.frames import overflowed
+from dgsim_worker.native.jit import kernel
+
+Loop = Callable[[int, int, int], int]
+"""(frame address, first call, last call): makes the calls, and stops early at one whose records did not fit."""
+
+_WAY_OUT = "Rewrite it with numbers, tuples, math and small numpy arrays, or pass compiled=False to the behaviour."
+
+behave: Any
+arguments: Any
+
+
+def _loop(frame: int, first: int, last: int) -> int:
+    for call in range(first, last):
+        behave(*arguments(frame, call))  # noqa: F821 - each copy of this function has its own
+        if overflowed(frame):
+            return call
+    return last
+
+
+def compile_behavior(name: str, function: FunctionType, layout: Layout, enums: Mapping[str, type]) -> Loop:
+    """The loop, from the cache if the same code has met the same layout before. Parameters are data, not code."""
+    key = xxhash.xxh3_128_hexdigest(repr((code_key(function), layout.identity())).encode())
+    scope = {"__name__": __name__, "overflowed": overflowed, "arguments": Arguments(layout, enums).maker()}
+    scope["behave"] = clone(function, key, _jit, Token)
+    loop = FunctionType(_loop.__code__, scope)
+    loop.__qualname__ = f"loop_{key}"
+    compiled: Any = kernel(loop)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", errors.NumbaWarning)
+            compiled.compile((numba.int64,) * 3)
+    except Exception as error:  # numba refuses unsupported code with many kinds of error
+        raise InputError(f"Behaviour {name} does not compile. {_reason(error, function)}") from error
+    return compiled
+
+
+def _jit(function: FunctionType) -> Any:
+    return numba.njit(
+        function, pipeline_class=_Pipeline, boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _AssignmentsAsCalls(compiler_machinery.FunctionPass):
+    """numba would cast an assigned value to the field's type before we saw it, and so cut 2.5 to 2 in silence."""
+
+    _name = "dgsim_assignments_as_calls"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            body, block.body = block.body, []
+            for step in body:
+                if not isinstance(step, ir.SetAttr):
+                    block.append(step)
+                    continue
+                method, result = block.scope.make_temp(step.loc), block.scope.make_temp(step.loc)
+                block.append(ir.Assign(ir.Expr.getattr(step.target, ASSIGN + step.attr, step.loc), method, step.loc))
+                block.append(ir.Assign(ir.Expr.call(method, [step.value], (), step.loc), result, step.loc))
+        return True
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_AssignmentsAsCalls, untyped_passes.InlineInlinables)
+        passes.finalize()
+        return [passes]
+
+
+def _reason(error: Exception, function: FunctionType) -> str:
+    """The one useful sentence of numba's report, and the innermost line of the user's that it mentions."""
+    report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    files = {called.__code__.co_filename for called in reached(function)}
+    places = (Place(file, int(line)) for file, line in _mentioned(report, files))
+    place = next(places, place_of(function))
+    if MARK in report:
+        return f"{report.split(MARK)[1]}\n{place}"
+    if NOTHING_TYPE.name in report:
+        return f"{RESULT_USED}\n{place}"
+    lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in nopython")]
+    sentence = " ".join(lines[:2] if lines[:1] and lines[0].endswith(":") else lines[:1]) or type(error).__name__
+    return f"{_plain(sentence)}\n{place}\n{_WAY_OUT}"
+
+
+def _mentioned(report: str, files: set[str]) -> list[tuple[str, str]]:
+    """numba shortens a path to one relative to the working folder."""
+    quoted = re.findall(r'File "([^"]+)", line (\d+)|Raised from (\S+):(\d+)| at (\S+) \((\d+)\)', report)
+    found = [tuple(filter(None, match)) for match in quoted]
+    return [(file, line) for named, line in found for file in files if file.endswith(named.lstrip("./"))]
+
+
+_PHRASES = {
+    r"Untyped global name '(\w+)': Cannot determine Numba type of <class '([\w.]+)'>": r"`\1` is a \2, which compiled code can't use.",
+    r"NameError: name '(\w+)' is not defined": r"`\1` is not defined.",
+    r"No implementation of function Function\(<(?:built-in function|function|class|ufunc) '?([\w.]+)[^)]*\) found for signature: >>> \w*(\(.*\))": r"Compiled code has no `\1` for \2.",
+    r"Use of unsupported opcode \(STORE_GLOBAL\).*": "It changes a global, which other workers would never see. Keep state in a field.",
+    r"The use of yield in a closure is unsupported.*": "It has a generator expression. Write a loop, or a list in [brackets].",
+    r"Cannot unify (.*) and (.*) for '(\w+).*": r"`\3` holds both \1 and \2, and a compiled variable keeps one type.",
+    r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'.*": r"Compiled code can't use \2.\1.",
+    r"#[0-9a-f]{12}": "",
+    r"Literal\[\w+\]\(([^)]*)\)": r"\1",
+    r"unicode_type": "str",
+}  # fmt: skip
+
+
+def _plain(sentence: str) -> str:
+    for pattern, replacement in _PHRASES.items():
+        sentence = re.sub(pattern, replacement, sentence)
+    return sentence[:300]

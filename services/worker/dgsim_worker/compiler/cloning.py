@@ -1,0 +1,83 @@
+"""Copies a behaviour and its helpers into the form that numba compiles, and names the copy by all that it depends on.
+
+The user's own functions are never changed or registered, so a later run sees later values of their globals.
+"""
+
+import enum
+from collections.abc import Callable
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from dgsim_shared.agents import Agent
+from dgsim_shared.references import helper, outside_values, reached, references
+
+
+def code_key(function: FunctionType) -> str:
+    """The same for two functions exactly when their code, their helpers and the values that they name are the same."""
+    functions = reached(function)
+    described = [
+        (_described(called.__code__, functions), [_described(value, functions) for value in outside_values(called)])
+        for called in functions
+    ]
+    return xxhash.xxh3_128_hexdigest(repr(described).encode())
+
+
+def _described(value: Any, functions: list[FunctionType]) -> Any:
+    match value:
+        case CodeType():
+            names = (value.co_names, value.co_varnames, value.co_freevars, value.co_argcount, value.co_flags)
+            return value.co_code, value.co_exceptiontable, names, _described(value.co_consts, functions)
+        case enum.EnumMeta():
+            return value.__name__, [(name, repr(member)) for name, member in value.__members__.items()]
+        case enum.Enum():
+            return repr(value), _described(type(value), functions)
+        case tuple() | list():
+            return _described(type(value), functions), [_described(item, functions) for item in value]
+        case frozenset():
+            return sorted(map(repr, value))
+        case np.ndarray():
+            return str(value.dtype), value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
+        case bool() | int() | float() | complex() | str() | bytes() | np.generic() | np.dtype() | range() | slice():
+            return repr(value)
+    if (function := getattr(value, "py_func", value)) in functions:
+        return functions.index(function)
+    # A class, a module or a library's function. Any other object is refused by numba, so its type is enough.
+    names = [getattr(value, name, None) for name in ("__module__", "__name__", "_fields", "_field_defaults")]
+    return type(value).__name__, repr(names)
+
+
+def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], token: Callable[[str], Any]) -> Any:
+    """`jit` of a copy whose helpers are such copies too, and whose agent classes are tokens."""
+    originals = reached(function)
+    copies = {original: _bare_copy(original, f"{key}_{index}") for index, original in enumerate(originals)}
+    compiled = {original: jit(copy) for original, copy in copies.items()}
+
+    def converted(value: Any, caller: FunctionType) -> Any:
+        if called := helper(value, caller):
+            return compiled[called]
+        if isinstance(value, type) and issubclass(value, Agent):
+            return token(value.__name__)
+        return tuple(converted(item, caller) for item in value) if type(value) in (tuple, list) else value
+
+    for original, copy in copies.items():
+        names: dict[str, Any] = {}
+        for path, value, _ in references(original):
+            scope = names
+            for name in path[:-1]:
+                scope = vars(scope.setdefault(name, ModuleType(name)))  # a stand-in, to hold converted members
+            scope.setdefault(path[-1], converted(value, original))
+        for name, cell in zip(copy.__code__.co_freevars, copy.__closure__ or (), strict=True):
+            cell.cell_contents = names.get(name)
+        copy.__globals__.update(names)
+    return compiled[function]
+
+
+def _bare_copy(function: FunctionType, name: str) -> FunctionType:
+    closure = tuple(CellType() for _ in function.__code__.co_freevars)
+    copy = FunctionType(function.__code__, {"__name__": __name__}, function.__name__, function.__defaults__, closure)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    copy.__qualname__ = f"user_{name}"  # the linker joins functions by name, across models and processes
+    return copy

@@ -1,0 +1,172 @@
+"""The cell list behind `Near`.
+
+Cells lie on a lattice that the space and the radius fix, and a caller meets its neighbours in (cell, id) order. So the
+order, and with it every floating-point sum, is the same whichever agents happen to share a task.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from dgsim_worker.native.jit import inlined, kernel
+from dgsim_worker.native.spaces import Shape, earth_distance
+
+_RADIAN = math.pi / 180
+_CROWDED = 24
+
+
+class Axis(NamedTuple):
+    """The lattice along x or y, and the window of it that a task's callers can reach."""
+
+    origin: float
+    per_unit: float
+    cells: int
+    wraps: bool
+    reach: float
+    """In the axis's own units. For longitude it is the reach on the equator."""
+    first: int
+    count: int
+
+
+@inlined
+def lon_reach(reach: float, lat: float) -> float:
+    """At least the longitude that a circle of `reach` degrees spans to each side, at this latitude."""
+    sine = reach * _RADIAN / math.cos(lat * _RADIAN)
+    return sine / math.sqrt(1 - sine * sine) / _RADIAN if sine < 0.9 else 360.0
+
+
+@inlined
+def covered(axis: Axis, centre: float, reach: float) -> tuple[int, int]:
+    """The first cell within `reach` of `centre`, and how many follow from there, round the edge if need be."""
+    first = math.floor((centre - reach - axis.origin) * axis.per_unit)
+    last = math.floor((centre + reach - axis.origin) * axis.per_unit)
+    if not axis.wraps:
+        first, last = min(max(first, 0), axis.cells - 1), min(last, axis.cells - 1)
+    if last - first >= axis.cells - 1:
+        return 0, axis.cells
+    return first + axis.cells if first < 0 else first, last - first + 1
+
+
+@inlined
+def _in_window(axis: Axis, cell: int) -> int:
+    place = cell - axis.first
+    return place + (axis.cells if place < 0 else 0) - (axis.cells if place >= axis.cells else 0)
+
+
+@kernel
+def sort_into_cells(
+    x: np.ndarray, y: np.ndarray, ids: np.ndarray, across: Axis, up: Axis, shift: int, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that lie in the window, by (cell, id), and their cells. `starts`, all 0, gets where each bin begins.
+
+    A bin is 2**shift cells, so that a wide and empty window needs no large table.
+    """
+    cell_of = np.empty(len(x), np.int64)
+    for row in range(len(x)):
+        column = _in_window(across, min(int((x[row] - across.origin) * across.per_unit), across.cells - 1))
+        line = _in_window(up, min(int((y[row] - up.origin) * up.per_unit), up.cells - 1))
+        cell_of[row] = line * across.count + column if column < across.count and line < up.count else -1
+        if cell_of[row] >= 0:
+            starts[uint64((cell_of[row] >> shift) + 2)] += 1
+    fullest = 0
+    for place in range(2, len(starts)):
+        fullest = max(fullest, starts[place])
+        starts[place] += starts[place - 1]
+    rows, cells = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int64)
+    for row in range(len(x)):
+        if cell_of[row] >= 0:
+            following = uint64((cell_of[row] >> shift) + 1)
+            rows[uint64(starts[following])], cells[uint64(starts[following])] = row, cell_of[row]
+            starts[following] += 1
+    # Shell sort, over all bins at once: they are already in order, so no row moves out of its own.
+    step = fullest // 3 + 1 if fullest > _CROWDED else 1
+    while True:
+        for place in range(step, len(rows)):
+            row, cell, to = rows[uint64(place)], cells[uint64(place)], place
+            while to >= step:
+                before = uint64(to - step)
+                if (cells[before] < cell) | ((cells[before] == cell) & (ids[uint64(rows[before])] < ids[uint64(row)])):
+                    break
+                rows[uint64(to)], cells[uint64(to)] = rows[before], cells[before]
+                to -= step
+            rows[uint64(to)], cells[uint64(to)] = row, cell
+        if step == 1:
+            return rows, cells
+        step = max(step * 5 // 11, 1)
+
+
+@inlined
+def _start(starts: np.ndarray, cells: np.ndarray, shift: int, cell: int) -> int:
+    """The place of the first sorted row whose cell is not below `cell`."""
+    low = np.int64(starts[uint64(cell >> shift)])
+    if shift:
+        high = np.int64(starts[uint64((cell >> shift) + 1)])
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if cells[uint64(middle)] < cell else (low, middle)
+    return low  # type: ignore[return-value]
+
+
+@functools.cache
+def neighbour_finder(kind: str) -> Callable[..., int]:
+    earth, grid = kind == "earth", kind == "grid"
+
+    def find(
+        callers: tuple[np.ndarray, ...],
+        my_ids: np.ndarray,
+        points: tuple[np.ndarray, ...],
+        ids: np.ndarray,
+        index: tuple[np.ndarray, np.ndarray],
+        cells: np.ndarray,
+        shift: int,
+        across: Axis,
+        up: Axis,
+        limit: float,
+        shape: Shape,
+        first: int,
+        ends: np.ndarray,
+        found: np.ndarray,
+    ) -> int:
+        """List neighbours in `found` for callers from `first` on, until it is full, and give the caller reached.
+
+        `callers` is their position and their point; `points` and `ids` are in the sorted order. `limit` is the
+        radius, or on a plane the greatest square whose root is within it.
+        """
+        (xs, ys, my_as, my_bs, my_cs), (point_a, point_b, point_c), (rows, starts) = callers, points, index
+        width, height = (shape[0], shape[1]) if shape[2] else (math.inf, math.inf)
+        used = 0
+        for caller in range(first, len(my_ids)):
+            a, b, c, me = my_as[caller], my_bs[caller], my_cs[caller], my_ids[caller]
+            column, columns = covered(across, xs[caller], lon_reach(across.reach, ys[caller]) if earth else across.reach)
+            line, lines = covered(up, ys[caller], up.reach)
+            column = _in_window(across, column)
+            beyond_edge = max(column + columns - across.cells, 0)
+            for step in range(lines):
+                base = _in_window(up, line + step) * across.count
+                run, length = base + column, columns - beyond_edge
+                while True:
+                    low, high = _start(starts, cells, shift, run), _start(starts, cells, shift, run + length)
+                    if used + high - low > len(found):
+                        return caller
+                    for place in range(uint64(low), uint64(high)):
+                        if earth:
+                            other = (point_a[place], point_b[place], point_c[place])
+                            apart = earth_distance((a, b, c), other, shape)
+                        else:
+                            dx, dy = abs(point_a[place] - a), abs(point_b[place] - b)
+                            dx, dy = min(dx, width - dx), min(dy, height - dy)
+                            apart = max(dx, dy) if grid else dx * dx + dy * dy
+                        found[uint64(used)] = rows[place]  # kept only if it counts: no branch to mispredict
+                        used += (apart <= limit) & (ids[place] != me)
+                    if run == base or not beyond_edge:
+                        break
+                    run, length = base, beyond_edge
+            ends[caller - first + 1] = used
+        return len(my_ids)
+
+    find.__qualname__ = f"find_on_{kind}"
+    return kernel(find)

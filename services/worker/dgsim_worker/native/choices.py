@@ -1,0 +1,70 @@
+"""Loops that choose among each caller's candidates."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from dgsim_worker.native.jit import kernel
+from dgsim_worker.native.spaces import RULES, Shape
+
+
+@kernel
+def take_others(
+    lows: np.ndarray,
+    highs: np.ndarray,
+    rows: np.ndarray,
+    ids: np.ndarray,
+    my_ids: np.ndarray,
+    most: int,
+    ends: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """List for each caller the first `most` of `rows[low:high]` that are not the caller itself."""
+    used = 0
+    for caller in range(len(my_ids)):
+        stop = used + most
+        for place in range(lows[caller], highs[caller]):
+            if used == stop:
+                break
+            found[used] = rows[place]
+            used += ids[rows[place]] != my_ids[caller]
+        ends[caller + 1] = used
+
+
+@functools.cache
+def closest_chooser(kind: str) -> Callable[..., None]:
+    distance = RULES[kind].distance
+
+    def choose(
+        callers: np.ndarray,
+        points: np.ndarray,
+        ids: np.ndarray,
+        candidates: np.ndarray,
+        within: float,
+        shape: Shape,
+        rows: np.ndarray,
+        distances: np.ndarray,
+    ) -> None:
+        """Fill each caller's `rows` and `distances` by (distance, id). Candidates of -1 are none, and so are rows."""
+        k = rows.shape[1]
+        for caller in range(len(callers)):
+            me, count = (callers[caller, 0], callers[caller, 1], callers[caller, 2]), 0
+            for row in candidates[caller]:
+                apart = distance(me, (points[row, 0], points[row, 1], points[row, 2]), shape)
+                if row < 0 or apart > within:
+                    continue
+                to = count
+                while to and (apart, ids[row]) < (distances[caller, to - 1], ids[rows[caller, to - 1]]):
+                    if to < k:
+                        rows[caller, to], distances[caller, to] = rows[caller, to - 1], distances[caller, to - 1]
+                    to -= 1
+                if to < k:
+                    rows[caller, to], distances[caller, to] = row, apart
+                count = min(count + 1, k)
+            for to in range(count, k):
+                rows[caller, to], distances[caller, to] = -1, math.inf
+
+    choose.__qualname__ = f"choose_on_{kind}"
+    return kernel(choose)

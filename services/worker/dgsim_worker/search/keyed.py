@@ -1,0 +1,76 @@
+"""`All`, `Via`, `Members`, `Same` and `Sample`: queries that match a caller's key with other agents' keys.
+
+The table that is matched is the whole population when that is small, and else what a shuffle brought to this task.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dgsim_stdb.blobs import Table
+from dgsim_worker.native.draws import distinct
+from dgsim_worker.native.hashing import ranks, slots_of
+from dgsim_worker.native.spaces import read_only
+from dgsim_worker.search.found import BATCH_PAIRS, Found, Search, from_ranges
+from dgsim_worker.state import take
+
+KEY = "@key"
+
+
+def offered_keys(search: Search, table: Table) -> np.ndarray:
+    """The key under which each agent can be found. `Sample` turns these into ranks, in `sorted_by_key`."""
+    if search.query.kind in ("members", "same"):
+        return table[str(search.query.field)].astype(np.int64)
+    return np.zeros(len(table["id"]), np.int64) if search.query.kind == "all" else table["id"]
+
+
+def sorted_by_key(search: Search, table: Table, counts: list[int] | None) -> Table:
+    """The table with its keys, in the order in which a caller sees agents. `counts` is None for a whole population."""
+    if KEY not in table:
+        keys = offered_keys(search, table)
+        table = table | {KEY: ranks(slots_of(keys), [keys], counts or []) if search.query.kind == "sample" else keys}
+    order_by = [table[search.query.order_by]] if search.query.order_by else []
+    return take(table, np.lexsort((table["id"], *order_by, table[KEY])))
+
+
+def wanted_keys(search: Search, callers: Table, stream: int, population: int) -> np.ndarray:
+    """A row of keys for each caller. `Sample` draws one more than `k`, in case one is the caller's own."""
+    kind, ids = search.query.kind, callers["id"]
+    if kind == "sample":
+        drawn = np.empty((len(ids), min((search.query.k or 0) + 1, population)), np.int64)
+        distinct(stream, read_only(ids), population, drawn)
+        return drawn
+    keys = callers[str(search.query.field)] if kind in ("via", "same") else ids if kind == "members" else 0 * ids
+    return keys.astype(np.int64)[:, None]
+
+
+def find_keyed(search: Search, table: Table, callers: Table, stream: int, population: int) -> Iterator[Found]:
+    if search.query.kind == "sample":
+        yield from _sampled(search, table, callers, stream, population)
+        return
+    keys = wanted_keys(search, callers, stream, population)[:, 0]
+    highs = table[KEY].searchsorted(keys, side="right")
+    lows = _after(table, callers, keys, search.query.order_by) if search.query.order_by else table[KEY].searchsorted(keys)
+    most = None if search.is_personal else search.query.k
+    for found in from_ranges(table, np.arange(len(table[KEY])), np.where(keys < 0, highs, lows), highs, callers["id"], most):
+        yield search.personal(found, callers)
+
+
+def _sampled(search: Search, table: Table, callers: Table, stream: int, population: int) -> Iterator[Found]:
+    batch = max(BATCH_PAIRS // min((search.query.k or 0) + 1, population + 1), 1)
+    for first in range(0, len(callers["id"]), batch):
+        some = {"id": callers["id"][first : first + batch]}
+        drawn = wanted_keys(search, some, stream, population)
+        lows = np.arange(len(drawn)) * drawn.shape[1]
+        rows = drawn.ravel() if len(table[KEY]) == population else table[KEY].searchsorted(drawn.ravel())
+        yield from from_ranges(table, rows, lows, lows + drawn.shape[1], some["id"], search.query.k, first)
+
+
+def _after(table: Table, callers: Table, keys: np.ndarray, order_by: str) -> np.ndarray:
+    """For each caller, how many rows of the table are not after it in (key, value, id) order."""
+    columns = [(table["id"], callers["id"]), (table[order_by], callers[order_by]), (table[KEY], keys)]
+    order = np.lexsort([np.concatenate(pair) for pair in columns])  # stable, so a caller follows its own row
+    is_caller = order >= len(table[KEY])
+    places = np.empty(len(keys), np.int64)
+    places[order[is_caller] - len(table[KEY])] = np.cumsum(~is_caller)[is_caller]
+    return places

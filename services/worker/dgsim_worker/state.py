@@ -1,0 +1,100 @@
+"""The frozen state that a round's tasks read: a manifest, and tables cut from its chunks.
+
+An agent's address is its row, counted through every type's chunks in order. It holds until the stage ends.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dgsim_shared.geometry import gap
+from dgsim_shared.spec import AgentType, Spec
+from dgsim_shared.tasks import Span
+from dgsim_shared.versions import Manifest
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.chunks import read_columns, widen
+from dgsim_stdb.store import Store
+from dgsim_worker.native.spaces import points_of
+
+T = TypeVar("T")
+
+ADDRESS = "@"
+POINTS = ("@a", "@b", "@c")
+
+
+def take(table: Table, rows: Any) -> Table:
+    return {name: values[rows] for name, values in table.items()}
+
+
+def join(tables: Sequence[Table]) -> Table:
+    return tables[0] if len(tables) == 1 else {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}
+
+
+class State:
+    """Chunks are numbered through all types, like addresses."""
+
+    def __init__(self, spec: Spec, manifest: Manifest, store: Store) -> None:
+        self.spec, self.manifest, self._store = spec, manifest, store
+        self.chunks = [chunk for name in spec.types for chunk in manifest.chunks[name]]
+        self.starts = np.cumsum([0, *(chunk.rows for chunk in self.chunks)])
+        ends = np.cumsum([len(manifest.chunks[name]) for name in spec.types], dtype=np.int64).tolist()
+        self._numbers = dict(zip(spec.types, map(range, [0, *ends], ends), strict=False))
+        self._shared: dict[Hashable, Any] = {}
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What the tasks of a round would each work out alike, worked out once. For small populations only."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
+
+    def first_address(self, type_name: str) -> int:
+        return int(self.starts[self._numbers[type_name].start])
+
+    def first_chunk(self, type_name: str) -> int:
+        return self._numbers[type_name].start
+
+    def type_numbers(self, addresses: np.ndarray) -> np.ndarray:
+        """The place among the spec's types of each agent's own."""
+        return np.searchsorted([self.first_address(name) for name in self.spec.types], addresses, side="right") - 1
+
+    def chunks_of(self, agent_type: AgentType) -> np.ndarray:
+        """Those of the type and of all that extend it."""
+        return np.concatenate([np.arange(self._numbers[n].start, self._numbers[n].stop) for n in agent_type.covers])
+
+    def rows_in(self, chunks: np.ndarray) -> int:
+        return int((self.starts[chunks + 1] - self.starts[chunks]).sum())
+
+    def chunks_in(self, span: Span) -> np.ndarray:
+        base = self.first_address(span.type)
+        first, last = self.starts.searchsorted((base + span.first, base + span.last - 1), side="right") - 1
+        return np.arange(first, last + 1)
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        return np.array([chunk.box or (0.0, 0.0, 0.0, 0.0) for chunk in self.chunks]).reshape(-1, 4)
+
+    def gaps(self, span: Span, chunks: np.ndarray) -> np.ndarray:
+        """For each chunk, a distance that none of its agents comes closer than to one of the span's."""
+        return gap(self.spec.space, self.boxes[self.chunks_in(span), None], self.boxes[chunks]).min(axis=0)
+
+    def stored(self, agent_type: AgentType, chunks: np.ndarray, names: Iterable[str]) -> Table:
+        """Fields of whole chunks, in their stored types."""
+        return read_columns(self._store, [self.chunks[n] for n in chunks.tolist()], map(agent_type.fields.__getitem__, names))
+
+    def table(self, agent_type: AgentType, chunks: np.ndarray, names: Iterable[str]) -> Table:
+        """Fields of whole chunks as models read them, with `id` and addresses."""
+        table = {name: widen(values) for name, values in self.stored(agent_type, chunks, {"id", *names}).items()}
+        rows = self.starts[chunks + 1] - self.starts[chunks]
+        table[ADDRESS] = np.repeat(self.starts[chunks] - (rows.cumsum() - rows), rows) + np.arange(len(table["id"]))
+        return table
+
+    def span_table(self, span: Span, names: Iterable[str]) -> Table:
+        chunks = self.chunks_in(span)
+        first = self.first_address(span.type) + span.first - self.starts[chunks[0]]
+        return take(self.table(self.spec.types[span.type], chunks, names), slice(first, first + span.last - span.first))
+
+    def with_points(self, table: Table) -> Table:
+        points = points_of(self.spec.space, *(table[axis] for axis in self.spec.space.axes))
+        return table | dict(zip(POINTS, points, strict=True))
