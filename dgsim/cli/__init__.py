@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from dgsim.cli import catalog, cluster, reading, running
+from dgsim.cli import catalog, cluster, reading, running, viewing
 from dgsim.cli.printing import note, show
 from dgsim_shared.errors import Error
 from dgsim_shared.release import VERSION
@@ -35,7 +35,9 @@ def _app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     app.callback()(_options)
-    for command in (running.run, running.resume, reading.info, reading.verify, reading.export, catalog.models):
+    for command in (running.run, running.resume, viewing.replay):
+        app.command()(command)
+    for command in (reading.info, reading.verify, reading.export, catalog.models):
         app.command()(command)
     cluster.register(app)
     return app

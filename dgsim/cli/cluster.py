@@ -8,24 +8,27 @@ from typing import Annotated
 
 import typer
 
+from dgsim.cli.viewing import Port
+
 MAX_WORKERS = 256
 
 
 def register(app: typer.Typer) -> None:
-    for command in (up, coordinator, worker, stdb):
+    for command in (up, coordinator, worker, stdb, viz):
         app.command()(command)
 
 
 def up(
     workers: Annotated[int, typer.Option(min=0, max=MAX_WORKERS, metavar="N", help="How many workers to start.")] = 2,
     folder: Annotated[Path, typer.Option("--dir", help="Where to write .env and keep run files.")] = Path(),
+    port: Port = None,
 ) -> None:
     """Run a private cluster on this machine, until Ctrl-C."""
     # A second Ctrl-C must not cut the cleaning up short.
     stop = _stop_on_signal(then=lambda *_: None)
     from dgsim.cluster.up import up as run_cluster
 
-    run_cluster(folder, workers, stop, lambda text: typer.echo(text, err=True))
+    run_cluster(folder, workers, port, stop, lambda text: typer.echo(text, err=True))
 
 
 def coordinator() -> None:
@@ -57,9 +60,23 @@ def stdb(folder: Annotated[Path, typer.Option("--dir", help="Where to keep run f
     serve(load_settings(), folder, stop)
 
 
+def viz(
+    folder: Annotated[Path, typer.Option("--dir", help="Where the stdb service keeps run files.")] = Path("runs"),
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. Anywhere but loopback, a token is required.")
+    ] = "127.0.0.1",
+    port: Port = None,
+) -> None:
+    """Run the service that shows a cluster's runs in the browser."""
+    stop = _become_service("viz")
+    from dgsim.cluster.viewer import serve
+
+    serve(folder, host, port, stop)
+
+
 def _become_service(name: str) -> Event:
     logging.basicConfig(format=f"%(asctime)s {name}[%(process)d] %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    for package in ("dgsim_shared", "dgsim_stdb", "dgsim_coordinator", "dgsim_worker"):
+    for package in ("dgsim", "dgsim_shared", "dgsim_stdb", "dgsim_coordinator", "dgsim_worker"):
         logging.getLogger(package).setLevel(logging.INFO)
     logging.getLogger("pika").setLevel(logging.CRITICAL)  # it logs pages about what the broker module says in a line
     return _stop_on_signal(then=signal.SIG_DFL)

@@ -28,7 +28,7 @@ def info(run: RunArgument, as_json: Json = False) -> None:
     from dgsim.cli import reports
     from dgsim_stdb.summary import summarize
 
-    with _opened(run) as file:
+    with opened(run) as file:
         show(reports.as_json(summarize(file, run)) if as_json else reports.description(file, run))
 
 
@@ -40,7 +40,7 @@ def verify(run: RunArgument) -> None:
     from dgsim.cli.bar import Bar
     from dgsim_stdb.verify import find_faults
 
-    with _opened(run) as file:
+    with opened(run) as file:
         last = file.reached()
         with Bar("verifying") as bar:
             faults = find_faults(file, bar.interval)
@@ -78,13 +78,13 @@ def export(
             raise InputError("Give either --at, or --from and --to.")
         first = last = at
     selection = exporting.Selection(what, type_name, first, last, where, None if bbox is None else _numbers(bbox))
-    with _opened(run) as file, Bar("exporting") as bar:
+    with opened(run) as file, Bar("exporting") as bar:
         rows = exporting.export(file, out, selection, force, bar.interval)
     show(f"Wrote {counted(rows, 'row')} to {out}.")
 
 
 @contextlib.contextmanager
-def _opened(run: str) -> Iterator[RunFile]:
+def opened(run: str) -> Iterator[RunFile]:
     from dgsim_stdb.runfile import RunFile
 
     # As an exception, SIGTERM lets a download or a half-written export be removed.

@@ -28,7 +28,7 @@ class Session:
             self._phase = name
             self._watcher.phase(name)
 
-    def ask(self, body: control.Upload | control.Submit | control.Inquire | control.Download) -> Any:
+    def ask(self, body: control.Question) -> Any:
         self._number += 1
         request = control.Request(self._client, self._number, self._run, body)
         began_s = present_s = repeat_s = time.monotonic()

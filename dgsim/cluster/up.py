@@ -4,6 +4,7 @@ import fcntl
 import os
 import secrets
 import shlex
+import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from dgsim_shared.broker import Broker
 from dgsim_shared.control import COORDINATOR, STDB, TASKS
 from dgsim_shared.errors import InputError, RunError
 from dgsim_shared.settings import Settings
+from dgsim_viz.server import LOOPBACK, listen, url_of
 
 ENV_HEADER = "# Written by `dgsim up`, which removes it when it stops.\n"
 WORKER_GRACE_S = 3.0
@@ -24,7 +26,7 @@ SERVICE_GRACE_S = 30.0
 POLL_S = 0.1
 
 
-def up(folder: Path, workers: int, stop: Event, say: Callable[[str], None]) -> None:
+def up(folder: Path, workers: int, port: int | None, stop: Event, say: Callable[[str], None]) -> None:
     """Return once `stop` is set and all is gone but the run files. Raise if the cluster can't start or go on."""
     folder = folder.absolute()
     with ExitStack() as stack:
@@ -33,6 +35,7 @@ def up(folder: Path, workers: int, stop: Event, say: Callable[[str], None]) -> N
             secret = stack.enter_context(_secret(folder / "runs"))
         except OSError as error:
             raise InputError(f"Can't keep a cluster in {folder}: {error.strerror}.") from None
+        reserved = stack.enter_context(listen(LOOPBACK, port))
         say("Starting Redis and RabbitMQ.")
         redis, rabbitmq = stack.enter_context(private_redis()), stack.enter_context(private_rabbitmq())
         for server in (redis, rabbitmq):
@@ -40,14 +43,18 @@ def up(folder: Path, workers: int, stop: Event, say: Callable[[str], None]) -> N
         if stop.is_set():
             return
         settings = Settings.model_construct(broker=rabbitmq.url, store=redis.url, secret=secret)
-        services = stack.enter_context(_services(settings, folder, workers))
-        _wait_for(services, settings, workers, stop)
+        with reserved:
+            viewer_port = reserved.getsockname()[1]
+        services = stack.enter_context(_services(settings, folder, workers, viewer_port))
+        _wait_for(services, settings, workers, viewer_port, stop)
         if stop.is_set():
             return
-        stack.enter_context(_env_file(folder / ".env", settings))
+        viewer_url = url_of(LOOPBACK, viewer_port)
+        stack.enter_context(_env_file(folder / ".env", {**settings.variables(), "DGSIM_VIZ": viewer_url}))
         say(
             f"The cluster is ready, with {workers} worker{'' if workers == 1 else 's'}. Ctrl-C stops it.\n"
-            f"In {folder}, try `dgsim run red-blue --cluster`, or add a worker with `dgsim worker`."
+            f"Its runs are shown at {viewer_url}\n"
+            f"In {folder}, try `dgsim run red-blue --cluster --watch`, or add a worker with `dgsim worker`."
         )
         _watch([*redis.children, *rabbitmq.children], services, stop, say)
 
@@ -88,9 +95,10 @@ def _secret(runs: Path) -> Iterator[str]:
 
 
 @contextmanager
-def _services(settings: Settings, folder: Path, workers: int) -> Iterator[list[Child]]:
+def _services(settings: Settings, folder: Path, workers: int, viewer_port: int) -> Iterator[list[Child]]:
     environment = {**os.environ, **settings.variables()}
-    commands = [["stdb", "--dir", "runs"], ["coordinator"], *[["worker"]] * workers]
+    viz = ["viz", "--dir", "runs", "--port", str(viewer_port)]
+    commands = [["stdb", "--dir", "runs"], ["coordinator"], viz, *[["worker"]] * workers]
     children: list[Child] = []
     try:
         for command in commands:
@@ -104,15 +112,22 @@ def _services(settings: Settings, folder: Path, workers: int) -> Iterator[list[C
         end(children[:1], SERVICE_GRACE_S)
 
 
-def _wait_for(services: list[Child], settings: Settings, workers: int, stop: Event) -> None:
+def _wait_for(services: list[Child], settings: Settings, workers: int, viewer_port: int, stop: Event) -> None:
     deadline = time.monotonic() + START_TIMEOUT_S
+    wanted = {STDB: 1, COORDINATOR: 1, TASKS: workers}
     with Broker(settings.broker) as broker:
-        for queue, wanted in ((STDB, 1), (COORDINATOR, 1), (TASKS, workers)):
-            while broker.load(queue).listeners < wanted and not stop.is_set():
-                _check_alive(services)
-                if time.monotonic() > deadline:
-                    raise RunError(f"The services did not start within {START_TIMEOUT_S} s. Try fewer --workers.")
-                time.sleep(POLL_S)
+        while not stop.is_set():
+            _check_alive(services)
+            if all(broker.load(queue).listeners >= count for queue, count in wanted.items()) and _answers(viewer_port):
+                return
+            if time.monotonic() > deadline:
+                raise RunError(f"The services did not start within {START_TIMEOUT_S} s. Try fewer --workers.")
+            time.sleep(POLL_S)
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def _watch(servers: list[Child], services: list[Child], stop: Event, say: Callable[[str], None]) -> None:
@@ -133,11 +148,11 @@ def _check_alive(children: list[Child]) -> None:
 
 
 @contextmanager
-def _env_file(path: Path, settings: Settings) -> Iterator[None]:
+def _env_file(path: Path, variables: dict[str, str]) -> Iterator[None]:
     """It appears whole, since its appearing tells scripts that the cluster is ready."""
     draft = path.with_name(f".env.{secrets.token_hex(8)}")
     try:
-        _write_private(draft, ENV_HEADER + "".join(f"{name}={value}\n" for name, value in settings.variables().items()))
+        _write_private(draft, ENV_HEADER + "".join(f"{name}={value}\n" for name, value in variables.items()))
         if os.path.lexists(path):
             raise _foreign(path)
         draft.rename(path)

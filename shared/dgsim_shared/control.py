@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dgsim_shared.broker import Queue
 from dgsim_shared.ids import Id
+from dgsim_shared.steering import Command, IntervalsPerSecond, Steering
 from dgsim_shared.tasks import Reply, Task
 from dgsim_shared.versions import Options, RunRecord, Status
 
@@ -16,6 +17,7 @@ class Begin(Struct, frozen=True, tag=True):
     """To the coordinator, once a generation: its hot store holds a version to go on from."""
 
     record: RunRecord
+    steering: Steering
 
 
 class Saved(Struct, frozen=True, tag=True):
@@ -24,7 +26,7 @@ class Saved(Struct, frozen=True, tag=True):
     run: Id
     generation: int
     interval: int
-    stop: bool
+    steering: Steering
 
 
 class Progress(Struct, frozen=True, tag=True):
@@ -75,6 +77,7 @@ class Submit(Struct, frozen=True, tag=True):
     options: Options
     signature: str | None
     seconds: dict[str, float]
+    pace: IntervalsPerSecond | None = None
 
 
 class Inquire(Struct, frozen=True, tag=True):
@@ -83,10 +86,19 @@ class Inquire(Struct, frozen=True, tag=True):
     stop: bool = False
 
 
+class Steer(Struct, frozen=True, tag=True):
+    """Answered by `Standing`."""
+
+    command: Command
+
+
 class Download(Struct, frozen=True, tag=True):
     """Answered by `Piece`."""
 
     offset: int
+
+
+Question = Upload | Submit | Inquire | Steer | Download
 
 
 class Request(Struct, frozen=True, tag=True):
@@ -95,7 +107,7 @@ class Request(Struct, frozen=True, tag=True):
     client: Id
     number: int
     run: Id
-    body: Upload | Submit | Inquire | Download
+    body: Question
 
 
 class Received(Struct, frozen=True, tag=True):
@@ -115,6 +127,7 @@ class Standing(Struct, frozen=True, tag=True):
     """Which part of the cluster the run can't go on without."""
     error: str | None = None
     exit_status: int = 0
+    steering: Steering = Steering()
 
 
 class Piece(Struct, frozen=True, tag=True):

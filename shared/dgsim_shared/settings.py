@@ -1,5 +1,7 @@
-"""Where a cluster is, from the environment or from `.env` in the working folder. No message quotes a setting."""
+"""Settings, from the environment or from `.env` in the working folder. No message quotes one."""
 
+import re
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -8,27 +10,38 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from dgsim_shared.errors import InputError
 
 _DEFAULT_PORTS = {"amqp": 5672, "amqps": 5671, "redis": 6379, "rediss": 6379}
+_LEAST_TOKEN_CHARACTERS = 16
 
 
-class Settings(BaseSettings):
+class _Environment(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="DGSIM_", env_file=".env", env_ignore_empty=True, extra="ignore")
-
-    broker: str = Field(default="", repr=False)
-    store: str = Field(default="", repr=False)
-    secret: str = Field(default="", repr=False)
 
     def variables(self) -> dict[str, str]:
         return {f"DGSIM_{name.upper()}": value for name, value in self.model_dump().items()}
 
 
+S = TypeVar("S", bound=_Environment)
+
+
+class Settings(_Environment):
+    """Where a cluster is."""
+
+    broker: str = Field(default="", repr=False)
+    store: str = Field(default="", repr=False)
+    secret: str = Field(default="", repr=False)
+
+
+class ViewerSettings(_Environment):
+    """All optional: the URL of a cluster's viewer, its token, and the URL of a basemap's tiles."""
+
+    viz: str = Field(default="", repr=False)
+    token: str = Field(default="", repr=False)
+    basemap: str = Field(default="", repr=False)
+
+
 def load_settings() -> Settings:
     """All three settings, well formed, or `InputError`."""
-    try:
-        settings = Settings()
-    except OSError as error:
-        raise InputError(f"Can't read .env: {error.strerror}.") from None
-    except UnicodeError:
-        raise InputError("Can't read .env: it is not UTF-8 text.") from None
+    settings = _read(Settings)
     if missing := [name for name, value in settings.variables().items() if not value]:
         raise InputError(
             f"No cluster is configured: {', '.join(missing)} not set in the environment or in .env.\n"
@@ -39,10 +52,41 @@ def load_settings() -> Settings:
     return settings
 
 
+def load_viewer_settings() -> ViewerSettings:
+    settings = _read(ViewerSettings)
+    if settings.viz and not _is_web_url(settings.viz):
+        raise InputError("DGSIM_VIZ is malformed. Write it as http://HOST:PORT/, or with https:// for TLS.")
+    if settings.basemap and not (_is_web_url(settings.basemap) and all(f"{{{a}}}" in settings.basemap for a in "zxy")):
+        raise InputError("DGSIM_BASEMAP is malformed. Write it as https://HOST/{z}/{x}/{y}.png.")
+    if settings.token and not re.fullmatch(rf"[A-Za-z0-9_.~-]{{{_LEAST_TOKEN_CHARACTERS},}}", settings.token):
+        raise InputError(
+            f"DGSIM_TOKEN must be {_LEAST_TOKEN_CHARACTERS} or more letters, digits or any of _.~- "
+            "such as `openssl rand -hex 16` prints."
+        )
+    return settings
+
+
 def address_of(url: str) -> str:
     """The host and port of a well-formed URL: the part that may be shown."""
     parts = urlsplit(url)
     return f"{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme]}"
+
+
+def _read(kind: type[S]) -> S:
+    try:
+        return kind()
+    except OSError as error:
+        raise InputError(f"Can't read .env: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError("Can't read .env: it is not UTF-8 text.") from None
+
+
+def _is_web_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
 
 
 def _check_url(name: str, url: str, scheme: str) -> None:

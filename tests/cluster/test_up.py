@@ -1,11 +1,13 @@
 """`dgsim up`, as a user runs it: with its own servers, and gone without trace when it is stopped."""
 
+import json
 import os
 import signal
 import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -68,6 +70,8 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
     env = foragers.folder / ".env"
     assert stat.S_IMODE(env.stat().st_mode) == 0o600
     settings = [line.partition("=")[2] for line in env.read_text().splitlines()[1:]]
+    with urlopen(f"{settings.pop()}api/runs") as answer:
+        assert json.load(answer) == {"runs": [], "cluster": True, "basemap": None}
     commands = " ".join(processes_in(foragers.folder, scratch).values())
     assert "epmd" in commands
     assert "dgsim worker" not in commands

@@ -12,10 +12,12 @@ from dgsim_stdb.blobs import encode_record, encode_table
 from dgsim_stdb.chunks import ChunkWriter
 from dgsim_stdb.logs import COLUMNS, encode_log
 from dgsim_stdb.memory import MemoryStore
+from dgsim_stdb.rasters import read_raster
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.verify import find_faults
 
 EARTH = Space("earth")
+SHOWS = {}
 LABELS = ["=1+1", "plain", 'a,"b"\nc', "", "-5", "żółć", "@x", "007"]
 
 
@@ -97,11 +99,11 @@ class FakeRun:
             self.interval = version.interval
             return
         writer = ChunkWriter(EARTH, 0)
-        layer = Layer("raster", writer.blob(encode_table({"values": np.arange(6.0).reshape(2, 3)})))
+        layer = Layer("raster", writer.blob(encode_table(read_raster("dem", (np.eye(2), (0, 0, 1, 1)), None, EARTH))))
         metrics = (Metric("wolves", "count", "Wolf"), Metric("mean", "mean", "Wolf", "energy"))
         enums = {"Mood": {"CALM": 0, "ANGRY": 1}}
         self.spec = Spec(
-            "zoo", EARTH, 60.0, None, TYPES, (), metrics, (), {}, {"limit": 3}, {}, enums, 5, {"dem": layer}
+            "zoo", EARTH, 60.0, None, TYPES, (), metrics, (), SHOWS, {"limit": 3}, {}, enums, 5, {"dem": layer}
         )
         record = RunRecord("zoo-1", writer.blob(encode_record(self.spec)), options)
         self.hot.put(writer.blobs)

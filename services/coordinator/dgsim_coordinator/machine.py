@@ -8,6 +8,7 @@ from dgsim_coordinator.rounds import Round
 from dgsim_coordinator.sizing import Sizing
 from dgsim_shared.errors import Error
 from dgsim_shared.spec import Spec
+from dgsim_shared.steering import Steering
 from dgsim_shared.tasks import Failure, Refusal, Reply, Result, Task
 from dgsim_shared.versions import Manifest, RunRecord, Version
 
@@ -25,8 +26,10 @@ class Archived:
 
 
 @dataclass(frozen=True)
-class Stop:
-    """End the run at the next interval's edge."""
+class Alarm:
+    """The time that `RunMachine.alarm_s` asked for has come."""
+
+    now_s: float
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Finish:
     exit_status: int = 0
 
 
-Event = Reply | Archived | Stop | Tick
+Event = Reply | Archived | Steering | Alarm | Tick
 Instruction = Put | Send | Commit | Finish
 
 
@@ -90,6 +93,9 @@ class RunMachine:
     ) -> None:
         self.fingerprint: str | None = None
         """That of the first worker to answer."""
+        self.steering = Steering()
+        self.alarm_s: float | None = None
+        """When to send `Alarm`, if only the limit on the pace is holding the run."""
         self._record = record
         self._sizing = Sizing(record.options.chunk_size, workers, task_cost_s)
         self._intervals = Intervals(spec, self._sizing, version, manifest)
@@ -99,9 +105,12 @@ class RunMachine:
         self._tasks_sent = 0
         self._now_s: float | None = None
         self._slowest_s = self._compile_seconds = 0.0
-        self._stopping = self._finished = False
+        self._paced_s = float("-inf")
+        """When the latest interval was due to begin."""
+        self._finished = False
 
-    def start(self) -> list[Instruction]:
+    def start(self, steering: Steering) -> list[Instruction]:
+        self.steering = steering
         return self._from_edge()
 
     def handle(self, event: Event) -> list[Instruction]:
@@ -110,8 +119,10 @@ class RunMachine:
         match event:
             case Tick():
                 return self._on_tick(event)
-            case Stop():
-                self._stopping = True
+            case Steering():
+                self.steering = event
+            case Alarm(now_s):
+                self._now_s = now_s
             case Archived(interval):
                 self._archived = max(self._archived, interval)
             case _ if event.generation == self._record.generation and event.number in self._barrier.waiting:
@@ -149,19 +160,35 @@ class RunMachine:
         return instructions if self._barrier.waiting or self._finished else instructions + self._from_edge()
 
     def _from_edge(self) -> list[Instruction]:
-        """Begin intervals until one has tasks, the archive is too far behind, or the run is over."""
+        """Begin intervals until one has tasks, the run is held or over, or the archive is too far behind."""
         instructions: list[Instruction] = []
+        self.alarm_s = None
         while not (self._barrier.waiting or self._finished):
             if self._intervals.interval >= self._record.options.until or self._intervals.stop_condition_holds():
                 instructions += self._finish("done")
-            elif self._stopping and self._intervals.interval >= 0:
+            elif self.steering.stop and self._intervals.interval >= 0:
                 instructions += self._finish("stopped")
-            elif self._lag() >= 1:
+            elif self._lag() >= 1 or not self._may_begin():
                 break
             else:
                 self._rounds = self._intervals.advance()
                 instructions += self._next_round(None)
         return instructions
+
+    def _may_begin(self) -> bool:
+        """Whether the steering lets the next interval begin now. A yes uses up its turn."""
+        hold_at, pace = self.steering.hold_at, self.steering.pace
+        if hold_at is not None and self._intervals.interval >= hold_at:
+            return False
+        if pace is None or hold_at is not None or self._intervals.interval < 0:  # a step does not wait
+            return True
+        due_s = self._paced_s + 1 / pace
+        if self._now_s is None or self._now_s < due_s:
+            self.alarm_s = due_s
+            return False
+        # A late alarm must not slow the pace, nor a long wait be made up for in a burst.
+        self._paced_s = due_s if self._now_s < due_s + 1 / pace else self._now_s
+        return True
 
     def _lag(self) -> float:
         """How far the archive is behind, as a share of what is allowed."""

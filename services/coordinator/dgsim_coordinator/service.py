@@ -10,13 +10,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from threading import Event
 
-from dgsim_coordinator.machine import Archived, Commit, Finish, Instruction, Put, RunMachine, Send, Stop, Tick
+from dgsim_coordinator.machine import Alarm, Archived, Commit, Finish, Instruction, Put, RunMachine, Send, Tick
 from dgsim_shared.broker import Broker, BrokerError
 from dgsim_shared.control import COORDINATOR, STDB, TASKS, Begin, Ended, Progress, Saved, Unknown
 from dgsim_shared.errors import Error, RunError
 from dgsim_shared.ids import is_run_id
 from dgsim_shared.settings import Settings
 from dgsim_shared.spec import Spec
+from dgsim_shared.steering import Steering
 from dgsim_shared.tasks import Refusal, Reply, Result
 from dgsim_shared.versions import Manifest, RunRecord, Status
 from dgsim_stdb.blobs import decode_record
@@ -36,7 +37,9 @@ def serve(settings: Settings, stop: Event) -> None:
         broker.purge(TASKS)  # there is one coordinator at a time, so any tasks are a dead one's
         service = _Service(settings.store, broker)
         log.info("Ready.")
-        broker.serve(service.handle, service.tick, TICK_S, stop)
+        while not stop.is_set():
+            if delivery := broker.receive(service.keep_time() - time.monotonic()):
+                service.handle(delivery.message)
 
 
 class Stopwatch:
@@ -69,7 +72,6 @@ class _Run:
     machine: RunMachine
     interval: int
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
-    stopping: bool = False
     refusal: str | None = None
     """Why a worker declined a task, if none has done one since."""
 
@@ -79,10 +81,11 @@ class _Service:
         self._store_url, self._broker = store_url, broker
         self._runs: dict[str, _Run] = {}
         self._workers = 0
+        self._tick_s = time.monotonic()
 
     def handle(self, message: Begin | Saved | Unknown | Reply) -> None:
         if isinstance(message, Begin):
-            return self._begin(message.record)
+            return self._begin(message.record, message.steering)
         run = self._runs.get(message.run)
         if run is None or run.record.generation != message.generation:
             if isinstance(message, Saved):
@@ -93,27 +96,38 @@ class _Service:
                 case Unknown():
                     self._abandon(run)
                 case Saved():
-                    run.stopping |= message.stop
-                    stopped = run.machine.handle(Stop()) if message.stop else []
-                    self._carry_out(run, stopped + run.machine.handle(Archived(message.interval)))
+                    steered = run.machine.handle(message.steering)
+                    self._carry_out(run, steered + run.machine.handle(Archived(message.interval)))
                 case _:
                     if isinstance(message, Result):
                         run.stopwatch.note(message, time.monotonic())
                     run.refusal = message.message if isinstance(message, Refusal) else None
                     self._carry_out(run, run.machine.handle(message))
 
-    def tick(self) -> None:
+    def keep_time(self) -> float:
+        """Do what is due, and say when something next will be."""
+        if time.monotonic() >= self._tick_s:
+            self._tick()
+            self._tick_s = time.monotonic() + TICK_S
+        for run in list(self._runs.values()):
+            if run.machine.alarm_s is not None and run.machine.alarm_s <= (now_s := time.monotonic()):
+                with self._guarded(run.record):
+                    self._carry_out(run, run.machine.handle(Alarm(now_s)))
+        alarms_s = (run.machine.alarm_s for run in self._runs.values() if run.machine.alarm_s is not None)
+        return min([self._tick_s, *alarms_s])
+
+    def _tick(self) -> None:
         self._workers, waiting = self._broker.load(TASKS)
         for run in list(self._runs.values()):
             with self._guarded(run.record):
-                if run.stopping and self._waiting(run):
+                if run.machine.steering.stop and self._waiting(run):
                     # The interval in hand would never end, so the edge to stop at is the one before it.
                     self._end(run.record, "stopped")
                 else:
                     self._report(run, urgent=False)
                     self._carry_out(run, run.machine.handle(Tick(time.monotonic(), self._workers, waiting == 0)))
 
-    def _begin(self, record: RunRecord) -> None:
+    def _begin(self, record: RunRecord, steering: Steering) -> None:
         if not is_run_id(record.id):
             return log.warning("Dropped a run whose id is malformed.")
         if earlier := self._runs.get(record.id):
@@ -130,7 +144,7 @@ class _Service:
             self._workers = self._broker.load(TASKS).listeners
             machine = RunMachine(record, spec, version, manifest, max(self._workers, 1), TASK_COST_S)
             run = self._runs[record.id] = _Run(record, store, machine, version.interval)
-            self._carry_out(run, machine.start())
+            self._carry_out(run, machine.start(steering))
 
     def _carry_out(self, run: _Run, instructions: list[Instruction]) -> None:
         for instruction in instructions:

@@ -11,6 +11,7 @@ from dgsim_shared.broker import Broker, BrokerError
 from dgsim_shared.control import COORDINATOR, NO_COORDINATOR, Begin, Ended, Progress, Saved, Standing, Unknown
 from dgsim_shared.errors import Error, InputError, RunError
 from dgsim_shared.ids import checked_run_id, is_run_id
+from dgsim_shared.steering import Command, Steering
 from dgsim_shared.versions import Options, RunRecord
 from dgsim_stdb.archiver import Archiver, reopen
 from dgsim_stdb.redis_store import RedisStore, clear_run, stored_runs
@@ -28,10 +29,14 @@ class _Run:
     hot: RedisStore
     archiver: Archiver
     interval: int
-    stop: bool
+    steering: Steering
     fingerprint: str | None = None
     waiting: str | None = None
     outage: str | None = None
+
+    def standing(self) -> Standing:
+        until = self.record.options.until
+        return Standing("running", self.interval, until, self.waiting, self.outage, steering=self.steering)
 
 
 class Host:
@@ -56,13 +61,14 @@ class Host:
                 with RunFile.open(self.path(run_id)) as file:
                     record = file.record()
                 if record.status == "running" and record.id == run_id:
-                    self.begin(run_id, record.options)
+                    posted = RedisStore(self._store_url, run_id, record.generation).standing()
+                    self.begin(run_id, record.options, posted.steering if posted else Steering())
             except BrokerError:
                 raise
             except Error as error:
                 log.warning("Skipped run %s: %s", run_id, error)
 
-    def begin(self, run_id: str, options: Options, **changes: object) -> None:
+    def begin(self, run_id: str, options: Options, steering: Steering, **changes: object) -> None:
         """Begin a generation at the last kept interval, in place of any that is under way."""
         file = RunFile.open(self.path(run_id), writable=True)
         try:
@@ -74,25 +80,32 @@ class Host:
         hot = RedisStore(self._store_url, run_id, record.generation)
         if earlier := self._runs.get(run_id):
             earlier.file.close()
-        run = self._runs[run_id] = _Run(file, record, hot, Archiver(hot, file), interval, stop=False)
+        run = self._runs[run_id] = _Run(file, record, hot, Archiver(hot, file), interval, steering)
         self._failures.pop(run_id, None)
         self._uncleared.discard(run_id)
         log.info("Run %s begins generation %d at interval %d.", run_id, record.generation, interval)
         with self._guarded(run):
             clear_run(self._store_url, run_id)
             run.archiver.load()
-            self._broker.send(COORDINATOR, Begin(record))
+            hot.post(run.standing())
+            self._broker.send(COORDINATOR, Begin(record, steering))
 
     def is_running(self, run_id: str) -> bool:
         return run_id in self._runs
 
-    def standing(self, run_id: str, stop: bool = False) -> Standing:
+    def steer(self, run_id: str, command: Command) -> None:
+        """Does nothing to a run that has ended."""
         if run := self._runs.get(run_id):
-            if stop and not run.stop:
-                run.stop = True
-                with self._guarded(run):
-                    self._sweep(run)
-            return Standing("running", run.interval, run.record.options.until, run.waiting, run.outage)
+            with self._guarded(run):
+                with suppress(ConnectionError):  # a command holds through an outage
+                    run.interval = head.interval if (head := run.hot.head()) else run.interval
+                before, run.steering = run.steering, run.steering.after(command, run.interval)
+                if run.steering != before:
+                    self._tell(run, run.file.last_row())
+
+    def standing(self, run_id: str) -> Standing:
+        if run := self._runs.get(run_id):
+            return run.standing()
         with self.open(run_id) as file:
             record, interval = file.record(), file.reached().interval
         if record.status in ("done", "stopped") and run_id not in self._failures:
@@ -131,7 +144,7 @@ class Host:
             with self._guarded(run):
                 if not run.hot.is_live():
                     self._begin_again(run)
-                elif run.stop and not coordinated:
+                elif run.steering.stop and not coordinated:
                     self._finish(run, Ended(run.record.id, run.record.generation, "stopped"))
                 else:
                     self._sweep(run)
@@ -145,8 +158,11 @@ class Host:
             self._release(run)
 
     def _sweep(self, run: _Run) -> None:
-        archived = run.archiver.sweep(run.fingerprint)
-        self._broker.send(COORDINATOR, Saved(run.record.id, run.record.generation, archived, run.stop))
+        self._tell(run, run.archiver.sweep(run.fingerprint))
+
+    def _tell(self, run: _Run, archived: int) -> None:
+        self._broker.send(COORDINATOR, Saved(run.record.id, run.record.generation, archived, run.steering))
+        run.hot.post(run.standing())
 
     def _keep_head(self, run: _Run) -> None:
         if run.hot.is_live():
@@ -154,7 +170,7 @@ class Host:
 
     def _begin_again(self, run: _Run) -> None:
         self._keep_head(run)
-        self.begin(run.record.id, run.record.options)
+        self.begin(run.record.id, run.record.options, run.steering)
 
     def _finish(self, run: _Run, ended: Ended) -> None:
         began = time.monotonic()

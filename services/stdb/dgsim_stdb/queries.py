@@ -9,6 +9,7 @@ import numpy as np
 
 from dgsim_shared.conditions import Condition
 from dgsim_shared.errors import InputError
+from dgsim_shared.geometry import gap
 from dgsim_shared.spec import AgentType, Field, Spec
 from dgsim_shared.versions import Chunk, Manifest
 from dgsim_stdb.batches import batches
@@ -63,21 +64,33 @@ def select_agents(store: Store, manifest: Manifest, chosen: Filter, types: Itera
 
 def track(file: RunFile, agent_id: int) -> Table:
     """A row for each kept interval at which the agent lived."""
-    spec = file.spec()
-    candidates = list(spec.types.values())
-    places: dict[str, int] = {}
-    intervals, rows = [], []
-    for version in map(file.kept, file.kept_intervals()):
-        if found := _find(file, file.manifest(version), candidates, agent_id, places):
-            agent_type, chunk, row = found
-            candidates = [agent_type]
-            intervals.append(version.interval)
-            rows.append(take(_read(file, [chunk], agent_type.fields.values()), np.array([row])))
-        elif rows:
-            break  # an id is never used again
+    spec, intervals, rows = file.spec(), [], []
+    for interval, _, row in sightings(file, agent_id, file.kept_intervals()):
+        intervals.append(interval)
+        rows.append(row)
     if not rows:
         raise InputError(f"No agent has the id {agent_id} at any kept interval of {file.path}.")
     return with_clock(_flat(concatenate(rows)), np.array(intervals), spec.dt)
+
+
+def sightings(file: RunFile, agent_id: int, intervals: Iterable[int]) -> Iterator[tuple[int, AgentType, Table]]:
+    """Of kept `intervals`, rising or falling, those at which the agent lived, with its type and its one row."""
+    spec = file.spec()
+    candidates = list(spec.types.values())
+    places: dict[str, int] = {}
+    seen_in: Chunk | None = None
+    for interval in intervals:
+        manifest = file.manifest(file.kept(interval))
+        chunks = [(kind, chunk) for kind in candidates for chunk in manifest.chunks[kind.name]]
+        if seen_in and seen_in.box and chunks:
+            gaps = gap(spec.space, seen_in.box, np.array([chunk.box for _, chunk in chunks]))
+            chunks = [chunks[place] for place in np.argsort(gaps, kind="stable")]
+        if found := _find(file, chunks, agent_id, places):
+            agent_type, seen_in, row = found
+            candidates = [agent_type]
+            yield interval, agent_type, take(_read(file, [seen_in], agent_type.fields.values()), np.array([row]))
+        elif seen_in:
+            return  # an id is never used again
 
 
 def metrics(file: RunFile, first: int, last: int) -> Table:
@@ -142,17 +155,16 @@ def _flat(table: Table) -> Table:
 
 
 def _find(
-    store: Store, manifest: Manifest, types: list[AgentType], agent_id: int, places: dict[str, int]
+    store: Store, chunks: list[tuple[AgentType, Chunk]], agent_id: int, places: dict[str, int]
 ) -> tuple[AgentType, Chunk, int] | None:
     """`places` remembers the agent's row, or -1, in each id column of the manifest before. Most don't change."""
     known = dict(places)
     places.clear()
-    for agent_type in types:
-        for chunk in manifest.chunks[agent_type.name]:
-            if (key := chunk.columns["id"]) not in known:
-                rows = np.flatnonzero(_read(store, [chunk], [agent_type.fields["id"]])["id"] == agent_id)
-                known[key] = int(rows[0]) if len(rows) else -1
-            places[key] = known[key]
-            if places[key] >= 0:
-                return agent_type, chunk, places[key]
+    for agent_type, chunk in chunks:
+        if (key := chunk.columns["id"]) not in known:
+            rows = np.flatnonzero(_read(store, [chunk], [agent_type.fields["id"]])["id"] == agent_id)
+            known[key] = int(rows[0]) if len(rows) else -1
+        places[key] = known[key]
+        if places[key] >= 0:
+            return agent_type, chunk, places[key]
     return None

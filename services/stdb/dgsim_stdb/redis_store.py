@@ -10,6 +10,7 @@ from typing import Any
 
 import redis
 
+from dgsim_shared.control import Standing
 from dgsim_shared.errors import InputError, RunError
 from dgsim_shared.ids import checked_run_id
 from dgsim_shared.settings import address_of
@@ -36,6 +37,7 @@ class RedisStore:
         # Both are sorted sets, scored by interval: of encoded versions, and of the keys of blobs.
         self._versions = self._prefix + "versions"
         self._index = self._prefix + "index"
+        self._standing = self._prefix + "standing"
 
     def put(self, blobs: Mapping[str, bytes]) -> None:
         if not blobs:
@@ -88,6 +90,16 @@ class RedisStore:
     def clear(self) -> None:
         with _client(self._url) as client:
             _unlink(client, self._prefix)
+
+    def post(self, standing: Standing) -> None:
+        """Leave word of the run for viewers, which then need not ask any service."""
+        with _client(self._url) as client:
+            client.set(self._standing, encode_record(standing))
+
+    def standing(self) -> Standing | None:
+        with _client(self._url) as client:
+            posted = client.get(self._standing)
+        return None if posted is None else decode_record(posted, Standing)
 
     def is_live(self) -> bool:
         """Whether it has a head. Whoever writes and then finds that it has none came too late, and must `clear`."""

@@ -158,8 +158,9 @@ class RunFile:
             raise self._no_interval()
         return version
 
-    def kept_intervals(self) -> list[int]:
-        return [row[0] for row in self._database.query("SELECT interval FROM versions WHERE kept ORDER BY interval")]
+    def kept_intervals(self, after: int = -1) -> list[int]:
+        sql = "SELECT interval FROM versions WHERE kept AND interval > ? ORDER BY interval"
+        return [row[0] for row in self._database.query(sql, (after,))]
 
     def check_interval(self, interval: int) -> None:
         last = self.reached().interval

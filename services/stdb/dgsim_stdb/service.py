@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -12,6 +13,7 @@ from dgsim_shared.broker import Broker, BrokerError
 from dgsim_shared.control import Missing, Piece, Received, Rejected, Request, Response, Standing
 from dgsim_shared.errors import Error, InputError, RunError
 from dgsim_shared.settings import Settings
+from dgsim_shared.steering import Abort, Pace, Steering
 from dgsim_stdb.hosting import Host
 from dgsim_stdb.redis_store import check_store
 from dgsim_stdb.runfile import RunFile
@@ -56,6 +58,8 @@ class _Service:
         self._host, self._broker = host, broker
         self._transfers: dict[tuple[str, str], _Transfer] = {}
         """By run and client."""
+        self._obeyed: deque[tuple[str, int]] = deque(maxlen=1024)
+        """The latest commands, by client and number: a step that is sent again must not be taken again."""
 
     def handle(self, message: Request | control.Progress | control.Ended | control.Unknown) -> None:
         if not isinstance(message, Request):
@@ -83,7 +87,14 @@ class _Service:
         key = request.run, request.client
         match request.body:
             case control.Inquire(stop):
-                return self._host.standing(request.run, stop)
+                if stop:
+                    self._host.steer(request.run, Abort())
+                return self._host.standing(request.run)
+            case control.Steer(command):
+                if (request.client, request.number) not in self._obeyed:
+                    self._obeyed.append((request.client, request.number))
+                    self._host.steer(request.run, command)
+                return self._host.standing(request.run)
             case control.Upload(offset, data):
                 return self._upload(key, offset, data)
             case control.Download(offset):
@@ -130,6 +141,8 @@ class _Service:
             under_way = host.is_running(run_id) and record.options == submit.options
             if under_way or (record.status == "done" and record.options.until == submit.options.until):
                 self._drop(key)
+                if submit.pace is not None:
+                    host.steer(run_id, Pace(submit.pace))
                 return host.standing(run_id)
         elif host.is_running(run_id):
             raise InputError(
@@ -143,7 +156,8 @@ class _Service:
         # A download may be reading the very file that is about to change.
         for other in [other for other in self._transfers if other[0] == run_id]:
             self._drop(other)
-        host.begin(run_id, submit.options, signature=submit.signature, seconds=submit.seconds)
+        steering = Steering(pace=submit.pace)
+        host.begin(run_id, submit.options, steering, signature=submit.signature, seconds=submit.seconds)
         return host.standing(run_id)
 
     def _continued(self, key: tuple[str, str]) -> Draft | BinaryIO:

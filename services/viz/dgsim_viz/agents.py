@@ -1,0 +1,66 @@
+"""One agent, at one interval or through time."""
+
+from typing import Any
+
+import numpy as np
+from werkzeug.exceptions import NotFound
+
+from dgsim_shared.errors import suggest
+from dgsim_shared.spec import AgentType
+from dgsim_stdb.queries import sightings
+from dgsim_viz.reading import Overtaken, Reading, Snapshot
+from dgsim_viz.thinning import thinned
+
+TRACK_POINTS = 200
+
+
+def pick(reading: Reading, interval: int | None, type_name: str, row: int) -> dict[str, Any]:
+    """If only the ids of the interval are left, in the cache, the agent is given as it is now."""
+    if (agent_type := reading.spec.types.get(type_name)) is None:
+        raise NotFound(f"The run has no type {type_name[:80]!r}. {suggest(type_name, reading.spec.types)}")
+
+    def in_row(then: Snapshot) -> dict[str, Any]:
+        if row >= then.count(agent_type):
+            raise NotFound(f"{type_name} has {then.count(agent_type)} rows at interval {then.version.interval}.")
+        try:
+            return _agent(then, agent_type, row)
+        except Overtaken:
+            agent_id = int(then.column(agent_type, "id")[row])
+            if agent := reading.at(None, lambda now: find(now, agent_id)):
+                return agent
+            raise
+
+    return reading.at(interval, in_row)
+
+
+def find(now: Snapshot, agent_id: int) -> dict[str, Any] | None:
+    for agent_type in now.spec.types.values():
+        if len(rows := np.flatnonzero(now.column(agent_type, "id") == agent_id)):
+            return _agent(now, agent_type, int(rows[0]))
+    return None
+
+
+def track(reading: Reading, agent_id: int, first: int, last: int) -> dict[str, Any]:
+    kept = [interval for interval in reading.file.kept_intervals(after=first - 1) if interval <= last]
+    points = [
+        (interval, agent_type.name, {name: values.tolist()[0] for name, values in row.items()})
+        for interval, agent_type, row in sightings(reading.file, agent_id, thinned(kept, TRACK_POINTS))
+    ]
+    # An agent that was picked live may be younger than the archive.
+    if not points and (agent := reading.at(None, lambda now: find(now, agent_id))):
+        points = [(agent["interval"], agent["type"], agent["fields"])]
+    if not points:
+        raise NotFound(f"No agent has the id {agent_id} at those intervals.")
+    _, type_name, names = points[0]
+    points = [point for point in points if first <= point[0] <= last]
+    fields = {name: [values[name] for *_, values in points] for name in names}
+    return {"id": agent_id, "type": type_name, "intervals": [point[0] for point in points], "fields": fields}
+
+
+def _agent(now: Snapshot, agent_type: AgentType, row: int) -> dict[str, Any]:
+    chunks = now.manifest.chunks[agent_type.name]
+    ends = np.cumsum([chunk.rows for chunk in chunks])
+    place = int(np.searchsorted(ends, row, side="right"))
+    within = row - int(ends[place]) + chunks[place].rows
+    fields = {name: now.cell(chunks[place], field, within) for name, field in agent_type.fields.items()}
+    return {"id": fields["id"], "type": agent_type.name, "row": row, "interval": now.version.interval, "fields": fields}

@@ -1,0 +1,137 @@
+"""The routes, as docs/http.md states them."""
+
+import re
+from typing import Any
+
+import msgspec
+from flask import Flask, Response, request
+from werkzeug.exceptions import BadRequest, HTTPException, NotFound, UnsupportedMediaType
+
+from dgsim_shared.errors import Error
+from dgsim_shared.steering import Command
+from dgsim_viz import agents, rasters
+from dgsim_viz.description import describe
+from dgsim_viz.frames import frame
+from dgsim_viz.reading import Snapshot
+from dgsim_viz.runs import Runs
+from dgsim_viz.safety import Access, guard
+from dgsim_viz.streams import Streams
+from dgsim_viz.thinning import thinned
+
+METRIC_POINTS = 5000
+
+_LARGEST = 10**18
+_BINARY = "application/octet-stream"
+
+
+def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Flask:
+    app = Flask(__name__, static_url_path="")
+    guard(app, access)
+
+    @app.get("/")
+    def page() -> Response:
+        try:
+            return app.send_static_file("index.html")
+        except NotFound:
+            raise NotFound("This copy of dgsim has no built page. Run `make install` in its folder.") from None
+
+    @app.get("/api/runs")
+    def listing() -> Response:
+        return _json({"runs": runs.listing(), "cluster": runs.cluster, "basemap": basemap or None})
+
+    @app.get("/api/runs/<run_id>")
+    def description(run_id: str) -> Response:
+        run = runs.find(run_id)
+        with run.reading() as reading:
+            return _json({**describe(reading), "state": run.state()})
+
+    @app.get("/api/runs/<run_id>/events")
+    def events(run_id: str) -> Response:
+        return streams.open(runs.find(run_id))
+
+    @app.get("/api/runs/<run_id>/frames/<at>")
+    def frames(run_id: str, at: str) -> Response:
+        run, interval = runs.find(run_id), _interval(at)
+        since, color, agent_id = _argument("from"), request.args.get("color"), _argument("agent")
+
+        def draw(now: Snapshot) -> bytes:
+            run.note_shown(now.version)
+            return frame(reading, now, since, color, agent_id)
+
+        with run.reading() as reading:
+            return Response(reading.at(interval, draw), mimetype=_BINARY)
+
+    @app.get("/api/runs/<run_id>/frames/<at>/<type_name>/<row>")
+    def pick(run_id: str, at: str, type_name: str, row: str) -> Response:
+        with runs.find(run_id).reading() as reading:
+            return _json(agents.pick(reading, _interval(at), type_name, _whole(row, "A row")))
+
+    @app.get("/api/runs/<run_id>/agents/<agent_id>")
+    def track(run_id: str, agent_id: str) -> Response:
+        with runs.find(run_id).reading() as reading:
+            return _json(agents.track(reading, _whole(agent_id, "An agent's id"), *_range()))
+
+    @app.get("/api/runs/<run_id>/metrics")
+    def metrics(run_id: str) -> Response:
+        first, last = _range()
+        with runs.find(run_id).reading() as reading:
+            intervals = thinned(range(first, min(last, reading.newest().interval) + 1), METRIC_POINTS)
+            versions = reading.versions(intervals) if intervals else []
+        values = {
+            metric.name: [version.metrics[metric.name] for version in versions] for metric in reading.spec.metrics
+        }
+        return _json({"intervals": [version.interval for version in versions], "values": values})
+
+    @app.get("/api/runs/<run_id>/layers/<name>")
+    def layer(run_id: str, name: str) -> Response:
+        side = _whole(request.args.get("size", str(rasters.DEFAULT_SIDE)), "`size`")
+        if not 1 <= side <= rasters.MAX_SIDE:
+            raise BadRequest(f"`size` must be from 1 to {rasters.MAX_SIDE}.")
+        with runs.find(run_id).reading() as reading:
+            return Response(rasters.resampled(reading, name, side), mimetype=_BINARY)
+
+    @app.post("/api/runs/<run_id>/control")
+    def control(run_id: str) -> Response:
+        if request.mimetype != "application/json":
+            raise UnsupportedMediaType("Send the command with Content-Type: application/json.")
+        try:
+            command = msgspec.json.decode(request.get_data(), type=Command)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise BadRequest(f"{str(error)[:200]}. An action is pause, step, play, pace or abort.") from None
+        runs.find(run_id).steer(command)
+        return Response(status=204)
+
+    @app.after_request
+    def forbid_caching(response: Response) -> Response:
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    app.register_error_handler(HTTPException, lambda error: _json({"error": error.description}, error.code))
+    app.register_error_handler(ConnectionError, lambda error: _json({"error": str(error)}, 503))
+    app.register_error_handler(Error, lambda error: _json({"error": str(error)}, 500))
+    return app
+
+
+def _json(value: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, mimetype="application/json")
+
+
+def _whole(text: str, what: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise BadRequest(f"{what} must be a whole number from 0, of up to 18 digits, not {text[:40]!r}.")
+    return int(text)
+
+
+def _interval(text: str) -> int | None:
+    return None if text == "newest" else _whole(text, "An interval, unless it is `newest`,")
+
+
+def _argument(name: str) -> int | None:
+    return _whole(request.args[name], f"`{name}`") if name in request.args else None
+
+
+def _range() -> tuple[int, int]:
+    first, last = _argument("from") or 0, _argument("to")
+    if last is not None and last < first:
+        raise BadRequest(f"`from` is {first}, which is after `to`, {last}.")
+    return first, _LARGEST if last is None else last

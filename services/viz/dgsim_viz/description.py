@@ -1,0 +1,41 @@
+"""What never changes about a run, as the page needs it."""
+
+from typing import Any
+
+from dgsim_shared.spec import AgentType, Field, Spec
+from dgsim_viz import rasters
+from dgsim_viz.reading import Reading
+
+
+def describe(reading: Reading) -> dict[str, Any]:
+    spec = reading.spec
+    return {
+        "id": reading.record.id,
+        "name": spec.name,
+        "seed": spec.seed,
+        "dt": spec.dt,
+        "start": spec.start,
+        "space": spec.space,
+        "types": [_type(spec, agent_type) for agent_type in spec.types.values()],
+        "metrics": [metric.name for metric in spec.metrics],
+        "layers": [rasters.describe(reading, name) for name in spec.layers],
+        "params": spec.params,
+        "params_schema": spec.params_schema,
+    }
+
+
+def show_of(spec: Spec, agent_type: AgentType) -> dict[str, Any]:
+    """What is said of a type overrides what is said of its bases, which cover more."""
+    bases = [base for base in spec.types.values() if agent_type.name in base.covers]
+    bases.sort(key=lambda base: len(base.covers), reverse=True)
+    return {key: value for base in bases for key, value in spec.shows.get(base.name, {}).items()}
+
+
+def _type(spec: Spec, agent_type: AgentType) -> dict[str, Any]:
+    fields = [_field(field) for field in agent_type.fields.values()]
+    return {"name": agent_type.name, "spatial": agent_type.spatial, "show": show_of(spec, agent_type), "fields": fields}
+
+
+def _field(field: Field) -> dict[str, Any]:
+    particular = {"members": field.members, "to": field.to, "width": field.width}
+    return {"name": field.name, "kind": field.kind, **{key: value for key, value in particular.items() if value}}

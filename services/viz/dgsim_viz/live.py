@@ -1,0 +1,21 @@
+"""What the viewer is given by whoever carries runs out. Without it, it shows run files and steers nothing."""
+
+from typing import Protocol
+
+from dgsim_shared.control import Standing
+from dgsim_shared.steering import Command
+from dgsim_shared.versions import RunRecord
+from dgsim_stdb.store import Store
+
+
+class Live(Protocol):
+    """Any thread may call it, for a run whose record says that it is running. An outage is a `ConnectionError`."""
+
+    def hot(self, record: RunRecord) -> Store | None:
+        """The store with the intervals that are not archived yet. The viewer only reads it."""
+
+    def standing(self, record: RunRecord) -> Standing | None:
+        """None if nobody is carrying the run out. It is asked often, and must not wait for the run."""
+
+    def steer(self, record: RunRecord, command: Command) -> None:
+        """Return once the run has the command."""

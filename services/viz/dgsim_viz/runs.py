@@ -1,0 +1,151 @@
+"""The runs that a viewer shows, and where each stands."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from werkzeug.exceptions import Conflict, NotFound
+
+from dgsim_shared.control import Standing
+from dgsim_shared.errors import Error
+from dgsim_shared.ids import is_run_id
+from dgsim_shared.steering import Command, Steering
+from dgsim_shared.versions import RunRecord, Status, Version
+from dgsim_stdb.runfile import RunFile
+from dgsim_viz.live import Live
+from dgsim_viz.reading import Reading
+
+POLL_S = 1 / 30
+_RESTING_POLL_S = 0.25
+_SHOWN_VERSIONS = 256
+
+
+class State(Struct, frozen=True):
+    status: Status
+    interval: int
+    until: int
+    agents: dict[str, int]
+    kept: list[tuple[int, int, int]]
+    steerable: bool
+    paused: bool
+    pace: float | None
+    message: str | None
+
+
+class Run:
+    """Its file is open only within a request: a reader that lingered would keep the writer from folding its log."""
+
+    def __init__(self, run_id: str, path: Path, live: Live | None) -> None:
+        self.id, self.path, self._live = run_id, path, live
+        self._lock = threading.Lock()
+        self._state: State | None = None
+        self._fresh_until_s = 0.0
+        self._generation = -1
+        self._shown: dict[int, Version] = {}
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Reading]:
+        if not self.path.exists():
+            raise NotFound(f"The file of run {self.id} has been moved or deleted.")
+        with RunFile.open(self.path) as file:
+            if (record := file.record()).id != self.id:
+                raise NotFound(f"The file of run {self.id} now holds another run.")
+            hot = self._live.hot(record) if self._live and record.status == "running" else None
+            yield Reading(file, hot, self._shown)
+
+    def note_shown(self, version: Version) -> None:
+        with self._lock:
+            self._shown[version.interval] = version
+            if len(self._shown) > _SHOWN_VERSIONS:
+                del self._shown[next(iter(self._shown))]
+
+    def state(self) -> State:
+        """However many ask, the store is read only so often."""
+        with self._lock:
+            if self._state is None or time.monotonic() >= self._fresh_until_s:
+                with self.reading() as reading:
+                    self._state = self._look(reading)
+                self._fresh_until_s = time.monotonic() + (POLL_S if self._state.steerable else _RESTING_POLL_S)
+            return self._state
+
+    def steer(self, command: Command) -> None:
+        with self.reading() as reading:
+            record = reading.record
+        if record.status != "running":
+            raise Conflict(f"The run has ended as {record.status!r}, so it can't be steered.")
+        if self._live is None:
+            raise Conflict("A replay can't steer its run. Start or resume the run with --watch.")
+        self._live.steer(record, command)
+        with self._lock:
+            self._fresh_until_s = 0.0
+
+    def _look(self, reading: Reading) -> State:
+        record, newest = reading.record, reading.newest()
+        kept = list(self._state.kept) if self._state and record.generation == self._generation else []
+        for interval in reading.file.kept_intervals(after=kept[-1][1] if kept else -1):
+            _extend(kept, interval)
+        self._generation = record.generation
+        standing, message = self._standing(record)
+        steering = standing.steering if standing else Steering()
+        paused = steering.hold_at is not None
+        until, steerable = record.options.until, standing is not None
+        return State(
+            record.status, newest.interval, until, newest.agents, kept, steerable, paused, steering.pace, message
+        )
+
+    def _standing(self, record: RunRecord) -> tuple[Standing | None, str | None]:
+        if self._live is None or record.status != "running":
+            return None, record.error
+        try:
+            standing = self._live.standing(record)
+        except ConnectionError as outage:
+            return None, str(outage)
+        return standing, (standing.outage or standing.waiting) if standing else None
+
+
+def _extend(ranges: list[tuple[int, int, int]], interval: int) -> None:
+    if ranges:
+        first, last, step = ranges[-1]
+        if first == last or interval - last == step:
+            ranges[-1] = first, interval, interval - last
+            return
+    ranges.append((interval, interval, 1))
+
+
+class Runs:
+    """The one run in the file at `place`, or a cluster's, in the folder at `place`."""
+
+    def __init__(self, place: Path, live: Live | None = None, cluster: bool = False) -> None:
+        self.cluster = cluster
+        self._place, self._live = place, live
+        self._runs: dict[str, Run] = {}
+
+    def find(self, run_id: str) -> Run:
+        if run := self._runs.get(run_id) or self._scan().get(run_id):
+            return run
+        raise NotFound(f"There is no run {run_id[:40]!r} here.")
+
+    def listing(self) -> list[dict[str, Any]]:
+        """One file that can't be read does not hide the others."""
+        rows = []
+        for run in self._scan().values():
+            with contextlib.suppress(Error, NotFound, OSError):
+                with run.reading() as reading:
+                    name = reading.spec.name
+                rows.append({"id": run.id, "name": name, "modified": run.path.stat().st_mtime, "state": run.state()})
+        return sorted(rows, key=lambda row: row["modified"], reverse=True)
+
+    def _scan(self) -> dict[str, Run]:
+        paths = {}
+        if self.cluster:
+            paths = {path.stem: path for path in self._place.glob("*.dgsim") if is_run_id(path.stem)}
+        else:
+            with contextlib.suppress(Error), RunFile.open(self._place) as file:
+                file.reached()
+                paths = {file.record().id: self._place}
+        self._runs = {run_id: self._runs.get(run_id) or Run(run_id, path, self._live) for run_id, path in paths.items()}
+        return self._runs
