@@ -3,20 +3,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+WEB := services/viz/web
+PAGE := services/viz/dgsim_viz/static/index.html
 
-.PHONY: demo test lint bench servers
+.PHONY: install demo test lint bench servers node chromium
 
-demo: .venv/.installed
-	$(BIN)/dgsim run red-blue --out demo.dgsim --force
+install: .venv/.installed $(PAGE)
 
-test: .venv/.installed-dev servers
+# More flags for `dgsim run` go in FLAGS: make demo FLAGS=--no-browser
+demo: install
+	$(BIN)/dgsim run red-blue --out demo.dgsim --force --watch --pace 4 $(FLAGS)
+
+test: .venv/.installed-dev $(PAGE) servers chromium
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-lint: .venv/.installed-dev
+lint: .venv/.installed-dev $(WEB)/node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm --prefix $(WEB) run --silent lint
 
 bench: .venv/.installed
 	$(BIN)/python benchmarks/flocking.py
@@ -26,6 +32,14 @@ servers:
 	@command -v rabbitmq-server >/dev/null || test -x /usr/lib/rabbitmq/bin/rabbitmq-server \
 		|| scripts/install-package rabbitmq-server rabbitmq
 
+chromium:
+	@command -v chromium >/dev/null || scripts/install-package chromium chromium
+
+node:
+	@command -v npm >/dev/null || scripts/install-package npm node
+	@node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)' \
+		|| { echo "Building the viewer needs Node 18 or later, and this is $$(node --version)." >&2; exit 1; }
+
 # pip is the last thing that venv makes, so a half-made .venv does not pass for a whole one.
 $(BIN)/pip:
 	@command -v $(PYTHON) >/dev/null || scripts/install-package python3 python
@@ -34,10 +48,19 @@ $(BIN)/pip:
 		|| scripts/install-package "$$($(PYTHON) -c 'import sys; print("python3.%d-venv" % sys.version_info[1])')" python
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip node
 	$(PIP) --editable .
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip node
 	$(PIP) --editable '.[dev]'
 	@touch $@ .venv/.installed
+
+# Installing the package builds the page, and leaves out its linters. These rules add them, and follow later edits.
+$(WEB)/node_modules/.installed: $(WEB)/package-lock.json | node
+	npm --prefix $(WEB) ci
+	@touch $@
+
+$(PAGE): $(WEB)/build.mjs $(WEB)/package-lock.json $(shell find $(WEB)/src -type f)
+	@$(MAKE) --silent $(WEB)/node_modules/.installed
+	npm --prefix $(WEB) run --silent build

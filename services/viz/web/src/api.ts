@@ -1,0 +1,130 @@
+/** The server's routes and the shapes of their answers, as docs/http.md describes them. */
+
+export type Box = [x: number, y: number, width: number, height: number];
+export type Value = number | boolean | string | null | (number | null)[];
+
+export interface State {
+  status: "running" | "done" | "stopped" | "failed";
+  interval: number;
+  until: number;
+  agents: Record<string, number>;
+  kept: [first: number, last: number, step: number][];
+  steerable: boolean;
+  paused: boolean;
+  pace: number | null;
+  message: string | null;
+}
+
+export interface Listing {
+  runs: { id: string; name: string; modified: number; state: State }[];
+  cluster: boolean;
+  basemap: string | null;
+}
+
+export interface Field {
+  name: string;
+  kind: "float" | "int" | "bool" | "enum" | "ref" | "vector" | "label";
+  members?: Record<string, number>;
+}
+
+export interface AgentType {
+  name: string;
+  spatial: boolean;
+  show: { color?: unknown; size?: unknown; icon?: unknown; label?: unknown };
+  fields: Field[];
+}
+
+export interface Space {
+  kind: "earth" | "plane" | "grid" | "none";
+  width: number;
+  height: number;
+  wrap: boolean;
+}
+
+export interface Run {
+  id: string;
+  name: string;
+  seed: number;
+  dt: number;
+  start: string | null;
+  space: Space;
+  types: AgentType[];
+  metrics: string[];
+  layers: { name: string; kind: string; box: Box; elevation: boolean }[];
+  params: Record<string, unknown>;
+  state: State;
+}
+
+export interface Agent {
+  id: number;
+  type: string;
+  row: number;
+  fields: Record<string, Value>;
+}
+
+export interface Track {
+  intervals: number[];
+  fields: Record<string, Value[]>;
+}
+
+export interface Metrics {
+  intervals: number[];
+  values: Record<string, (number | null)[]>;
+}
+
+export interface Raster {
+  name: string;
+  elevation: boolean;
+  box: Box;
+  width: number;
+  height: number;
+  low: number;
+  high: number;
+  cells: Float32Array;
+}
+
+export type Command = { action: "pause" | "play" | "step" | "abort" } | { action: "pace"; pace: number | null };
+type Query = Record<string, string | number | null>;
+
+/** The server answered, and said no. Any other failure of a request means that it could not be reached. */
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function runUrl(run: string, path: (string | number)[] = [], query: Query = {}): string {
+  const given = Object.entries(query).flatMap(([key, value]) => (value === null ? [] : [[key, String(value)]]));
+  const search = given.length ? `?${new URLSearchParams(given)}` : "";
+  return `api/runs/${[run, ...path].map(encodeURIComponent).join("/")}${search}`;
+}
+
+async function request(url: string, options?: RequestInit): Promise<Response> {
+  const response = await fetch(url, options);
+  if (response.ok) return response;
+  const body = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, body.error ?? `The server answered ${response.status}.`);
+}
+
+export async function getJson<T>(url: string): Promise<T> {
+  return (await request(url)).json();
+}
+
+export async function getBinary<Header>(url: string, signal?: AbortSignal): Promise<[Header, Uint8Array]> {
+  const body = await (await request(url, { signal })).arrayBuffer();
+  const length = new DataView(body).getUint32(0, true);
+  return [JSON.parse(new TextDecoder().decode(new Uint8Array(body, 4, length))), new Uint8Array(body, 4 + length)];
+}
+
+export async function getRaster(run: Run, layer: Run["layers"][number]): Promise<Raster> {
+  const [header, data] = await getBinary<Raster>(runUrl(run.id, ["layers", layer.name]));
+  return { ...layer, ...header, cells: new Float32Array(data.buffer, data.byteOffset, header.width * header.height) };
+}
+
+export async function steer(run: string, command: Command): Promise<void> {
+  const headers = { "Content-Type": "application/json" };
+  await request(runUrl(run, ["control"]), { method: "POST", headers, body: JSON.stringify(command) });
+}

@@ -1,0 +1,49 @@
+/** Writes numbers, fields and times for people. */
+
+import type { Field, Run, State, Value } from "./api";
+
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const FRACTION = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+export function formatNumber(value: number | null | undefined): string {
+  if (value == null) return "–";
+  const size = Math.abs(value);
+  if (size >= 1e15 || (size > 0 && size < 1e-4)) return value.toExponential(2);
+  return (size >= 1000 ? WHOLE : FRACTION).format(value + 0);
+}
+
+export function formatShort(value: number): string {
+  const size = Math.abs(value);
+  return size >= 1e15 || (size > 0 && size < 1e-3) ? value.toExponential(0) : COMPACT.format(value + 0);
+}
+
+export function formatField(field: Field, value: Value): string {
+  if (Array.isArray(value)) return value.map(formatNumber).join(", ");
+  if (field.kind === "bool") return String(Boolean(value));
+  if (typeof value !== "number") return String(value ?? "–");
+  if (field.kind === "enum") return Object.entries(field.members ?? {}).find(([, n]) => n === value)?.[0] ?? `${value}`;
+  if (field.kind === "ref") return value < 0 ? "nobody" : String(value);
+  return field.name === "lon" || field.name === "lat" ? `${value.toFixed(5)}°` : formatNumber(value);
+}
+
+/** The model's clock, or nothing where it would only repeat the interval. */
+export function formatTime(run: Run, interval: number): string {
+  const time = interval * run.dt;
+  if (run.start) {
+    // The clock keeps the start's own UTC offset, whatever the browser's is.
+    const date = new Date(Date.parse(`${run.start.slice(0, 19)}Z`) + 1000 * time);
+    return date
+      .toISOString()
+      .slice(0, run.dt % 60 ? 19 : 16)
+      .replace("T", " ");
+  }
+  if (run.space.kind !== "earth") return run.dt === 1 ? "" : `t = ${formatNumber(time)}`;
+  if (run.dt < 1) return `${time.toFixed(2)} s`;
+  const days = Math.floor(time / 86_400);
+  return `${days ? `${days} d ` : ""}${new Date(1000 * (time % 86_400)).toISOString().slice(11, 19)}`;
+}
+
+export function statusOf(state: State): string {
+  return state.status === "running" && state.paused ? "paused" : state.status;
+}

@@ -1,0 +1,81 @@
+/** A frame: all that is drawn at one interval. Its arrays stay as they came, so that a million rows cost no loop. */
+
+import { type Agent, type Box, getBinary, runUrl } from "./api";
+
+interface Scaled {
+  offset: number;
+  low: number;
+  scale: number;
+  high: number;
+}
+
+export interface Population {
+  name: string;
+  count: number;
+  position: { offset: number };
+  motion: { offset: number; scale: number } | null;
+  color: (Scaled & { field: string }) | null;
+  alt: Scaled | null;
+  ids: number[] | null;
+  labels: string[] | null;
+  sizes: (number | null)[] | null;
+}
+
+export interface Log {
+  counts: Record<string, number>;
+  kind: string[];
+  x: (number | null)[];
+  y: (number | null)[];
+  to_x: (number | null)[];
+  to_y: (number | null)[];
+}
+
+export interface Frame {
+  interval: number;
+  from: number | null;
+  box: Box;
+  types: Population[];
+  log: Log;
+  metrics: Record<string, number | null>;
+  agent: Agent | null;
+  data: Uint8Array;
+}
+
+export type Wish = { from: number | null; color: string | null; agent: number | null };
+export type Place = { x: number; y: number; alt: number };
+
+const NEWBORN = -32768;
+
+export async function getFrame(run: string, at: number | "newest", wish: Wish, signal: AbortSignal): Promise<Frame> {
+  const [header, data] = await getBinary<Frame>(runUrl(run, ["frames", at], wish), signal);
+  return { ...header, data };
+}
+
+export const modulo = (value: number, period: number): number => value - period * Math.floor(value / period);
+
+/**
+ * Reads where each agent is, with `lag` of its motion still to go: the twin of `place` in points.vertex.glsl.
+ * The answer is overwritten by the next call.
+ */
+export function places(frame: Frame, population: Population, lag: number, wrap: boolean): (row: number) => Place {
+  const { buffer, byteOffset } = frame.data;
+  const { count, position, motion, alt } = population;
+  const [west, south, width, height] = frame.box;
+  const positions = new Uint32Array(buffer, byteOffset + position.offset, 2 * count);
+  const motions = motion && new Int16Array(buffer, byteOffset + motion.offset, 2 * count);
+  const alts = alt && new Uint16Array(buffer, byteOffset + alt.offset, count);
+  const back = lag * (motion?.scale ?? 0);
+  const place = { x: 0, y: 0, alt: 0 };
+  return (row) => {
+    let x = (width * positions[2 * row]) / 2 ** 32;
+    let y = (height * positions[2 * row + 1]) / 2 ** 32;
+    if (motions && motions[2 * row] !== NEWBORN) {
+      x -= back * motions[2 * row];
+      y -= back * motions[2 * row + 1];
+    }
+    place.x = west + (wrap ? modulo(x, width) : x);
+    place.y = south + (wrap ? modulo(y, height) : y);
+    place.alt = alt && alts ? alt.low + alts[row] * alt.scale : 0;
+    return place;
+  };
+}

@@ -1,0 +1,82 @@
+/** How each type of agent and each kind of log record is drawn: as the model says, or else as suits it. */
+
+import type { AgentType, Run } from "./api";
+import { CATEGORIES, cycle, namedColor, Scale, SIGNALS } from "./colors";
+import type { Frame, Population } from "./frames";
+import { ARROW, DOT, ICONS, type Icon, SQUARE } from "./icons";
+
+/** Beyond this many agents on the screen, shapes can't be told apart. */
+const MOST_ICONS = 20_000;
+const MOST_MODELS = 500;
+
+export class Look {
+  visible = true;
+  scale: Scale | null = null;
+  icon = DOT;
+  /** A marker's diameter in pixels, in the opening view. */
+  size = 8;
+  /** The share of a grid's cell that an agent fills, or 0 for a marker. */
+  cell = 0;
+  /** The glTF model that stands for each agent, as a data URL. */
+  model: string | null = null;
+  readonly color: string;
+  /** What the model asked for that can't be done. */
+  readonly complaint: string = "";
+
+  constructor(
+    readonly type: AgentType,
+    private readonly rank: number,
+    private readonly space: Run["space"],
+  ) {
+    const { color, icon } = type.show;
+    const constant = color !== undefined && !type.fields.some((field) => field.name === color);
+    const valid = constant && typeof color === "string" && CSS.supports("color", color);
+    this.color = valid ? (namedColor(color) ?? color) : cycle(CATEGORIES, rank);
+    if (constant && !valid) this.complaint = `${JSON.stringify(color)} is neither a field nor a colour.`;
+    if (icon !== undefined && !ICONS.has(String(icon)) && !String(icon).startsWith("data:")) {
+      this.complaint = `There is no icon ${JSON.stringify(icon)}. Choose from ${[...ICONS.keys()].join(", ")}.`;
+    }
+  }
+
+  suit(population: Population, crowd: number): void {
+    const { icon, size } = this.type.show;
+    const isModel = String(icon).startsWith("data:");
+    const named: Icon | undefined = isModel ? ARROW : ICONS.get(String(icon));
+    const fillsCell = this.space.kind === "grid" && !named && size === undefined;
+    // Each further type is inset, so that all who share a cell show.
+    this.cell = fillsCell ? Math.max(1 - 0.25 * this.rank, 0.3) : 0;
+    this.icon = fillsCell ? SQUARE : population.count <= MOST_ICONS ? (named ?? DOT) : DOT;
+    this.size = typeof size === "number" ? size : Math.min(Math.max(260 / Math.sqrt(crowd), 1), 9);
+    this.model = isModel && this.space.kind === "earth" && population.count <= MOST_MODELS ? String(icon) : null;
+  }
+}
+
+export class Looks {
+  readonly types: Look[];
+  readonly kinds = new Map<string, { color: string; visible: boolean }>();
+  private readonly scales = new Map<string, Scale>();
+
+  constructor(run: Run) {
+    this.types = run.types.filter((type) => type.spatial).map((type, rank) => new Look(type, rank, run.space));
+  }
+
+  suit(frame: Frame): void {
+    const crowd = frame.types.reduce((sum, { count }) => sum + count, 0);
+    frame.types.forEach((population, index) => {
+      const look = this.types[index];
+      look.suit(population, crowd);
+      const { color, count } = population;
+      const field = look.type.fields.find(({ name }) => name === color?.field);
+      look.scale = null;
+      if (!field || !color) return;
+      // Types that have a field in common share its scale.
+      const key = JSON.stringify(field);
+      look.scale = this.scales.get(key) ?? new Scale(field);
+      this.scales.set(key, look.scale);
+      if (count) look.scale.cover(color.low, color.high);
+    });
+    for (const kind of Object.keys(frame.log.counts)) {
+      if (!this.kinds.has(kind)) this.kinds.set(kind, { color: cycle(SIGNALS, this.kinds.size), visible: true });
+    }
+  }
+}

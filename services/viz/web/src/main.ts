@@ -1,0 +1,30 @@
+/** Opens the run that the URL names, the only run that there is, or a cluster's list of runs. */
+
+import { readAddress } from "./address";
+import { getJson, type Listing, Refusal, type Run, runUrl } from "./api";
+import { element } from "./dom";
+import { LOST } from "./panels/notice";
+import { showRunList } from "./panels/run-list";
+
+const page = document.getElementById("page") as HTMLElement;
+
+async function open(): Promise<void> {
+  const address = readAddress();
+  const listing = await getJson<Listing>("api/runs");
+  const id = address.run ?? (listing.cluster ? null : listing.runs[0]?.id);
+  if (!id) return showRunList(page, listing);
+  // The list of runs has no use for Cesium, which is most of the page's weight.
+  const [run, { showRun }] = await Promise.all([getJson<Run>(runUrl(id)), import("./run-page")]);
+  await showRun(page, run, listing, address.at);
+}
+
+function fail(error: Error): void {
+  const lost = error instanceof TypeError && /fetch|load failed/i.test(error.message);
+  const way = lost ? "" : element("a", { href: "./" }, "See what is here");
+  page.className = "";
+  page.replaceChildren(element("p", { className: "empty", role: "alert" }, lost ? LOST : error.message, " ", way));
+  if (lost || (error instanceof Refusal && error.status === 503)) setTimeout(() => open().catch(fail), 2000);
+  else if (!(error instanceof Refusal)) throw error;
+}
+
+open().catch(fail);

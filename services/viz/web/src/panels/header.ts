@@ -1,0 +1,82 @@
+/** The run's name and status, and the controls that steer the run itself. */
+
+import type { Command, Run, State } from "../api";
+import { element, setText } from "../dom";
+import { formatNumber, statusOf } from "../format";
+import { button, relabel } from "./buttons";
+
+const PACES = [1, 2, 5, 10, 30];
+
+export class Header {
+  readonly element: HTMLElement;
+  private readonly status = element("span", { role: "status" });
+  private readonly controls: HTMLFieldSetElement;
+  private readonly pause: HTMLButtonElement;
+  private readonly pace = element("select", {
+    ariaLabel: "Limit on the run's pace",
+    title: "Intervals a second, at most",
+  });
+  private state: State | null = null;
+
+  constructor(run: Run, cluster: boolean, command: (command: Command) => void) {
+    this.pause = button(
+      "pause",
+      "Pause the run",
+      () => command({ action: this.state?.paused ? "play" : "pause" }),
+      "Pause",
+    );
+    const step = button("next", "Step the run", () => command({ action: "step" }), "Step");
+    const abort = () => confirm("Abort this run? `dgsim resume` can take it up again.") && command({ action: "abort" });
+    this.pace.onchange = () => command({ action: "pace", pace: Number(this.pace.value) || null });
+    this.controls = element(
+      "fieldset",
+      { ariaLabel: "Run" },
+      element("span", { className: "caption" }, "Run"),
+      this.pause,
+      step,
+      this.pace,
+      button("stop", "Abort the run", abort, "Abort"),
+    );
+    this.element = element(
+      "header",
+      {},
+      brand(cluster),
+      element("h1", { title: `Run ${run.id}` }, run.name),
+      this.status,
+      this.controls,
+    );
+  }
+
+  show(state: State): void {
+    if (state === this.state) return;
+    if (state.pace !== this.state?.pace) {
+      const paces = [...new Set([...PACES, state.pace ?? 1])].sort((a, b) => a - b);
+      const options = paces.map((pace) => new Option(`≤ ${formatNumber(pace)} / s`, String(pace)));
+      this.pace.replaceChildren(...options, new Option("Full speed", ""));
+      this.pace.value = String(state.pace ?? "");
+    }
+    this.state = state;
+    this.setStatus(statusOf(state));
+    this.controls.hidden = !state.steerable || state.status !== "running";
+    this.controls.disabled = false;
+    if (state.paused) relabel(this.pause, "play", "Resume the run", "Resume");
+    else relabel(this.pause, "pause", "Pause the run", "Pause");
+  }
+
+  lose(): void {
+    this.controls.disabled = true;
+    this.setStatus("offline");
+  }
+
+  private setStatus(status: string): void {
+    this.status.className = `status ${status}`;
+    setText(this.status, status);
+  }
+}
+
+export function brand(linked: boolean): HTMLElement {
+  const parts = [element("img", { src: "icon.svg", alt: "" }), element("span", {}, "dgsim")];
+  if (linked)
+    return element("a", { className: "brand", href: "./", ariaLabel: "All runs", title: "All runs" }, ...parts);
+  return element("span", { className: "brand" }, ...parts);
+}

@@ -1,0 +1,84 @@
+/** The types of agent with their numbers, the choice of a field to colour by, and what the colours mean. */
+
+import { RAMP, type Scale } from "../colors";
+import { drawing, element, section, setText } from "../dom";
+import { formatNumber } from "../format";
+import type { Frame } from "../frames";
+import type { Looks } from "../looks";
+import { switchRow } from "./buttons";
+
+export class Legend {
+  readonly element: HTMLElement;
+  private readonly rows: { icon: SVGSVGElement; count: HTMLElement }[];
+  private readonly keys = element("div");
+  private keyed = "";
+
+  constructor(
+    private readonly looks: Looks,
+    redraw: () => void,
+    colorBy: (field: string | null) => void,
+  ) {
+    this.rows = looks.types.map(({ icon }) => ({
+      icon: drawing("0 0 24 24", "symbol", icon.path),
+      count: element("data"),
+    }));
+    const rows = looks.types.flatMap((look, index) => {
+      const { icon, count } = this.rows[index];
+      const toggle = (visible: boolean) => {
+        look.visible = visible;
+        redraw();
+      };
+      const row = switchRow(true, toggle, icon, element("span", {}, look.type.name), count);
+      return look.complaint ? [row, element("p", { className: "complaint" }, look.complaint)] : [row];
+    });
+    const fields = looks.types
+      .flatMap(({ type }) => type.fields)
+      .filter(({ kind }) => kind !== "vector" && kind !== "label");
+    const shown = looks.types.map(({ type }) => fields.find(({ name }) => name === type.show.color)?.name ?? "type");
+    const usual = [...new Set(shown)].join(", ");
+    const names = [...new Set(fields.map(({ name }) => name))].filter((name) => name !== usual);
+    const choice = element("select", {}, new Option(usual, ""), ...names.map((name) => new Option(name, name)));
+    choice.onchange = () => colorBy(choice.value || null);
+    this.element = section(
+      "Agents",
+      ...rows,
+      element("label", { className: "choice" }, "Colour by", choice),
+      this.keys,
+    );
+  }
+
+  show(frame: Frame): void {
+    this.looks.types.forEach((look, index) => {
+      const { icon, count } = this.rows[index];
+      icon.firstElementChild?.setAttribute("d", look.icon.path);
+      icon.style.color = look.scale ? "" : look.color;
+      setText(count, formatNumber(frame.types[index].count));
+    });
+    const scales = [...new Set(this.looks.types.flatMap(({ scale }) => scale ?? []))];
+    const keyed = JSON.stringify(scales.map(({ field, low, high }) => [field, formatNumber(low), formatNumber(high)]));
+    if (keyed !== this.keyed) this.keys.replaceChildren(...scales.map((scale) => key(scale, scales.length > 1)));
+    this.keyed = keyed;
+  }
+}
+
+function key(scale: Scale, named: boolean): HTMLElement {
+  const made = element(
+    "div",
+    { className: "key" },
+    named ? element("span", { className: "caption" }, scale.field.name) : "",
+  );
+  if (!scale.discrete && scale.low <= scale.high)
+    made.append(ramp(RAMP, formatNumber(scale.low), formatNumber(scale.high)));
+  for (const { name, color } of scale.keys) made.append(element("span", {}, swatch(color), name));
+  return made;
+}
+
+export function swatch(color: string, className = "swatch"): HTMLElement {
+  const made = element("i", { className });
+  made.style.background = color;
+  return made;
+}
+
+export function ramp(colors: string[], low: string, high: string): HTMLElement {
+  return element("span", { className: "ramp" }, low, swatch(`linear-gradient(to right, ${colors})`, ""), high);
+}

@@ -1,0 +1,90 @@
+/** The timeline and its keys. They move the picture through time, and never touch the run. */
+
+import type { Run } from "../api";
+import { element, setText } from "../dom";
+import { formatNumber, formatTime } from "../format";
+import type { Player } from "../player";
+import { button, relabel } from "./buttons";
+
+const SPEEDS = [1, 2, 5, 10, 20, 50, 100, 1000];
+
+export class Timeline {
+  readonly element: HTMLElement;
+  private readonly slider = element("input", { type: "range", ariaLabel: "Interval" });
+  private readonly interval = element("b");
+  private readonly until = element("span");
+  private readonly clock = element("time");
+  private readonly toggle: HTMLButtonElement;
+  private readonly reverse: HTMLButtonElement;
+  private readonly live: HTMLButtonElement;
+
+  constructor(
+    private readonly run: Run,
+    private readonly player: Player,
+  ) {
+    this.toggle = button("play", "Play", () => player.toggle());
+    this.toggle.className = "primary";
+    this.reverse = button("reverse", "Play backwards", () =>
+      player.mode === "backward" ? player.hold() : player.play("backward"),
+    );
+    this.live = element("button", { className: "live", onclick: () => player.play("live") }, "Live");
+    this.slider.oninput = () => player.seek(this.slider.valueAsNumber);
+    const speed = element(
+      "select",
+      { ariaLabel: "Playback speed", title: "Playback speed, in intervals a second" },
+      ...SPEEDS.map((each) => new Option(`${formatNumber(each)} / s`, String(each), false, each === player.speed)),
+    );
+    speed.onchange = () => {
+      player.speed = Number(speed.value);
+    };
+    const back = button("previous", "Previous interval", () => player.step(-1));
+    const on = button("next", "Next interval", () => player.step(1));
+    this.element = element(
+      "footer",
+      {},
+      element("div", { className: "transport" }, back, this.reverse, this.toggle, on),
+      element("div", { className: "readout" }, element("span", {}, this.interval, this.until), this.clock),
+      this.slider,
+      speed,
+      this.live,
+    );
+    addEventListener("keydown", (event) => this.press(event));
+    // A clicked button gives up the focus, so that Space goes on meaning play.
+    addEventListener(
+      "click",
+      ({ target, detail }) => detail && (target as Element).closest<HTMLElement>("button")?.blur(),
+      true,
+    );
+  }
+
+  show(): void {
+    const { state, interval, mode, moving } = this.player;
+    const running = state.status === "running";
+    const end = running ? Math.max(state.until, state.interval) : state.interval;
+    this.slider.max = String(end);
+    this.slider.value = String(interval);
+    this.slider.style.setProperty("--shown", String(interval / (end || 1)));
+    this.slider.style.setProperty("--reached", String(state.interval / (end || 1)));
+    setText(this.interval, formatNumber(interval));
+    setText(this.until, ` / ${formatNumber(end)}`);
+    setText(this.clock, formatTime(this.run, interval));
+    relabel(this.toggle, moving ? "pause" : "play", moving ? "Hold" : "Play");
+    this.reverse.ariaPressed = String(mode === "backward");
+    this.live.hidden = !running;
+    this.live.ariaPressed = String(mode === "live");
+  }
+
+  private press(event: KeyboardEvent): void {
+    const { player } = this;
+    const target = event.target as Element;
+    if (event.ctrlKey || event.metaKey || event.altKey || target.matches("select")) return;
+    const stride = event.shiftKey ? 10 : 1;
+    if (event.key === " " && !target.matches("button, summary, [type=checkbox]")) player.toggle();
+    else if (event.key === "ArrowLeft") player.step(-stride);
+    else if (event.key === "ArrowRight") player.step(stride);
+    else if (event.key === "Home") player.seek(0);
+    else if (event.key === "End") player.play("live");
+    else return;
+    event.preventDefault();
+  }
+}

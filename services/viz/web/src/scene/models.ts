@@ -1,0 +1,86 @@
+/** Stands a glTF model on each agent of a type that shows one, facing the way that it last moved. */
+
+import { Cartesian3, Color, ColorBlendMode, HeadingPitchRoll, Model, Transforms } from "@cesium/engine";
+import { PALETTE_SIZE } from "../colors";
+import { type Frame, type Population, places } from "../frames";
+import type { Look } from "../looks";
+import { clampSize } from "./points";
+import type { Surface } from "./surface";
+
+/** A model is never smaller on the screen than so many times its type's `size`. */
+const SPREAD = 4;
+
+export class Models {
+  /** Grows to the largest population seen, and is dealt out by row. */
+  private readonly pool: (Model | null)[] = [];
+  private headings = new Map<number, number>();
+  private failed = false;
+
+  constructor(
+    private readonly surface: Surface,
+    private readonly look: Look,
+    private readonly complain: (message: string) => void,
+  ) {}
+
+  get loading(): boolean {
+    return !this.failed && this.pool.some((model) => !model?.ready);
+  }
+
+  place(frame: Frame, population: Population, lag: number): void {
+    const { look, pool } = this;
+    const count = look.model && look.visible ? population.count : 0;
+    while (look.model && pool.length < count) void this.load(look.model, pool.push(null) - 1);
+    const [now, start, end] = [lag, 1, 0].map((share) => places(frame, population, share, false));
+    const direction = frame.interval < (frame.from ?? 0) ? -1 : 1;
+    const headings = new Map<number, number>();
+    pool.forEach((model, row) => {
+      if (model) model.show = row < count;
+      if (!model || row >= count) return;
+      const id = population.ids?.[row] ?? row;
+      const [from, to] = [start(row), end(row)];
+      const east = direction * (to.x - from.x) * Math.cos((to.y * Math.PI) / 180);
+      const north = direction * (to.y - from.y);
+      // Cesium turns a model's front to the east, and counts headings clockwise from there.
+      const heading = east || north ? Math.atan2(-north, east) : (this.headings.get(id) ?? 0);
+      headings.set(id, heading);
+      const position = this.surface.world(now(row), new Cartesian3());
+      model.modelMatrix = Transforms.headingPitchRollToFixedFrame(position, new HeadingPitchRoll(heading));
+      model.minimumPixelSize = SPREAD * clampSize(population.sizes?.[row] ?? look.size);
+      const tint = this.tint(frame, population, row);
+      if (tint || model.color) model.color = tint ?? Color.WHITE;
+    });
+    this.headings = headings;
+  }
+
+  /** Without a colour from the model or the user, the file's own materials show. */
+  private tint({ data }: Frame, { color }: Population, row: number): Color | null {
+    const { scale, type } = this.look;
+    if (!color || !scale) return type.show.color === undefined ? null : Color.fromCssColorString(this.look.color);
+    const [code] = new Uint16Array(data.buffer, data.byteOffset + color.offset + 2 * row, 1);
+    const [slope, intercept] = scale.indexing(color);
+    const at = 4 * (Math.round(code * slope + intercept) % PALETTE_SIZE);
+    return code === 65535 ? Color.GRAY : Color.fromBytes(...scale.palette.subarray(at, at + 3));
+  }
+
+  private async load(url: string, slot: number): Promise<void> {
+    const { scene } = this.surface;
+    const fail = (error: Error) => {
+      this.failed = true;
+      this.complain(`The glTF model of ${this.look.type.name} can't be drawn: ${error.message.split("\n").at(-1)}`);
+    };
+    try {
+      const options = {
+        url,
+        show: false,
+        colorBlendMode: ColorBlendMode.HIGHLIGHT,
+        environmentMapOptions: { enabled: false },
+      };
+      const model = await Model.fromGltfAsync(options);
+      model.errorEvent.addEventListener(fail);
+      this.pool[slot] = scene.primitives.add(model);
+    } catch (error) {
+      fail(error as Error);
+    }
+    scene.requestRender();
+  }
+}

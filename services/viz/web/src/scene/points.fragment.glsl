@@ -1,0 +1,23 @@
+// Colours one pixel of an agent: a grid's cell with hard edges, or an icon.
+
+in vec3 v_color;
+in vec3 v_square;
+in vec2 v_facing;
+
+uniform sampler2D u_icon;
+
+void main() {
+  vec2 offset = gl_FragCoord.xy - v_square.xy;
+#ifdef CELL
+  // Large cells keep a hairline between them.
+  float reach = max(v_square.z, 1.0) / 2.0 + 0.01;
+  bool inside = all(lessThan(offset, vec2(reach - step(9.0, v_square.z)))) && all(greaterThan(offset, vec2(-reach)));
+  out_FragColor = vec4(v_color, 1) * float(inside);
+#else
+  vec2 turned = vec2(dot(offset, v_facing), dot(offset, vec2(-v_facing.y, v_facing.x))) / v_square.z;
+  vec4 icon = texture(u_icon, turned + 0.5, -0.5) * vec4(v_color, 1);
+  // A marker of a few pixels has no room for an outline.
+  vec4 speck = vec4(v_color, 1) * clamp(v_square.z * 0.375 + 0.5 - length(offset), 0.0, 1.0);
+  out_FragColor = v_square.z < 6.0 ? speck : icon;
+#endif
+}

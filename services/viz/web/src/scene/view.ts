@@ -1,0 +1,183 @@
+/** The picture of a run. It holds the scene's parts together, and draws only when something has changed. */
+
+import {
+  type Cartesian2,
+  DirectionalLight,
+  type ImageryLayer,
+  ScreenSpaceEventHandler,
+  ScreenSpaceEventType,
+} from "@cesium/engine";
+import type { Raster, Run } from "../api";
+import { element } from "../dom";
+import { type Frame, type Place, places } from "../frames";
+import type { Looks } from "../looks";
+import type { Selection } from "../selection";
+import { drape } from "./drape";
+import { Earth } from "./earth";
+import { Flat } from "./flat";
+import { Ground } from "./ground";
+import { createScene, J2000, resize } from "./host";
+import { Models } from "./models";
+import { type Chosen, Overlay } from "./overlay";
+import { type Hit, pick } from "./picking";
+import { clampSize, Points } from "./points";
+import { Projector } from "./projector";
+import type { Surface } from "./surface";
+
+export interface Viewer {
+  picked(frame: Frame, hit: Hit | null): void;
+  complain(message: string): void;
+}
+
+export class View {
+  readonly element = element("div", { className: "picture", role: "img", ariaLabel: "The agents", ariaBusy: "true" });
+  selection: Selection | null = null;
+  private following = false;
+
+  private readonly surface: Surface;
+  private readonly points: Points;
+  private readonly models: Models[];
+  private readonly overlay: Overlay;
+  private readonly drapes: Map<Raster, ImageryLayer[]>;
+  private frame: Frame | null = null;
+  private glide = { began: 0, ms: 0 };
+  private fitted = false;
+  private sized = false;
+  private drawn = () => {};
+
+  constructor(
+    run: Run,
+    rasters: Raster[],
+    basemap: string | null,
+    private readonly looks: Looks,
+    viewer: Viewer,
+  ) {
+    const scene = createScene();
+    const elevation = rasters.find((raster) => raster.elevation);
+    this.surface =
+      run.space.kind === "earth"
+        ? new Earth(scene, elevation ? new Ground(elevation) : null, basemap)
+        : new Flat(scene, run.space, rasters.length > 0);
+    this.drapes = new Map(rasters.map((raster) => [raster, drape(this.surface, raster)]));
+    this.points = new Points(this.surface, looks);
+    this.models = looks.types.map((look) => new Models(this.surface, look, viewer.complain));
+    this.overlay = new Overlay(looks);
+    this.element.append(scene.canvas, this.overlay.canvas);
+
+    // Models are lit from the camera, as the sun would leave half the world's in the dark.
+    scene.light = new DirectionalLight({ direction: scene.camera.directionWC, intensity: 2.5 });
+    scene.preRender.addEventListener(() => this.beforeDrawing());
+    scene.postRender.addEventListener(() => this.afterDrawing());
+    scene.canvas.addEventListener("webglcontextlost", () =>
+      viewer.complain("The browser has stopped drawing. Reload the page."),
+    );
+    new ScreenSpaceEventHandler(scene.canvas).setInputAction(({ position }: { position: Cartesian2 }) => {
+      const { frame, points, surface } = this;
+      if (frame) viewer.picked(frame, pick(frame, points.lag, looks, new Projector(surface), position.x, position.y));
+    }, ScreenSpaceEventType.LEFT_CLICK);
+    new ResizeObserver(([{ contentRect }]) => {
+      this.sized = contentRect.width > 0 && contentRect.height > 0;
+      if (this.sized) resize(scene, contentRect.width, contentRect.height);
+      this.redraw();
+    }).observe(this.element);
+    requestAnimationFrame(this.tick);
+  }
+
+  /** Resolves once the frame has been drawn for the first time. */
+  show(frame: Frame, glideMs: number): Promise<void> {
+    if (frame.interval !== this.frame?.interval) this.overlay.add(frame.log, glideMs > 0);
+    this.frame = frame;
+    this.glide = { began: performance.now(), ms: frame.from === null ? 0 : glideMs };
+    this.points.show(frame);
+    this.redraw();
+    return new Promise((resolve) => {
+      this.drawn = resolve;
+    });
+  }
+
+  redraw(): void {
+    this.element.ariaBusy = "true";
+    this.surface.scene.requestRender();
+  }
+
+  showRaster(raster: Raster, visible: boolean): void {
+    for (const layer of this.drapes.get(raster) ?? []) layer.show = visible;
+    this.redraw();
+  }
+
+  fit(): void {
+    if (this.frame) this.surface.fit(this.frame);
+    this.redraw();
+  }
+
+  zoom(factor: number): void {
+    this.surface.zoom(factor);
+    this.redraw();
+  }
+
+  follow(following: boolean): void {
+    this.following = following;
+    if (!following) this.surface.follow(null);
+    this.redraw();
+  }
+
+  private readonly tick = (): void => {
+    requestAnimationFrame(this.tick);
+    const { frame, points, glide, surface } = this;
+    if (!frame || !this.sized) return;
+    if (!this.fitted) {
+      surface.fit(frame);
+      // A run may begin with nobody in it.
+      this.fitted = surface.board !== null || frame.types.some(({ count }) => count > 0);
+    }
+    const lag = glide.ms ? Math.max(1 - (performance.now() - glide.began) / glide.ms, 0) : 0;
+    const loading = this.models.some((models) => models.loading);
+    if (lag !== points.lag || loading) this.redraw();
+    points.lag = lag;
+    const place = this.following && this.chosen(frame)?.place;
+    if (place) surface.follow(place);
+    (surface.scene as unknown as { initializeFrame(): void }).initializeFrame();
+    surface.scene.render(J2000);
+    const busy = String(lag > 0 || loading || surface.scene.globe?.tilesLoaded === false);
+    if (this.element.ariaBusy !== busy) this.element.ariaBusy = busy;
+  };
+
+  private beforeDrawing(): void {
+    const { frame, points } = this;
+    const { light, camera } = this.surface.scene;
+    (light as DirectionalLight).direction = camera.directionWC;
+    frame?.types.forEach((population, index) => {
+      this.models[index].place(frame, population, points.lag);
+    });
+  }
+
+  private afterDrawing(): void {
+    const { frame } = this;
+    if (!frame) return;
+    this.overlay.draw(frame, this.points.lag, new Projector(this.surface), this.chosen(frame));
+    this.element.dataset.interval = String(frame.interval);
+    this.drawn();
+  }
+
+  private chosen(frame: Frame): Chosen | null {
+    const { selection, surface } = this;
+    if (!selection) return null;
+    const agent = frame.agent?.id === selection.id ? frame.agent : null;
+    const index = frame.types.findIndex(({ name }) => name === agent?.type);
+    const [population, look] = [frame.types[index], this.looks.types[index]];
+    const place =
+      agent && look ? places(frame, population, look.cell ? 0 : this.points.lag, surface.wrap)(agent.row) : null;
+    // While the agent glides, its trail must not run ahead of it.
+    const until = this.points.lag ? Math.min(frame.from ?? 0, frame.interval) : frame.interval;
+    const trail = selection.moments
+      .filter(({ interval }) => interval <= until)
+      .map(
+        ({ fields }) =>
+          (surface.board
+            ? { x: fields.x, y: fields.y, alt: 0 }
+            : { x: fields.lon, y: fields.lat, alt: fields.alt ?? 0 }) as Place,
+      );
+    const size = agent && look ? clampSize(population.sizes?.[agent.row] ?? look.size) : 0;
+    return { place, size, trail: place ? [...trail, place] : trail };
+  }
+}
