@@ -15,6 +15,7 @@ from dgsim_shared.versions import Status, Version
 from dgsim_stdb import queries
 from dgsim_stdb.blobs import Table
 from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.tables import concatenate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +87,7 @@ class Run:
         interval 3 show in the state at 4, and `dg.Logged` counts it there.
         """
         with RunFile.open(self.path) as file:
-            return _frame(queries.concatenate(list(queries.log_parts(file, 0, file.reached().interval))))
+            return _frame(concatenate(list(queries.log_parts(file, 0, file.reached().interval))))
 
     def track(self, agent_id: int) -> pd.DataFrame:
         """One agent's `interval`, `time` and fields, at each kept interval of its life."""

@@ -18,7 +18,7 @@ def models(
     ] = None,
 ) -> None:
     """List the bundled models, or one model's parameters."""
-    from dgsim.launch import bundled_models, load_model
+    from dgsim.library import bundled_models, load_model
 
     if model is None:
         docstrings = {name: ast.get_docstring(ast.parse(path.read_bytes())) for name, path in bundled_models().items()}

@@ -9,21 +9,19 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from dgsim.cluster.session import OUTAGE_PATIENCE_S, Session, error_for
+from dgsim.cluster.session import OUTAGE_PATIENCE_S, Session
 from dgsim.progress import Watcher
 from dgsim_shared import control
 from dgsim_shared.broker import Broker
-from dgsim_shared.errors import InputError, RunError
-from dgsim_shared.ids import is_run_id
+from dgsim_shared.errors import InputError, RunError, error_for
 from dgsim_shared.settings import Settings, load_settings
 from dgsim_shared.signing import sign, verified
+from dgsim_shared.sources import require_source
 from dgsim_shared.versions import Options, RunRecord
 from dgsim_stdb.outputs import check_output
 from dgsim_stdb.redis_store import check_store
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.transfer import PIECE_BYTES, Draft, lineage, snapshot
-
-__all__ = ["check_reachable", "fetch", "is_run_id", "run_on_cluster"]
 
 POLL_S = 0.05
 
@@ -38,13 +36,8 @@ def run_on_cluster(path: Path, options: Options, watcher: Watcher) -> None:
     """Return when the run is done or stopped, and raise if it failed. Either way `path` then holds it."""
     settings = load_settings()
     with RunFile.open(path) as file:
-        record, source, interval = file.record(), file.spec().source, file.reached().interval
-        if source is None:
-            raise InputError(
-                "A cluster's workers need the model's source, and this model was not defined at the top of a file. "
-                "Move it to a .py file, or run it without the cluster."
-            )
-        signature = sign(source, settings.secret)
+        record, interval = file.record(), file.reached().interval
+        signature = sign(require_source(file.spec(), "run on a cluster"), settings.secret)
         submit = control.Submit(interval, lineage(file, interval), options, signature, record.seconds)
     check_output(path, force=True)
     with _connected(settings) as broker, _with_way_back(path):

@@ -6,7 +6,7 @@ from typing import Any
 from dgsim.progress import Watcher
 from dgsim_shared import control
 from dgsim_shared.broker import Broker
-from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.errors import RunError, error_for
 from dgsim_shared.ids import checked_run_id, new_id
 
 OUTAGE_PATIENCE_S = 20.0
@@ -50,7 +50,3 @@ class Session:
                     raise error_for(answer.message, answer.exit_status)
                 return answer
         raise RunError("The stdb service does not answer. Check its log, and that it has this version of dgsim.")
-
-
-def error_for(message: str, exit_status: int) -> InputError | RunError:
-    return InputError(message) if exit_status == InputError.exit_status else RunError(message)

@@ -153,7 +153,8 @@ def deploy(world: dg.World, params: Params) -> None:
             x, y = (east[:n] + forward * ahead) * fit[0], (north[:n] + beside) * fit[1]
             lon, lat = on_terrain(x, y)
             ids = world.spawn(
-                kind, n, lon=lon, lat=lat, side=side, leader=leaders[:n], order=Order.FOLLOW if place else Order.ADVANCE,
+                kind, n, lon=lon, lat=lat, side=side,
+                leader=leaders[:n], order=Order.FOLLOW if place else Order.ADVANCE,
                 slot_east=forward * ahead, slot_north=beside, goal_east=-x, goal_north=-0.3 * y,
             )  # fmt: skip
             if place == 0:

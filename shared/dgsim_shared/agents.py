@@ -26,11 +26,8 @@ Vector = TypeAliasType("Vector", npt.NDArray[np.float64])
 OFFSETS = ("dx", "dy", "distance")
 METHODS = ("move", "move_toward", "distance_to")
 
-_NUMBERS = {float: "<f8", int: "<i8", bool: "|b1"} | {
-    kind: np.dtype(kind).str
-    for kind in (np.bool_, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32)
-    + (np.float16, np.float32, np.float64)  # noqa: RUF005
-}
+_NARROW = (np.bool_, np.int8, np.int16, np.int32, np.uint8, np.uint16, np.uint32, np.float16, np.float32)
+_NUMBERS = {kind: np.dtype(kind).str for kind in (float, int, bool, np.int64, np.float64, *_NARROW)}
 
 
 def zeros(length: int) -> Vector:

@@ -113,7 +113,7 @@ def _agent_type(cls: type[Agent], classes: dict[str, type[Agent]], space: Space)
         for field in fields.values():
             if field.kind == "ref" and field.to not in classes:
                 raise InputError(
-                    f"{cls.__name__}.{field.name} must name one of the model's agent types, as in dg.Ref[\"Type\"]. "
+                    f'{cls.__name__}.{field.name} must name one of the model\'s agent types, as in dg.Ref["Type"]. '
                     + suggest(str(field.to), classes)
                 )
     covers = tuple(name for name, other in classes.items() if issubclass(other, cls))

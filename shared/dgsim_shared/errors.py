@@ -20,6 +20,11 @@ class RunError(Error, RuntimeError):
     """A run could not go on."""
 
 
+def error_for(message: str, exit_status: int) -> Error:
+    """An error that crossed a queue as its text and status."""
+    return (InputError if exit_status == InputError.exit_status else RunError)(message)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The sentence that follows "there is no `name`": the closest known name, else the choices."""
     by_folded = {option.casefold(): option for option in known}

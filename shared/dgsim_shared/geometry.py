@@ -40,7 +40,7 @@ def _interval_around(values: np.ndarray, period: float) -> tuple[float, float]:
 
 
 def gap(space: Space, box: Box | np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    """For each pair of boxes, which broadcast, a distance that no point in one comes closer than to one in the other."""
+    """For each pair of boxes, which broadcast, a lower bound on the distance between their points."""
     box = np.asarray(box)
     apart = []
     for axis, (period, size) in enumerate(zip(periods(space), extent(space)[2:], strict=True)):

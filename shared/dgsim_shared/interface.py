@@ -1,4 +1,4 @@
-"""What a behaviour's arguments offer, for editors and type checkers: `def hunt(me: Wolf, prey: Seen[Sheep], ctx: Context)`."""
+"""What a behaviour's arguments offer, for editors: `def hunt(me: Wolf, prey: Seen[Sheep], ctx: Context)`."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol, TypeVar
@@ -12,7 +12,7 @@ Target = Agent | int
 
 
 class Seen(Protocol[A]):
-    """What a query found. Each agent is read-only, and has `dx`, `dy` and `distance` from where `me` began the stage."""
+    """What a query found. Each agent is read-only, and has `dx`, `dy` and `distance` from where `me` stood."""
 
     def __iter__(self) -> Iterator[A]: ...
 
@@ -25,21 +25,23 @@ class Seen(Protocol[A]):
 
 
 class Random(Protocol):
-    """A call's own stream of random numbers, keyed by seed, agent, behaviour and interval. Each method draws one."""
+    """A call's own stream of random numbers, keyed by seed, agent, behaviour and interval. With `size`, an array."""
 
-    def random(self) -> float: ...
+    def random(self, size: int | None = None) -> Any: ...
 
-    def uniform(self, low: float = 0.0, high: float = 1.0) -> float: ...
+    def uniform(self, low: float = 0.0, high: float = 1.0, size: int | None = None) -> Any: ...
 
-    def integers(self, low: int, high: int | None = None, *, endpoint: bool = False) -> int: ...
+    def integers(
+        self, low: int, high: int | None = None, size: int | None = None, *, endpoint: bool = False
+    ) -> Any: ...
 
-    def normal(self, loc: float = 0.0, scale: float = 1.0) -> float: ...
+    def normal(self, loc: float = 0.0, scale: float = 1.0, size: int | None = None) -> Any: ...
 
-    def exponential(self, scale: float = 1.0) -> float: ...
+    def exponential(self, scale: float = 1.0, size: int | None = None) -> Any: ...
 
-    def gamma(self, shape: float, scale: float = 1.0) -> float: ...
+    def gamma(self, shape: float, scale: float = 1.0, size: int | None = None) -> Any: ...
 
-    def poisson(self, lam: float = 1.0) -> int: ...
+    def poisson(self, lam: float = 1.0, size: int | None = None) -> Any: ...
 
 
 class Context(Protocol):
@@ -48,7 +50,7 @@ class Context(Protocol):
     interval: int
     dt: float
     time: float
-    hour: float
+    hour: int
     weekday: int
     params: Any
     layers: Any

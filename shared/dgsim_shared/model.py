@@ -40,7 +40,7 @@ class Declared:
 class Model:
     """A simulation: its space, clock, parameters, setup, behaviours, metrics and layers.
 
-    `dt` is an interval's length, in seconds on Earth. `start` sets the clock, and `intervals` is a run's default length.
+    `dt` is an interval's length, in seconds on Earth. `start` sets the clock. `intervals` is a run's default length.
     """
 
     def __init__(

@@ -15,7 +15,7 @@ from typing import Any
 from dgsim_shared.errors import InputError
 from dgsim_shared.model import Model
 from dgsim_shared.places import MODEL_PACKAGE, blaming
-from dgsim_shared.spec import Source
+from dgsim_shared.spec import Source, Spec
 
 MAX_FILE_BYTES = 10_000_000
 
@@ -45,6 +45,15 @@ def source_of(model: Model) -> Source | None:
     file = Path(module.get("__file__") or "")
     alone = [value for value in module.values() if isinstance(value, Model) and value is not model] == []
     return collect_source(file) if alone and file.is_file() and any(v is model for v in module.values()) else None
+
+
+def require_source(spec: Spec, purpose: str) -> Source:
+    if spec.source is None:
+        raise InputError(
+            f"Model {spec.name!r} can't {purpose}, since its code is not stored with the run. That takes a .py file "
+            "that defines this one model at its top level."
+        )
+    return spec.source
 
 
 def load_source(source: Source) -> Model:

@@ -71,6 +71,10 @@ class Query(Struct, frozen=True):
     field: str | None = None
     order_by: str | None = None
 
+    @property
+    def is_spatial(self) -> bool:
+        return self.kind in ("near", "nearest")
+
 
 class Behavior(Struct, frozen=True):
     name: str
@@ -90,6 +94,11 @@ class Metric(Struct, frozen=True):
     """The agent type, the log kind, or the expression."""
     field: str | None = None
     where: str | None = None
+
+    @property
+    def reads_agents(self) -> bool:
+        """False for those that the manifest, the log or other metrics give."""
+        return bool(self.field or self.where)
 
 
 class Layer(Struct, frozen=True):

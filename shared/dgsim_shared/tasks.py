@@ -7,6 +7,9 @@ from dgsim_shared.versions import Chunk
 SLOTS = 256
 """Ids and keys hash to this many slots, and a bucket is a run of slots. Ranks follow slots, so it is fixed for good."""
 
+SMALL_ROWS = 16_384
+"""A population up to this size is read whole, once for all of a round's tasks. No result depends on it."""
+
 
 class Span(Struct, frozen=True):
     """Rows `first` up to `last` of one type, counted through its chunks."""
@@ -21,6 +24,11 @@ class Lookup(Struct, frozen=True):
 
     behavior: int
     query: int
+
+
+def topic_of(lookup: Lookup | None) -> str:
+    """What follows "offer:", "ask:" or "answer:" in the channels of a lookup, or of the search for ids."""
+    return f"{lookup.behavior}.{lookup.query}" if lookup else "ids"
 
 
 class Offer(Struct, frozen=True, tag=True):
@@ -59,7 +67,7 @@ class Behave(Struct, frozen=True, tag=True):
     merges: list[int]
     """The first address of each merge task."""
     offered: dict[str, int] = {}
-    """For each lookup that was shuffled, by its channel: how many agents were offered."""
+    """For each lookup that was shuffled, by its topic: how many agents were offered."""
 
 
 class Arbitrate(Struct, frozen=True, tag=True):

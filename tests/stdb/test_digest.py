@@ -3,7 +3,7 @@ import pytest
 from msgspec.structs import replace
 
 from dgsim_stdb.digest import digest_of, hash_sum
-from dgsim_stdb.queries import take
+from dgsim_stdb.tables import take
 from stdb.fake_run import TYPES, state_at
 
 WOLF = TYPES["Wolf"]

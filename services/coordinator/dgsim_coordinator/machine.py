@@ -86,7 +86,13 @@ class RunMachine:
     """
 
     def __init__(
-        self, record: RunRecord, spec: Spec, version: Version | None, manifest: Manifest, workers: int, task_cost_s: float
+        self,
+        record: RunRecord,
+        spec: Spec,
+        version: Version | None,
+        manifest: Manifest,
+        workers: int,
+        task_cost_s: float,
     ) -> None:
         self.fingerprint: str | None = None
         """That of the first worker to answer."""

@@ -15,6 +15,7 @@ from dgsim_stdb.blobs import Table
 from dgsim_stdb.outputs import new_file
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.table_files import writer_for
+from dgsim_stdb.tables import take
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _history(file: RunFile, selection: Selection) -> Iterator[pa.Table]:
             }
             subject = AgentType("the log" if is_log else "a row of metrics", fields, is_log, ())
             chosen = queries.Filter(spec, subject, selection.where, selection.bbox)
-        yield _arrow(queries.take(table, chosen.holds(_rows(table), table)))
+        yield _arrow(take(table, chosen.holds(_rows(table), table)))
 
 
 def _agents(file: RunFile, selection: Selection, progress: Callable[[int, int], None]) -> Iterator[pa.Table]:

@@ -18,6 +18,7 @@ from dgsim_stdb.logs import decode_log
 from dgsim_stdb.regions import Region
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.store import Store
+from dgsim_stdb.tables import concatenate, take
 
 
 class Filter:
@@ -58,7 +59,7 @@ def select_agents(store: Store, manifest: Manifest, chosen: Filter, types: Itera
         others = _read(store, [chunk for chunk, need in zip(batch, needed, strict=True) if need], other_fields)
         parts.append({**take(tested, matches), **take(others, matches[np.repeat(needed, sizes)])})
     table = concatenate(parts)
-    return _flat(take(table, np.argsort(table["id"])))
+    return flat(take(table, np.argsort(table["id"])))
 
 
 def track(file: RunFile, agent_id: int) -> Table:
@@ -77,7 +78,7 @@ def track(file: RunFile, agent_id: int) -> Table:
             break  # an id is never used again
     if not rows:
         raise InputError(f"No agent has the id {agent_id} at any kept interval of {file.path}.")
-    return with_clock(_flat(concatenate(rows)), np.array(intervals), spec.dt)
+    return with_clock(flat(concatenate(rows)), np.array(intervals), spec.dt)
 
 
 def metrics(file: RunFile, first: int, last: int) -> Table:
@@ -118,27 +119,20 @@ def free_name(name: str, taken: Mapping[str, object]) -> str:
     return free_name(f"{name}_", taken) if name in taken else name
 
 
-def take(table: Table, rows: np.ndarray) -> Table:
-    return {name: values[rows] for name, values in table.items()}
-
-
-def concatenate(tables: Sequence[Table]) -> Table:
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-
-
 def _read(store: Store, chunks: Sequence[Chunk], fields: Iterable[Field]) -> Table:
     return {name: widen(values) for name, values in read_columns(store, chunks, fields).items()}
 
 
-def _flat(table: Table) -> Table:
-    flat = {}
+def flat(table: Table) -> Table:
+    """With each vector `q` as the columns `q_0`, `q_1`, ..."""
+    columns = {}
     for name, values in table.items():
         if values.ndim == 1:
-            flat[name] = values
+            columns[name] = values
         else:
             for element, column in enumerate(values.T):
-                flat[free_name(f"{name}_{element}", table)] = column
-    return flat
+                columns[free_name(f"{name}_{element}", table)] = column
+    return columns
 
 
 def _find(

@@ -3,7 +3,7 @@
 An agent's address is its row, counted through every type's chunks in order. It holds until the stage ends.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -16,20 +16,13 @@ from dgsim_shared.versions import Manifest
 from dgsim_stdb.blobs import Table
 from dgsim_stdb.chunks import read_columns, widen
 from dgsim_stdb.store import Store
+from dgsim_stdb.tables import take
 from dgsim_worker.native.spaces import points_of
 
 T = TypeVar("T")
 
 ADDRESS = "@"
 POINTS = ("@a", "@b", "@c")
-
-
-def take(table: Table, rows: Any) -> Table:
-    return {name: values[rows] for name, values in table.items()}
-
-
-def join(tables: Sequence[Table]) -> Table:
-    return tables[0] if len(tables) == 1 else {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}
 
 
 class State:
@@ -59,9 +52,12 @@ class State:
         """The place among the spec's types of each agent's own."""
         return np.searchsorted([self.first_address(name) for name in self.spec.types], addresses, side="right") - 1
 
+    def own_chunks(self, type_name: str) -> np.ndarray:
+        return np.arange(self._numbers[type_name].start, self._numbers[type_name].stop)
+
     def chunks_of(self, agent_type: AgentType) -> np.ndarray:
         """Those of the type and of all that extend it."""
-        return np.concatenate([np.arange(self._numbers[n].start, self._numbers[n].stop) for n in agent_type.covers])
+        return np.concatenate([self.own_chunks(name) for name in agent_type.covers])
 
     def rows_in(self, chunks: np.ndarray) -> int:
         return int((self.starts[chunks + 1] - self.starts[chunks]).sum())
@@ -81,7 +77,9 @@ class State:
 
     def stored(self, agent_type: AgentType, chunks: np.ndarray, names: Iterable[str]) -> Table:
         """Fields of whole chunks, in their stored types."""
-        return read_columns(self._store, [self.chunks[n] for n in chunks.tolist()], map(agent_type.fields.__getitem__, names))
+        return read_columns(
+            self._store, [self.chunks[n] for n in chunks.tolist()], map(agent_type.fields.__getitem__, names)
+        )
 
     def table(self, agent_type: AgentType, chunks: np.ndarray, names: Iterable[str]) -> Table:
         """Fields of whole chunks as models read them, with `id` and addresses."""

@@ -26,7 +26,9 @@ class Arguments:
     def __init__(self, layout: Layout, enums: Mapping[str, type]) -> None:
         self._layout, self._enums = layout, enums
         self._tag = uuid.uuid4().hex[:12]  # numba shares types, and links functions, by name
-        self._me = self._agent("me", layout.me, vocabulary.methods_of(vocabulary.Motion) if layout.me.type.spatial else {})
+        self._me = self._agent(
+            "me", layout.me, vocabulary.methods_of(vocabulary.Motion) if layout.me.type.spatial else {}
+        )
         others = {block.type.name: self._agent(block.type.name, block, {}) for block in layout.seen}
         self._seen = [self._found(others[block.type.name]) for block in layout.seen]
         self._context = self._context_handle()
@@ -37,8 +39,12 @@ class Arguments:
 
         def write(context: Any, builder: Any, _: Any, values: Any) -> Any:
             b = Lowering(context, builder, self._layout, self._enums, self._me, values[0])
-            me = b.handle(self._me, self._layout.me.word, b.call(frames.begin, b.frame, Code(types.int64, values[1])).value)
-            seen = [b.handle(kind, block.word, values[1]) for kind, block in zip(self._seen, self._layout.seen, strict=True)]
+            me = b.handle(
+                self._me, self._layout.me.word, b.call(frames.begin, b.frame, Code(types.int64, values[1])).value
+            )
+            seen = [
+                b.handle(kind, block.word, values[1]) for kind, block in zip(self._seen, self._layout.seen, strict=True)
+            ]
             return b.code((me, *seen, b.handle(self._context))).value
 
         return intrinsic(lambda _, frame, call: (result(types.int64, types.int64), write))
@@ -95,7 +101,7 @@ class Arguments:
             "__getitem__": self._member(vocabulary.item),
             "__next__": self._member(Lowering.item),
         }
-        problems = {name: vocabulary.NOT_ONE_AGENT for name in (*other.subject.type.fields, *OFFSETS)}
+        problems = dict.fromkeys((*other.subject.type.fields, *OFFSETS), vocabulary.NOT_ONE_AGENT)
         return Seen(f"seen({other})", partial(_find, "What a query found", members, problems), other)
 
     def _context_handle(self) -> Handle:
@@ -108,7 +114,9 @@ class Arguments:
         inner = {
             "params": self._handle("Params", self._values("params."), unreadable),
             "metrics": self._handle("ctx.metrics", self._values("metrics.")),
-            "layers": self._handle("ctx.layers", {name: self._inner(self._raster(name)) for name in layout.spec.layers}),
+            "layers": self._handle(
+                "ctx.layers", {name: self._inner(self._raster(name)) for name in layout.spec.layers}
+            ),
             "rng": self._handle("ctx.rng", self._methods("ctx.rng", vocabulary.Draws)),
         }
         members = {name: self._member(partial(_value, name)) for name in CLOCK}

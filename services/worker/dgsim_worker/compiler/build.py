@@ -114,11 +114,17 @@ def _mentioned(report: str, files: set[str]) -> list[tuple[str, str]]:
 
 
 _PHRASES = {
-    r"Untyped global name '(\w+)': Cannot determine Numba type of <class '([\w.]+)'>": r"`\1` is a \2, which compiled code can't use.",
-    r"NameError: name '(\w+)' is not defined": r"`\1` is not defined.",
-    r"No implementation of function Function\(<(?:built-in function|function|class|ufunc) '?([\w.]+)[^)]*\) found for signature: >>> \w*(\(.*\))": r"Compiled code has no `\1` for \2.",
-    r"Use of unsupported opcode \(STORE_GLOBAL\).*": "It changes a global, which other workers would never see. Keep state in a field.",
-    r"The use of yield in a closure is unsupported.*": "It has a generator expression. Write a loop, or a list in [brackets].",
+    r"Untyped global name '(\w+)': Cannot determine Numba type of <class '([\w.]+)'>":
+        r"`\1` is a \2, which compiled code can't use.",
+    r"NameError: name '(\w+)' is not defined":
+        r"`\1` is not defined.",
+    r"No implementation of function Function\(<(?:built-in function|function|class|ufunc) '?([\w.]+)[^)]*\) "
+    r"found for signature: >>> \w*(\(.*\))":
+        r"Compiled code has no `\1` for \2.",
+    r"Use of unsupported opcode \(STORE_GLOBAL\).*":
+        "It changes a global, which other workers would never see. Keep state in a field.",
+    r"The use of yield in a closure is unsupported.*":
+        "It has a generator expression. Write a loop, or a list in [brackets].",
     r"Cannot unify (.*) and (.*) for '(\w+).*": r"`\3` holds both \1 and \2, and a compiled variable keeps one type.",
     r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'.*": r"Compiled code can't use \2.\1.",
     r"#[0-9a-f]{12}": "",

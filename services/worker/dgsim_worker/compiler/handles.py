@@ -92,8 +92,12 @@ class _Method(types.BoundFunction):
     def key(self) -> Any:
         return self.name
 
-    def unify(self, context: Any, other: Any) -> None:
-        return None
+    def unify(self, context: Any, other: Any) -> Any:
+        """A call's receiver is the method with its keywords, and numba checks that against the handle."""
+        return other if other == self.this else None
+
+    def copy(self, this: Handle) -> "_Method":
+        return self
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:
         return [], True

@@ -40,7 +40,9 @@ class Lowering:
 
     @property
     def shape(self) -> tuple[Code, ...]:
-        return tuple(self._fixed(self.frame.value, at, types.float64) for at in (frames.WIDTH, frames.HEIGHT, frames.WRAP))
+        return tuple(
+            self._fixed(self.frame.value, at, types.float64) for at in (frames.WIDTH, frames.HEIGHT, frames.WRAP)
+        )
 
     @property
     def me(self) -> Code:
@@ -117,7 +119,9 @@ class Lowering:
             first = self._builder.mul(row, _WORD(field.width))
             length, elements = self._elements(value)
             self.call(checks.same_length, Code(types.int64, length), field.width)
-            draft = cgutils.alloca_once(self._builder, ir.DoubleType(), size=field.width)  # the value may be a view of it
+            draft = cgutils.alloca_once(
+                self._builder, ir.DoubleType(), size=field.width
+            )  # the value may be a view of it
             elements(lambda place, element: self._builder.store(element.value, self._builder.gep(draft, [place])))
             cgutils.memcpy(self._builder, self._at(column, first, types.float64), draft, _WORD(field.width))
         else:
@@ -195,7 +199,9 @@ class Lowering:
     def _elements(self, value: Code) -> tuple[Any, Callable[[Callable[[Any, Code], Any]], None]]:
         """A row of numbers: its length, and a function that writes a loop over it."""
         if isinstance(value.type, types.BaseTuple):
-            value = self.code(tuple(map(self.real, map(Code, value.type, cgutils.unpack_tuple(self._builder, value.value)))))
+            value = self.code(
+                tuple(map(self.real, map(Code, value.type, cgutils.unpack_tuple(self._builder, value.value))))
+            )
         elif not isinstance(value.type, types.Array | types.List) or getattr(value.type, "ndim", 1) != 1:
             raise InputError("A vector takes a row of numbers: an array, a list or a tuple.")
         length = self.call(_length, value).value

@@ -203,7 +203,12 @@ class Effects:
         return NOTHING
 
 
-RASTER_METHODS = {"at": rasters.at, "interpolate": rasters.interpolate, "slope": rasters.slope, "visible": rasters.visible}
+RASTER_METHODS = {
+    "at": rasters.at,
+    "interpolate": rasters.interpolate,
+    "slope": rasters.slope,
+    "visible": rasters.visible,
+}
 
 
 def methods_of(group: type) -> dict[str, Callable[..., Any]]:

@@ -141,7 +141,9 @@ def neighbour_finder(kind: str) -> Callable[..., int]:
         used = 0
         for caller in range(first, len(my_ids)):
             a, b, c, me = my_as[caller], my_bs[caller], my_cs[caller], my_ids[caller]
-            column, columns = covered(across, xs[caller], lon_reach(across.reach, ys[caller]) if earth else across.reach)
+            column, columns = covered(
+                across, xs[caller], lon_reach(across.reach, ys[caller]) if earth else across.reach
+            )
             line, lines = covered(up, ys[caller], up.reach)
             column = _in_window(across, column)
             beyond_edge = max(column + columns - across.cells, 0)

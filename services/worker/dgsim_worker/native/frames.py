@@ -1,4 +1,4 @@
-"""The frame: an array of 64-bit words through which a behaviour's calls reach all their data, and the effects they emit.
+"""The frame: an array of 64-bit words through which a behaviour's calls reach their data and emit their effects.
 
 Compiled code gets the frame's address and nothing else, so it does no reference counting and its signature is the
 same for every model. A word holds an integer, a float's bits, or the address of an array that Python keeps alive.

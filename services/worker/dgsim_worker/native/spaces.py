@@ -48,7 +48,7 @@ def points_of(space: Space, x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """numba compiles a kernel again for each mix of writable and read-only arguments, so inputs all pass through here."""
+    """numba compiles a kernel again for each mix of writable and read-only arguments, so inputs pass through here."""
     view = array.view()
     view.flags.writeable = False
     return view

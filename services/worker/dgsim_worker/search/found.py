@@ -8,15 +8,13 @@ import numpy as np
 from dgsim_shared.conditions import Condition
 from dgsim_shared.spec import AgentType, Query
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.tables import take
 from dgsim_worker.native.choices import take_others
 from dgsim_worker.native.spaces import read_only
-from dgsim_worker.state import State, take
+from dgsim_worker.state import State
 
 BATCH_PAIRS = 1 << 18
 """A batch's list of agents fits the processor's cache, unless one caller alone sees more."""
-
-SMALL_ROWS = 8192
-"""A population up to this size is read whole, and once for all of a round's tasks."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Search:
     my_names: frozenset[str]
     """The fields to read of the callers."""
     has_points: bool
-    channel: str
+    topic: str
     """Names this query among the run's."""
 
     @property
@@ -89,7 +87,13 @@ class Search:
 
 
 def from_ranges(
-    table: Table, rows: np.ndarray, lows: np.ndarray, highs: np.ndarray, my_ids: np.ndarray, most: int | None, first: int = 0
+    table: Table,
+    rows: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    my_ids: np.ndarray,
+    most: int | None,
+    first: int = 0,
 ) -> Iterator[Found]:
     """Each caller sees the first `most` of `rows[low:high]`, leaving itself out."""
     most = len(rows) if most is None else min(most, len(rows))

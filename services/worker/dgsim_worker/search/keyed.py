@@ -8,11 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.tables import take
 from dgsim_worker.native.draws import distinct
 from dgsim_worker.native.hashing import ranks, slots_of
 from dgsim_worker.native.spaces import read_only
 from dgsim_worker.search.found import BATCH_PAIRS, Found, Search, from_ranges
-from dgsim_worker.state import take
 
 KEY = "@key"
 
@@ -50,9 +50,13 @@ def find_keyed(search: Search, table: Table, callers: Table, stream: int, popula
         return
     keys = wanted_keys(search, callers, stream, population)[:, 0]
     highs = table[KEY].searchsorted(keys, side="right")
-    lows = _after(table, callers, keys, search.query.order_by) if search.query.order_by else table[KEY].searchsorted(keys)
+    lows = (
+        _after(table, callers, keys, search.query.order_by) if search.query.order_by else table[KEY].searchsorted(keys)
+    )
     most = None if search.is_personal else search.query.k
-    for found in from_ranges(table, np.arange(len(table[KEY])), np.where(keys < 0, highs, lows), highs, callers["id"], most):
+    for found in from_ranges(
+        table, np.arange(len(table[KEY])), np.where(keys < 0, highs, lows), highs, callers["id"], most
+    ):
         yield search.personal(found, callers)
 
 

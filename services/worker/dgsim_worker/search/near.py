@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dgsim_shared import tasks
 from dgsim_shared.geometry import SMALL_EARTH_RADIUS_M, box_around, extent, periods
 from dgsim_shared.spec import Space
 from dgsim_shared.tasks import Span
 from dgsim_stdb.blobs import Table
 from dgsim_worker.native.cells import Axis, covered, lon_reach, neighbour_finder, sort_into_cells
 from dgsim_worker.native.spaces import read_only, shape_of
-from dgsim_worker.search.found import BATCH_PAIRS, SMALL_ROWS, Found, Search
+from dgsim_worker.search.found import BATCH_PAIRS, Found, Search
 from dgsim_worker.state import POINTS, State
 
 _MOST_CELLS = 2**26
@@ -21,7 +22,7 @@ _COLUMNS_PER_RADIUS = 4  # a line of cells is one run of memory, so narrow colum
 def find_near(search: Search, state: State, span: Span, callers: Table) -> Iterator[Found]:
     space, radius = state.spec.space, search.query.radius
     chunks = state.chunks_of(search.type)
-    if state.rows_in(chunks) <= SMALL_ROWS:
+    if state.rows_in(chunks) <= tasks.SMALL_ROWS:
         table = search.read_all(state)
     else:
         table = search.read(state, chunks[state.gaps(span, chunks) <= radius])

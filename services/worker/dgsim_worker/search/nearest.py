@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from dgsim_shared import tasks
 from dgsim_shared.geometry import gap
 from dgsim_shared.spec import Space
 from dgsim_shared.tasks import Span
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.tables import concatenate, take
 from dgsim_worker.native.choices import closest_chooser
 from dgsim_worker.native.spaces import EQUATOR_RADIUS_M, read_only, shape_of
-from dgsim_worker.search.found import BATCH_PAIRS, SMALL_ROWS, Found, Search
-from dgsim_worker.state import POINTS, State, join, take
+from dgsim_worker.search.found import BATCH_PAIRS, Found, Search
+from dgsim_worker.state import POINTS, State
 
 _MOST_VIEWPOINTS = 8
 _SLACK = 1 + 1e-9
@@ -25,7 +27,7 @@ def find_nearest(search: Search, state: State, span: Span, callers: Table) -> It
     batch = max(8 * BATCH_PAIRS // (k + 1), 1)
     for first in range(0, len(callers["id"]), batch):
         some = take(callers, slice(first, first + batch))
-        if population <= SMALL_ROWS:
+        if population <= tasks.SMALL_ROWS:
             index = state.shared((search, "index"), lambda: _Index(search, state.spec.space, search.read_all(state)))
             table, rows = index.table, index.closest(some, k)[0]
         else:
@@ -47,7 +49,7 @@ def _widening(
     unsure, tables, count = np.arange(len(spots)), [], max(np.count_nonzero(gaps == 0), 1)
     while True:
         tables.append(search.read(state, unread[:count]))
-        index, unread = _Index(search, space, join(tables)), unread[count:]
+        index, unread = _Index(search, space, concatenate(tables)), unread[count:]
         rows[unsure], reach[unsure] = index.closest(take(callers, unsure), k)
         candidates, unsure = unsure, unsure[:0]
         wanted = np.zeros(len(unread), bool)
@@ -82,7 +84,7 @@ class _Index:
         return rows, np.minimum(distances.max(axis=1, initial=0.0), self._search.query.radius)
 
     def _viewpoints(self, callers: Table) -> list[tuple[Any, Table | None]]:
-        """Callers who agree on all that `where` reads of them, such as their side, can share a tree of those who pass."""
+        """Callers who agree on all that `where` reads of them, such as their side, share a tree of those who pass."""
         if not (self._search.where and self._search.is_personal):
             return [(slice(None), None)]
         mine = {name: callers[name] for name in sorted(self._search.where.my_names)}
@@ -105,7 +107,9 @@ class _Index:
         if key not in self._trees:
             members = np.arange(len(self._points))
             if viewpoint and self._search.where:
-                members = members[np.broadcast_to(self._search.where.holds(len(members), self.table, viewpoint), members.shape)]
+                members = members[
+                    np.broadcast_to(self._search.where.holds(len(members), self.table, viewpoint), members.shape)
+                ]
             box = (self._space.width, self._space.height) if self._space.wrap else None
             tree = KDTree(self._in_tree(self._points[members]), boxsize=box, balanced_tree=False, compact_nodes=False)
             self._trees[key] = tree, np.append(members, -1)  # the tree gives its own size for "nobody"
@@ -136,7 +140,9 @@ class _Index:
                     allowed &= pairs.reshape(allowed.shape)
                 chosen = rows[some], distances[some]
                 choose = closest_chooser(space.kind)
-                choose(points[some], self._points, ids, np.where(allowed, candidates, -1), within, shape_of(space), *chosen)
+                choose(
+                    points[some], self._points, ids, np.where(allowed, candidates, -1), within, shape_of(space), *chosen
+                )
                 rows[some], distances[some] = chosen
                 beyond = _least_distance(space, apart[:, -1])
                 parts[place] = some[(beyond <= chosen[1][:, -1] * _SLACK) & (beyond < np.inf) & (wanted < tree.n)]

@@ -1,0 +1,114 @@
+"""The embedded wiring: the coordinator's machine on the calling thread, workers on a pool, and memory as the store."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+
+from dgsim.progress import Watcher
+from dgsim_coordinator.machine import Archived, Commit, Event, Finish, Instruction, Put, RunMachine, Send, Stop
+from dgsim_shared.errors import error_for
+from dgsim_shared.tasks import Failure
+from dgsim_shared.versions import Manifest, RunRecord, Version
+from dgsim_stdb.archiver import Archiver
+from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.store import HotStore
+from dgsim_worker.loaded import LoadedModel
+from dgsim_worker.worker import Worker
+
+TASK_COST_S = 0.0005
+SWEEP_S = 0.25
+
+
+class Embedded:
+    """Carries one generation of a run from `version` to its end."""
+
+    def __init__(
+        self,
+        model: LoadedModel,
+        record: RunRecord,
+        version: Version | None,
+        manifest: Manifest,
+        hot: HotStore,
+        threads: int,
+    ) -> None:
+        self._machine = RunMachine(record, model.spec, version, manifest, threads, TASK_COST_S)
+        self._worker = Worker(lambda task, store: model)
+        self._hot, self._threads, self._until = hot, threads, record.options.until
+        self._events = SimpleQueue[Event | Future[Event]]()
+        self._sweep_now = threading.Event()
+
+    def compute(self, watcher: Watcher) -> Finish:
+        """Commit intervals to the hot store until the machine finishes."""
+        pool = ThreadPoolExecutor(self._threads, "dgsim-worker")
+        try:
+            instructions = self._machine.start()
+            while not (finish := self._carry_out(instructions, pool, watcher)):
+                instructions = self._machine.handle(Stop()) if watcher.wants_stop() else []
+                if not instructions:
+                    event = self._events.get()
+                    instructions = self._machine.handle(event.result() if isinstance(event, Future) else event)
+            return finish
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def run(self, file: RunFile, watcher: Watcher) -> None:
+        """`compute`, with the run file kept up to date."""
+        archiver, began_s, finish = Archiver(self._hot, file), time.perf_counter(), Finish("stopped", None, 0.0)
+        try:
+            with self._archiving(archiver):
+                finish = self.compute(watcher)
+        finally:  # a KeyboardInterrupt, too, leaves the last committed interval in the file
+            archiver.finish(finish.status, finish.error, self._machine.fingerprint, {})
+            before, run_s = file.record().seconds, time.perf_counter() - began_s - finish.compile_seconds
+            file.update(seconds=before | {"compile": before["compile"] + finish.compile_seconds, "run": run_s})
+        raise_if_failed(finish)
+
+    def _carry_out(self, instructions: list[Instruction], pool: ThreadPoolExecutor, watcher: Watcher) -> Finish | None:
+        # Handing a task to another thread pays only if some other task can run beside it.
+        is_inline = self._threads == 1 or sum(isinstance(instruction, Send) for instruction in instructions) == 1
+        for instruction in instructions:
+            match instruction:
+                case Put(blobs):
+                    self._hot.put(blobs)
+                case Send(task) if is_inline:
+                    self._events.put(reply := self._worker.perform(task, self._hot))
+                    if isinstance(reply, Failure):
+                        break
+                case Send(task):
+                    pool.submit(self._worker.perform, task, self._hot).add_done_callback(self._events.put)  # type: ignore[arg-type]
+                case Commit(version, urgent):
+                    self._hot.commit(version)
+                    watcher.interval(version.interval, self._until)
+                    if urgent:
+                        self._sweep_now.set()
+                case Finish():
+                    return instruction
+        return None
+
+    @contextlib.contextmanager
+    def _archiving(self, archiver: Archiver) -> Iterator[None]:
+        over = threading.Event()
+
+        def keep_up() -> Event:
+            while True:
+                self._sweep_now.wait(SWEEP_S)
+                self._sweep_now.clear()
+                if over.is_set():
+                    return Stop()
+                self._events.put(Archived(archiver.sweep(self._machine.fingerprint)))
+
+        with ThreadPoolExecutor(1, "dgsim-archiver") as thread:
+            thread.submit(keep_up).add_done_callback(self._events.put)
+            try:
+                yield
+            finally:
+                over.set()
+                self._sweep_now.set()
+
+
+def raise_if_failed(finish: Finish) -> None:
+    if finish.status == "failed":
+        raise error_for(finish.error or "", finish.exit_status)

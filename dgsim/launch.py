@@ -1,0 +1,160 @@
+"""Starts and resumes runs. A new run is first written to its file at interval 0, so from there both take one path."""
+
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from dgsim.embedded import Embedded, raise_if_failed
+from dgsim.genesis import create_world
+from dgsim.library import load_model
+from dgsim.progress import Watcher
+from dgsim.runs import Run
+from dgsim_shared.describe import resolve, whole
+from dgsim_shared.errors import InputError
+from dgsim_shared.ids import new_id
+from dgsim_shared.model import Model
+from dgsim_shared.params import check_params
+from dgsim_shared.places import blaming
+from dgsim_shared.sources import load_source, loading, require_source
+from dgsim_shared.versions import Options, RunRecord
+from dgsim_stdb.archiver import Archiver, reopen
+from dgsim_stdb.memory import MemoryStore
+from dgsim_stdb.outputs import check_output
+from dgsim_stdb.runfile import RunFile
+from dgsim_worker.loaded import LoadedModel
+from dgsim_worker.native.jit import compile_clock
+
+MAX_THREADS = 1024
+MAX_CHUNK_SIZE = 2**24
+MAX_SEED = 2**64 - 1
+
+AnyModel = Model | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How a run is to be carried out. None leaves a choice to the stored run, the model or the machine."""
+
+    until: int | None = None
+    keep_every: int | None = None
+    chunk_size: int | None = None
+    compiled: bool | None = None
+    threads: int | None = None
+    cluster: bool = False
+
+    def over(self, options: Options) -> Options:
+        """`options` with these choices in place."""
+        if self.threads is not None:
+            whole(self.threads, "The number of threads", 1, MAX_THREADS)
+            if self.cluster:
+                raise InputError("A cluster's workers have their own threads: give --threads to `dgsim worker`.")
+        return Options(
+            options.until if self.until is None else whole(self.until, "The number of intervals", 0),
+            options.keep_every if self.keep_every is None else whole(self.keep_every, "--keep-every", 1),
+            options.chunk_size
+            if self.chunk_size is None
+            else whole(self.chunk_size, "--chunk-size", 1, MAX_CHUNK_SIZE),
+            options.compiled if self.compiled is None else bool(self.compiled),
+        )
+
+    def thread_count(self, options: Options) -> int:
+        """The interpreter gains little from threads, and a debugger wants the main one."""
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return int(self.threads or (cores if options.compiled else 1))
+
+
+def run(
+    model: AnyModel,
+    intervals: int | None = None,
+    seed: int = 0,
+    params: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    threads: int | None = None,
+    chunk_size: int | None = None,
+    keep_every: int = 1,
+    compiled: bool = True,
+    cluster: bool = False,
+    force: bool = False,
+) -> Run:
+    """Run a model, given as a `Model`, the path of its file or a bundled name, and return the finished run.
+
+    Without `out`, the run is in a temporary file that lasts as long as the returned object.
+    """
+    if loading.get():
+        raise InputError('This file starts a run whenever it is loaded. Put that under `if __name__ == "__main__":`.')
+    stored = Run(out) if out is not None else Run(Path(tempfile.mkdtemp(prefix="dgsim-"), "run.dgsim"), temporary=True)
+    execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
+    start_run(model, stored.path, dict(params or {}), seed, force, execution, Watcher())
+    return stored
+
+
+def start_run(
+    model: AnyModel, out: Path, given: Mapping[str, Any], seed: int, force: bool, execution: Execution, watcher: Watcher
+) -> None:
+    """`out` is written only once the model has compiled and its setup has succeeded."""
+    began_s, clock_s = time.perf_counter(), compile_clock.seconds
+    options, seed = execution.over(Options(until=0)), whole(seed, "The seed", 0, MAX_SEED)
+    check_output(out, force)
+    if execution.cluster:
+        from dgsim.cluster.client import check_reachable
+
+        check_reachable()
+    model = load_model(model)
+    params = check_params(model._params, given)
+    if execution.until is None:
+        with blaming(fallback=model._place):
+            options = replace(options, until=whole(resolve(model._intervals, params), "`intervals`", 0))
+    hot = MemoryStore()
+    loaded, spec_key, manifest = create_world(model, params, seed, options, hot, watcher)
+    if execution.cluster:
+        require_source(loaded.spec, "run on a cluster")
+    record = RunRecord(new_id(), spec_key, options)
+    first = Embedded(loaded, replace(record, options=replace(options, until=0)), None, manifest, hot, 1)
+    raise_if_failed(first.compute(Watcher()))
+    with RunFile.create(out, record, force) as file:
+        Archiver(hot, file).sweep()
+        compile_s = compile_clock.seconds - clock_s
+        file.update(seconds={"setup": time.perf_counter() - began_s - compile_s, "compile": compile_s})
+        if not execution.cluster:
+            return _run_here(file, loaded, hot, execution, watcher)
+    _run_on_cluster(out, options, watcher)
+
+
+def resume_run(path: Path, execution: Execution, watcher: Watcher) -> None:
+    """This runs the code that is stored in the file."""
+    with RunFile.open(path) as file:
+        options, spec, reached = execution.over(file.record().options), file.spec(), file.reached().interval
+        if options.until < reached:
+            raise InputError(f"{path} is already at interval {reached}. --intervals is the interval to end at.")
+        source, clock_s = require_source(spec, "be resumed"), compile_clock.seconds
+        if not execution.cluster:
+            watcher.phase("compiling")
+            loaded = LoadedModel(load_source(source), spec, options.compiled, file)
+    if execution.cluster:
+        return _run_on_cluster(path, options, watcher)
+    with RunFile.open(path, writable=True) as file:
+        reopen(file, options)
+        file.update(seconds={"setup": 0.0, "compile": compile_clock.seconds - clock_s})
+        Archiver(hot := MemoryStore(), file).load()
+        _run_here(file, loaded, hot, execution, watcher)
+
+
+def _run_here(file: RunFile, loaded: LoadedModel, hot: MemoryStore, execution: Execution, watcher: Watcher) -> None:
+    """`hot` holds the file's last kept interval."""
+    record, version = file.record(), file.reached()
+    embedded = Embedded(loaded, record, version, file.manifest(version), hot, execution.thread_count(record.options))
+    watcher.interval(version.interval, record.options.until)
+    embedded.run(file, watcher)
+
+
+def _run_on_cluster(path: Path, options: Options, watcher: Watcher) -> None:
+    from dgsim.cluster.client import run_on_cluster
+
+    run_on_cluster(path, options, watcher)

@@ -1,0 +1,128 @@
+"""The `world` that a model's setup fills with its first agents."""
+
+from __future__ import annotations
+
+import array
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dgsim_shared.agents import Agent
+from dgsim_shared.describe import whole
+from dgsim_shared.errors import InputError
+from dgsim_shared.model import check_agent_type
+from dgsim_shared.spec import AgentType, Field, Spec
+from dgsim_shared.values import Who, confined, limits, stored
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.chunks import widen
+from dgsim_stdb.queries import flat
+from dgsim_stdb.tables import concatenate
+from dgsim_worker.interpreter import Names
+from dgsim_worker.job import groups
+from dgsim_worker.rasters import Raster
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_AGENTS = 2**31 - 1
+
+
+class World:
+    """`rng` is a numpy Generator seeded by the run, and `layers` has the model's layers by name."""
+
+    def __init__(self, spec: Spec, layers: Mapping[str, Table]) -> None:
+        self.rng = np.random.default_rng(spec.seed)
+        rasters: dict[str, Raster] = {}
+        rasters.update({name: Raster(table, spec.space, self.rng, rasters) for name, table in layers.items()})
+        self.layers: Any = Names("world.layers", rasters)
+        self._spec = spec
+        self._batches: list[tuple[AgentType, Table]] = []
+        self._first_ids = array.array("q", [0])
+        """Of each batch, and of the next."""
+
+    def spawn(self, type: type[Agent], n: int = 1, /, **fields: Any) -> np.ndarray:
+        """Make `n` agents, and return their ids. Each field takes one value for all, or an array with one for each."""
+        kind, first = self._type(type), self._first_ids[-1]
+        ids = np.arange(first, first + whole(n, "The number of agents", 0, MAX_AGENTS - first))
+        defaults = {name: field.default for name, field in kind.fields.items() if name != "id"}
+        table = self._columns(kind, len(ids), defaults | fields, lambda row: f"{kind.name}, row {row}")
+        self._batches.append((kind, {"id": ids} | table))
+        self._first_ids.append(first + len(ids))
+        return ids.copy()
+
+    def agents(self, type: type[Agent]) -> pd.DataFrame:
+        """A copy of the agents of a type and of those that extend it, by id."""
+        import pandas as pd
+
+        kind = self._type(type)
+        tables = [table for own, table in self._batches if own.name in kind.covers]
+        table = concatenate([_nobody(kind), *tables])
+        return pd.DataFrame(flat({name: widen(values) for name, values in table.items()}))
+
+    def set(self, ids: Any, /, **fields: Any) -> None:
+        """Change agents that have been spawned. Each field takes one value for all, or an array with one for each."""
+        if np.asarray(ids).dtype == bool:
+            raise InputError("world.set takes ids, not a mask. Select them first, as in ids[mask].")
+        ids = stored(Field("id", "int", "<i8"), np.ravel(ids), lambda _: "world.set")
+        if len(unknown := ids[(ids < 0) | (ids >= self._first_ids[-1])]):
+            raise InputError(f"world.set: no agent has the id {unknown[0]}.")
+        places, changes = np.arange(len(ids)), []
+        for batch, chosen in groups(np.searchsorted(self._first_ids, ids, "right") - 1):
+            (kind, table), some = self._batches[batch], ids[chosen]
+            given = {name: _spread(kind.field(name), value, len(ids))[places[chosen]] for name, value in fields.items()}
+            columns = self._columns(kind, len(some), given, lambda row, some=some: f"Agent {some[row]}")  # type: ignore[misc]
+            changes.append((table, some - self._first_ids[batch], columns))
+        for table, rows, columns in changes:
+            for name, values in columns.items():
+                table[name][rows] = values
+
+    def _type(self, cls: type[Agent]) -> AgentType:
+        check_agent_type(cls, "world.spawn(Person, 100)")
+        return self._spec.type(cls.__name__)
+
+    def _columns(self, kind: AgentType, rows: int, given: Mapping[str, Any], who: Who) -> Table:
+        if "id" in given:
+            raise InputError("An agent's id can't be given or changed.")
+        table = {
+            name: stored(kind.field(name), _spread(kind.field(name), v, rows), who).copy() for name, v in given.items()
+        }
+        space = self._spec.space
+        for axis in reversed([axis for axis in space.position if axis in table]):
+            low, high = (-360.0, 360.0) if axis == "lon" else limits(space, axis)
+            values = table[axis]
+            if not space.wrap and (outside := np.isfinite(values) & ((values < low) | (values > high))).any():
+                row = int(outside.argmax())
+                swapped = axis == "lat" and abs(values[row]) <= 180 and (np.abs(table.get("lon", 0)) <= 90).all()
+                raise InputError(
+                    f"{who(row)}: {axis} can't be {values[row]}. It lies between {low:g} and {high:g}."
+                    + (" Are lon and lat swapped?" if swapped else "")
+                )
+            table[axis] = confined(space, axis, values, who, InputError)
+        return table
+
+
+def drain(world: World) -> tuple[dict[str, Table], int]:
+    """Take each type's agents out of the world. Also gives the next id."""
+    batches, world._batches = world._batches, []
+    tables = {
+        name: concatenate([table for own, table in batches if own is kind] or [_nobody(kind)])
+        for name, kind in world._spec.types.items()
+    }
+    return tables, world._first_ids[-1]
+
+
+def _nobody(kind: AgentType) -> Table:
+    return {name: np.empty((0, *field.shape), field.dtype) for name, field in kind.fields.items()}
+
+
+def _spread(field: Field, value: Any, rows: int) -> np.ndarray:
+    """A value for each of `rows` agents."""
+    values = np.asarray(value, dtype=object if field.kind == "label" else None)
+    if values.shape not in ((), field.shape, (rows, *field.shape)):
+        one = f"one row of {field.width} numbers" if field.width else "one value"
+        raise InputError(
+            f"{field.name} takes {one} for all, or one for each of the {rows} agents, and not an array of shape "
+            f"{values.shape}."
+        )
+    return np.broadcast_to(values, (rows, *field.shape))

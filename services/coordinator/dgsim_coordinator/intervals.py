@@ -1,0 +1,64 @@
+"""Takes a run from one version to the next: its stages in order, a sort if one is due, and the metrics."""
+
+from collections import Counter
+
+from dgsim_coordinator.draft import Draft
+from dgsim_coordinator.metrics import Metrics, Values
+from dgsim_coordinator.resorting import resort
+from dgsim_coordinator.rounds import Rounds
+from dgsim_coordinator.sizing import Sizing
+from dgsim_coordinator.stage import Stage
+from dgsim_shared.spec import Spec
+from dgsim_shared.versions import Manifest, Version
+from dgsim_stdb.blobs import encode_record, key_for
+
+
+class Intervals:
+    def __init__(self, spec: Spec, sizing: Sizing, version: Version | None, manifest: Manifest) -> None:
+        """Without a version, `manifest` is what setup made, and the first `advance` makes interval 0 of it."""
+        self.interval = version.interval if version else -1
+        self.metrics: Values = version.metrics if version else {}
+        self._spec, self._draft, self._metrics = spec, Draft(spec, sizing, manifest), Metrics(spec)
+        self._stored = (manifest, version.manifest) if version and version.manifest else None
+        self._blobs: dict[str, bytes] = {}
+
+    @property
+    def agents(self) -> int:
+        return self._draft.count(self._spec.types)
+
+    def stop_condition_holds(self) -> bool:
+        return self.interval >= 0 and self._metrics.call_for_stop(self.metrics)
+
+    def manifest_key(self) -> str:
+        """Of the state as it stands. `take_blobs` then gives what must be stored for the key to hold."""
+        if self._stored is None or self._stored[0] is not self._draft.manifest:
+            data = encode_record(self._draft.manifest)
+            self._stored = self._draft.manifest, key_for(data, self.interval + 1)
+            self._blobs[self._stored[1]] = data
+        return self._stored[1]
+
+    def take_blobs(self) -> dict[str, bytes]:
+        blobs, self._blobs = self._blobs, {}
+        return blobs
+
+    def advance(self) -> Rounds[Version]:
+        draft, before, log, logged = self._draft, self._draft.manifest, list[str](), Counter[str]()
+        for ranks in self._stages():
+            for result in (yield from Stage(draft, ranks).rounds()):
+                log += result.log
+                logged.update(result.logged)
+        yield from resort(draft)
+        unchanged = self.metrics if self.interval >= 0 and draft.manifest is before else None
+        self.metrics = yield from self._metrics.measure(draft, logged, unchanged)
+        agents = {name: draft.manifest.count(name) for name in self._spec.types}
+        version = Version(self.interval + 1, self.manifest_key(), agents, self.metrics, tuple(log))
+        self.interval += 1
+        return version
+
+    def _stages(self) -> list[list[int]]:
+        """The ranks of the behaviours that are due, stage by stage."""
+        stages: dict[int, list[int]] = {}
+        for rank, behavior in enumerate(self._spec.behaviors):
+            if self.interval >= 0 and self.interval % behavior.every == behavior.offset:
+                stages.setdefault(behavior.stage, []).append(rank)
+        return [ranks for _, ranks in sorted(stages.items())]

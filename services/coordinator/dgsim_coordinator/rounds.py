@@ -1,0 +1,43 @@
+"""A round, which is the tasks between two barriers, and the mail that one round leaves for later ones."""
+
+from collections.abc import Generator, Iterable
+from typing import TypeVar
+
+from dgsim_shared.tasks import SLOTS, Result, Step
+
+T = TypeVar("T")
+
+Parcels = dict[str, list[str]]
+Round = list[tuple[Step, Parcels]]
+Rounds = Generator[Round, list[Result], T]
+"""Yields each round, is sent its results in the same order, and returns a `T`."""
+
+
+class Mail:
+    """The keys of parcels that have been sent and not yet delivered. A channel is a kind, or "kind:topic"."""
+
+    def __init__(self) -> None:
+        self._channels: dict[str, dict[int, list[str]]] = {}
+
+    def exchange(self, planned: Round) -> Rounds[list[Result]]:
+        """Have a round done, if it has any task, and keep what it sends."""
+        results = (yield planned) if planned else []
+        for result in results:
+            for parcel in result.parcels:
+                self._channels.setdefault(parcel.channel, {}).setdefault(parcel.to, []).append(parcel.key)
+        return results
+
+    def holds(self, channel: str) -> bool:
+        return channel in self._channels
+
+    def collect(self, *wanted: str) -> dict[int, Parcels]:
+        """Take all that is in these channels or kinds of channel, by the number that it is sent to, in order."""
+        delivered: dict[int, Parcels] = {}
+        for channel in [name for name in self._channels if name in wanted or name.partition(":")[0] in wanted]:
+            for to, keys in self._channels.pop(channel).items():
+                delivered.setdefault(to, {})[channel] = keys
+        return dict(sorted(delivered.items()))
+
+
+def slot_counts(results: Iterable[Result]) -> list[int]:
+    return [sum(counts) for counts in zip([0] * SLOTS, *(r.counts for r in results if r.counts), strict=True)]

@@ -1,0 +1,82 @@
+"""How work is divided into chunks, tasks and buckets. Nothing here can change a result."""
+
+import bisect
+import math
+from collections.abc import Hashable
+from itertools import accumulate, pairwise
+
+from dgsim_shared import tasks
+from dgsim_shared.tasks import SLOTS, Span
+from dgsim_shared.versions import Chunk
+
+CHUNK_ROWS = 4096
+MOST_CHUNKS = 1024
+"""Beyond this many, chunks grow instead, so that manifests stay small."""
+LONGEST_TASK_S = 2.0
+"""So that a lost task costs little, and a new worker soon has something to do."""
+
+
+def chunk_size_for(rows: int, fixed: int | None) -> int:
+    return fixed or CHUNK_ROWS << (rows // (CHUNK_ROWS * MOST_CHUNKS)).bit_length()
+
+
+class Sizing:
+    def __init__(self, chunk_size: int | None, workers: int, task_cost_s: float) -> None:
+        """`task_cost_s` is what an empty task costs in this wiring."""
+        self.workers = workers
+        self._chunk_size, self._task_cost_s = chunk_size, task_cost_s
+        self._row_cost_s: dict[Hashable, float] = {}
+
+    def chunk_size(self, rows: int) -> int:
+        return chunk_size_for(rows, self._chunk_size)
+
+    def buckets(self, rows: int) -> int:
+        return max(min(_shares(rows), max(8 * self.workers, 32), SLOTS), 1)
+
+    def bulk_spans(self, type_name: str, chunks: list[Chunk]) -> list[Span]:
+        """Whole chunks, for the engine's own steps, which cost little a row."""
+        bounds = _bounds(chunks)
+        return _spans(type_name, _at_chunks(bounds, _shares(bounds[-1])))
+
+    def behave_spans(self, type_name: str, chunks: list[Chunk], work: Hashable) -> list[Span]:
+        """`work` names the behaviours to call, as it does in `note`."""
+        bounds = _bounds(chunks)
+        if self._chunk_size or not chunks:
+            return _spans(type_name, bounds)
+        rows = bounds[-1]
+        count = min(max(self._tasks(rows, work), _shares(rows)), rows)
+        if count == 1 or len(chunks) >= 2 * count:
+            return _spans(type_name, _at_chunks(bounds, count))
+        return _spans(type_name, [rows * part // count for part in range(count + 1)])
+
+    def note(self, work: Hashable, rows: int, seconds: float) -> None:
+        self._row_cost_s[work] = seconds / rows
+
+    def _tasks(self, rows: int, work: Hashable) -> int:
+        if work not in self._row_cost_s:
+            return 8 * self.workers
+        seconds = rows * self._row_cost_s[work]
+        worth_sending = max(int(seconds / (10 * self._task_cost_s)), 1)
+        count = max(
+            min(worth_sending, 4 * self.workers if self.workers > 1 else 1), math.ceil(seconds / LONGEST_TASK_S)
+        )
+        return count if count < self.workers else math.ceil(count / self.workers) * self.workers
+
+
+def _shares(rows: int) -> int:
+    """In how many parts the rows' columns stay in a processor's cache."""
+    return math.ceil(rows / max(2 * tasks.SMALL_ROWS, 16))
+
+
+def _bounds(chunks: list[Chunk]) -> list[int]:
+    return [0, *accumulate(chunk.rows for chunk in chunks)]
+
+
+def _at_chunks(bounds: list[int], count: int) -> list[int]:
+    """The chunks' edges that come nearest to dividing the rows evenly."""
+    middles = [(low + high) / 2 for low, high in pairwise(bounds)]
+    return sorted({0, *(bounds[bisect.bisect(middles, bounds[-1] * (part + 1) / count)] for part in range(count))})
+
+
+def _spans(type_name: str, bounds: list[int]) -> list[Span]:
+    return [Span(type_name, first, last) for first, last in pairwise(bounds)]

@@ -1,0 +1,106 @@
+"""The rounds of one stage. Each is skipped when it has nothing to settle, so a plain stage takes one."""
+
+from msgspec.structs import replace
+
+from dgsim_coordinator.draft import Draft
+from dgsim_coordinator.rounds import Mail, Round, Rounds, slot_counts
+from dgsim_shared import tasks
+from dgsim_shared.tasks import Answer, Arbitrate, Ask, Behave, Birth, Dispatch, Lookup, Merge, Offer, Result, topic_of
+
+_BY_KEY = ("via", "members", "same", "sample")
+
+
+class Stage:
+    def __init__(self, draft: Draft, ranks: list[int]) -> None:
+        """`ranks` are the behaviours that are due."""
+        self._draft, self._spec, self._ranks, self._mail = draft, draft.spec, ranks, Mail()
+        self._buckets = draft.sizing.buckets(draft.count(draft.spec.types))
+        self._merges = draft.spans(draft.spec.types)
+
+    def rounds(self) -> Rounds[list[Result]]:
+        """Amends the draft, and returns the results that hold the stage's log."""
+        calls = self._calls()
+        offered = yield from self._look_up(calls)
+        answers = self._mail.collect("answer")
+        calls = [replace(call, offered=offered) for call in calls]
+        results = yield from self._mail.exchange([(call, answers.get(call.number, {})) for call in calls])
+        self._note_costs(calls, results)
+        for number, result in (yield from self._settle(calls)).items():
+            results[number] = result
+        # Until now every round had to read the frozen state.
+        self._draft.change((call.span, result.changed) for call, result in zip(calls, results, strict=True))
+        yield from self._merge(slot_counts(results))
+        return results
+
+    def _calls(self) -> list[Behave]:
+        spec, draft, calls, merges, address = self._spec, self._draft, list[Behave](), [], 0
+        for span in self._merges:
+            merges.append(address)
+            address += span.last - span.first
+        for name, chunks in draft.manifest.chunks.items():
+            if ranks := tuple(rank for rank in self._ranks if name in spec.types[spec.behaviors[rank].type].covers):
+                for span in draft.sizing.behave_spans(name, chunks, (name, ranks)):
+                    calls.append(Behave(span, ranks, len(calls), self._buckets, merges))
+        return calls
+
+    def _note_costs(self, calls: list[Behave], results: list[Result]) -> None:
+        seconds: dict[tuple[str, tuple[int, ...]], float] = {}
+        for call, result in zip(calls, results, strict=True):
+            work = call.span.type, call.behaviors
+            seconds[work] = seconds.get(work, 0.0) + result.seconds
+        for work, total in seconds.items():
+            self._draft.sizing.note(work, self._draft.manifest.count(work[0]), total)
+
+    def _look_up(self, calls: list[Behave]) -> Rounds[dict[str, int]]:
+        """Shuffle each large population that a query finds by key. Gives how many were offered, by topic."""
+        offers = [
+            Offer(span, Lookup(rank, place), self._buckets)
+            for rank in sorted({rank for call in calls for rank in call.behaviors})
+            for place, query in enumerate(self._spec.behaviors[rank].queries)
+            if query.kind in _BY_KEY and self._draft.count(self._spec.types[query.type].covers) > tasks.SMALL_ROWS
+            for span in self._draft.spans(self._spec.types[query.type].covers)
+        ]
+        results = yield from self._mail.exchange([(offer, {}) for offer in offers])
+        counts = {
+            lookup: slot_counts(result for offer, result in zip(offers, results, strict=True) if offer.lookup == lookup)
+            for lookup in dict.fromkeys(offer.lookup for offer in offers)
+            if lookup
+        }
+        yield from self._mail.exchange(
+            [
+                (Ask(call.span, lookup, self._buckets, call.number, offered), {})
+                for lookup, offered in counts.items()
+                for call in calls
+                if lookup.behavior in call.behaviors
+            ]
+        )
+        yield from self._mail.exchange([task for item in counts.items() for task in self._answers(*item)])
+        return {topic_of(lookup): sum(offered) for lookup, offered in counts.items()}
+
+    def _answers(self, lookup: Lookup | None, offered: list[int]) -> Round:
+        buckets = self._mail.collect(f"offer:{topic_of(lookup)}", f"ask:{topic_of(lookup)}")
+        return [(Answer(lookup, offered), parcels) for parcels in buckets.values() if len(parcels) == 2]
+
+    def _settle(self, calls: list[Behave]) -> Rounds[dict[int, Result]]:
+        """Find the targets of `Ref`s, rank claims, and dispatch the tasks that waited for either."""
+        mail = self._mail
+        if mail.holds(f"ask:{topic_of(None)}"):
+            yield from mail.exchange([(Offer(span, None, self._buckets), {}) for span in self._merges])
+        claims: Round = [(Arbitrate(), parcels) for parcels in mail.collect("claim").values()]
+        yield from mail.exchange(self._answers(None, []) + claims)
+        waiting = mail.collect("pending", "lost", "answer")
+        results = yield from mail.exchange([(Dispatch(calls[number]), parcels) for number, parcels in waiting.items()])
+        return dict(zip(waiting, results, strict=True))
+
+    def _merge(self, born: list[int]) -> Rounds[None]:
+        draft, landed = self._draft, self._mail.collect("write", "set", "add", "remove")
+        spans, chunk_size = [self._merges[n] for n in landed], draft.sizing.chunk_size(sum(born))
+        planned: Round = [(Merge(span), parcels) for span, parcels in zip(spans, landed.values(), strict=True)]
+        planned += [(Birth(born, chunk_size), parcels) for parcels in self._mail.collect("birth").values()]
+        results = yield from self._mail.exchange(planned)
+        draft.change((span, result.changed) for span, result in zip(spans, results, strict=False))
+        for result in results[len(spans) :]:
+            for name, chunks in result.added.items():
+                draft.put(name, draft.manifest.chunks[name] + chunks)
+        if any(born):
+            draft.manifest = replace(draft.manifest, next_id=draft.manifest.next_id + sum(born))

@@ -1,0 +1,46 @@
+"""A task in hand: what it reads, and what it has made so far."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dgsim_shared.tasks import Parcel, Result, Task
+from dgsim_stdb.blobs import Table, decode_table, encode_table
+from dgsim_stdb.chunks import ChunkWriter
+from dgsim_stdb.store import Store
+from dgsim_stdb.tables import take
+from dgsim_worker.loaded import LoadedModel
+from dgsim_worker.state import State
+
+
+class Job:
+    def __init__(self, task: Task, model: LoadedModel, state: State, store: Store, result: Result) -> None:
+        self.task, self.model, self.spec, self.state, self.result = task, model, model.spec, state, result
+        self.writer = ChunkWriter(model.spec.space, task.interval + 1)
+        self._store = store
+
+    def received(self, channel: str) -> Table:
+        """All that was sent here on a channel, or no columns at all. Its order must never matter."""
+        keys = self.task.parcels.get(channel)
+        return decode_table(self._store.get(keys)) if keys else {}
+
+    def post(self, channel: str, to: int, table: Table) -> None:
+        self.result.parcels.append(Parcel(channel, to, self.writer.blob(encode_table(table))))
+
+    def send(self, channel: str, to: np.ndarray, table: Table) -> None:
+        """Send each row to the task of a later round that `to` numbers."""
+        for number, rows in groups(to):
+            self.post(channel, number, take(table, rows))
+
+
+def groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
+    """Each key, with the rows that have it in their order."""
+    if not len(keys):
+        return
+    low, high = keys.min(), keys.max()
+    if low == high:
+        yield int(low), slice(None)
+        return
+    order = np.argsort((keys - low).astype(np.uint16) if high - low < 2**16 else keys, kind="stable")  # a radix sort
+    for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
+        yield int(keys[rows[0]]), rows

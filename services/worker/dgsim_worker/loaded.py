@@ -1,0 +1,76 @@
+"""A model made ready to compute: its behaviours compiled, and the inputs that they read through `ctx`."""
+
+import datetime
+import enum
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dgsim_shared.agents import annotations_of
+from dgsim_shared.conditions import Condition
+from dgsim_shared.model import Model
+from dgsim_shared.params import restore_params
+from dgsim_shared.roster import agent_classes
+from dgsim_shared.spec import Spec
+from dgsim_stdb.blobs import decode_table
+from dgsim_stdb.store import Store
+from dgsim_worker.interpreter import Names
+from dgsim_worker.rasters import Raster
+from dgsim_worker.rule import Rule
+
+_MONDAY = "2001-01-01"
+
+
+class LoadedModel:
+    """It never changes, so any thread may use it."""
+
+    def __init__(self, model: Model, spec: Spec, compiled: bool, store: Store) -> None:
+        self.spec = spec
+        self.enums = {
+            kind.__name__: kind
+            for cls in agent_classes(model).values()
+            for kind in annotations_of(cls).values()
+            if isinstance(kind, enum.EnumMeta)
+        }
+        self.metric_filters = {m.name: Condition(m.where, spec, spec.types[m.of]) for m in spec.metrics if m.where}
+        self._params = restore_params(model._params, spec.params)
+        rasters = {name: Raster(decode_table(store.get([at.blob])), spec.space) for name, at in spec.layers.items()}
+        self._layers = Names("ctx.layers", rasters)
+        self._fixed = {f"params.{name}": _as_data(value) for name, value in self._params}
+        for name, raster in rasters.items():
+            self._fixed |= {f"layers.{name}.cells": raster.cells, f"layers.{name}.grid": raster.grid}
+        start = datetime.datetime.fromisoformat(spec.start or _MONDAY)
+        self._start_s = ((start.weekday() * 24 + start.hour) * 60 + start.minute) * 60 + start.second
+        self._start_s += start.microsecond / 1e6  # type: ignore[assignment]
+        example = self.values(0, {metric.name: 0 for metric in spec.metrics})
+        self.rules = [
+            Rule(spec, rank, model._behaviors[behavior.name].function, compiled, example, self.enums)
+            for rank, behavior in enumerate(spec.behaviors)
+        ]
+
+    def values(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
+        """What compiled code reads through `ctx`, by path."""
+        named = {f"metrics.{name}": value for name, value in self._metrics(metrics).items()}
+        return self._clock(interval) | self._fixed | named
+
+    def inputs(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
+        """The same for the interpreter, as members of `ctx`."""
+        members = {"params": Names("Params", dict(self._params)), "layers": self._layers}
+        return self._clock(interval) | members | {"metrics": Names("ctx.metrics", self._metrics(metrics))}
+
+    def _clock(self, interval: int) -> dict[str, Any]:
+        time = interval * self.spec.dt
+        day, hour = divmod(int((self._start_s + time) // 3600), 24)
+        return {"interval": interval, "dt": self.spec.dt, "time": time, "hour": hour, "weekday": day % 7}
+
+    def _metrics(self, metrics: Mapping[str, float]) -> dict[str, Any]:
+        """A metric keeps one type, whatever its value, so that nothing compiles again."""
+        return {m.name: (int if m.kind in ("count", "logged") else float)(metrics[m.name]) for m in self.spec.metrics}
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, tuple | list) and all(isinstance(item, int | float) for item in value):
+        array = np.array(value)
+        return array if array.dtype.kind in "bif" else value
+    return value

@@ -1,0 +1,79 @@
+"""One behaviour made ready to call: its layout, its searches and, unless it is interpreted, its compiled loop."""
+
+import random
+from collections.abc import Mapping
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from dgsim_shared.conditions import Condition
+from dgsim_shared.errors import InputError
+from dgsim_shared.places import Place
+from dgsim_shared.references import reached, references
+from dgsim_shared.spec import Query, Spec
+from dgsim_shared.tasks import Lookup, topic_of
+from dgsim_stdb.blobs import Table
+from dgsim_worker.compiler.build import compile_behavior
+from dgsim_worker.compiler.layout import Block, Layout
+from dgsim_worker.search.found import Search
+
+
+class Rule:
+    def __init__(
+        self,
+        spec: Spec,
+        rank: int,
+        function: FunctionType,
+        compiled: bool,
+        values: Mapping[str, Any],
+        enums: Mapping[str, type],
+    ) -> None:
+        behavior = spec.behaviors[rank]
+        self.name, self.rank, self.function = behavior.name, rank, function
+        _refuse_outside_randomness(self.name, function)
+        compiled = compiled and behavior.compiled
+        self.layout = Layout(spec, behavior, function, compiled, values)
+        self.loop = compile_behavior(self.name, function, self.layout, enums) if compiled else None
+        self._spec, self._me = spec, spec.types[behavior.type]
+        self._where = Condition(behavior.where, spec, self._me) if behavior.where else None
+        self.searches = [
+            self._search(query, block, Lookup(rank, place))
+            for place, (query, block) in enumerate(zip(behavior.queries, self.layout.seen, strict=True))
+        ]
+        self.names = frozenset(self.layout.me.read).union(
+            self._where.names if self._where else (), *(search.my_names for search in self.searches)
+        )
+        """The fields to read of the callers."""
+        self.has_points = self.layout.me.has_points or any(query.is_spatial for query in behavior.queries)
+
+    def callers(self, table: Table) -> np.ndarray:
+        """The rows that meet `where`."""
+        rows = len(table["id"])
+        return np.flatnonzero(self._where.holds(rows, table)) if self._where else np.arange(rows)
+
+    def stream(self, interval: int, purpose: str) -> int:
+        """The key that, with an agent's id, fixes a call's random numbers. Other behaviours have no bearing on it."""
+        return xxhash.xxh3_64_intdigest(f"{self._spec.seed} {interval} {purpose} {self.name}".encode()) >> 1
+
+    def _search(self, query: Query, block: Block, lookup: Lookup) -> Search:
+        where = Condition(query.where, self._spec, block.type, self._me) if query.where else None
+        axes = self._spec.space.axes if query.is_spatial else ()
+        theirs = {*block.read, *axes, query.order_by, query.field if query.kind != "via" else None}
+        mine = {"id", *axes, query.order_by, query.field if query.kind != "members" else None}
+        if where:
+            theirs, mine = theirs | where.names, mine | where.my_names
+        names = frozenset(filter(None, theirs)), frozenset(filter(None, mine))
+        return Search(query, block.type, where, *names, block.has_points or query.is_spatial, topic_of(lookup))
+
+
+def _refuse_outside_randomness(name: str, function: FunctionType) -> None:
+    generators = (random.Random, np.random.RandomState, np.random.Generator)
+    for called in reached(function):
+        for path, value, line in references(called):
+            if isinstance(getattr(value, "__self__", value), generators):
+                raise InputError(
+                    f"Behaviour {name} uses {'.'.join(path)}, whose numbers would differ from run to run and from "
+                    f"worker to worker. Draw from ctx.rng.\n{Place(called.__code__.co_filename, line)}"
+                )

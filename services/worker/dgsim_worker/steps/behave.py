@@ -1,0 +1,92 @@
+"""Calls a stage's behaviours for a span of agents, against the frozen state."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from dgsim_shared.errors import RunError
+from dgsim_shared.places import explain, place_of
+from dgsim_shared.tasks import Behave
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.tables import take
+from dgsim_worker.frame import Frame
+from dgsim_worker.interpreter import Interpreter
+from dgsim_worker.job import Job
+from dgsim_worker.native import frames
+from dgsim_worker.rule import Rule
+from dgsim_worker.search.found import Found, Search
+from dgsim_worker.search.near import find_near
+from dgsim_worker.search.nearest import find_nearest
+from dgsim_worker.state import POINTS
+from dgsim_worker.steps.deeds import Deeds, blame
+from dgsim_worker.steps.dispatch import settle
+from dgsim_worker.steps.lookups import find_by_key
+
+
+def behave(job: Job, step: Behave) -> None:
+    rules = [job.model.rules[rank] for rank in step.behaviors]
+    frozen = job.state.span_table(step.span, frozenset().union(*(rule.names for rule in rules)))
+    if any(rule.has_points for rule in rules):
+        frozen = job.state.with_points(frozen)
+    settle(job, step, [_call(job, step, rule, frozen, rows) for rule in rules if len(rows := rule.callers(frozen))])
+
+
+def _call(job: Job, step: Behave, rule: Rule, frozen: Table, rows: np.ndarray) -> Deeds:
+    interval = job.task.interval
+    frame = Frame(rule.layout, frozen, rows, rule.stream(interval, "rng"), job.model.values(interval, job.task.metrics))
+    run = partial(_run_compiled, job, rule, frame) if rule.loop else _interpreter(job, rule, frame)
+    searches = [_search(job, step, rule, search, frozen, rows) for search in rule.searches]
+    batches, first = [next(search) for search in searches], 0
+    while first < len(rows):
+        batches = [batch if batch.last > first else next(more) for batch, more in zip(batches, searches, strict=True)]
+        frame.see(batches)
+        last = min((batch.last for batch in batches), default=len(rows))
+        run(first, last)
+        first = last
+    assigned = {}
+    for name, flags in frame.flags.items():
+        if frozen[name].ndim == 2:  # a vector's elements are written in place, with no flag raised
+            flags = flags | (frame.callers[name].view(np.int64) != frozen[name].view(np.int64)).any(axis=1)
+        if flags.any():
+            assigned[name] = flags
+    values = {name: frame.callers[name] for name in assigned}
+    return Deeds(rule, interval, frozen["id"], assigned, values, frame.records, np.array([*frame.texts], object))
+
+
+def _search(job: Job, step: Behave, rule: Rule, search: Search, frozen: Table, rows: np.ndarray) -> Iterator[Found]:
+    callers = {name: frozen[name] for name in (*search.my_names, *(POINTS if search.query.is_spatial else ()))}
+    if len(rows) < len(frozen["id"]):
+        callers = take(callers, rows)
+    if search.query.is_spatial:
+        return (find_near if search.query.kind == "near" else find_nearest)(search, job.state, step.span, callers)
+    return find_by_key(job, step, rule, search, callers)
+
+
+def _run_compiled(job: Job, rule: Rule, frame: Frame, first: int, last: int) -> None:
+    assert rule.loop is not None
+    try:
+        while rule.loop(frame.address, first, last) < last:
+            first = frame.undo_call()
+    except Exception as error:
+        # Machine code keeps no line numbers, so the interpreter repeats the call to find the user's line.
+        call = frame.undo_call()
+        _interpreter(job, rule, frame)(call, call + 1)
+        raise _failure(job, rule, frame, error) from error
+
+
+def _interpreter(job: Job, rule: Rule, frame: Frame) -> Callable[[int, int], None]:
+    interpreter = Interpreter(frame, job.model.enums, job.model.inputs(job.task.interval, job.task.metrics))
+
+    def run(first: int, last: int) -> None:
+        try:
+            interpreter.run(rule.function, first, last)
+        except (Exception, SystemExit) as error:
+            raise _failure(job, rule, frame, error) from error
+
+    return run
+
+
+def _failure(job: Job, rule: Rule, frame: Frame, error: BaseException) -> RunError:
+    heading = blame(rule, frame.callers["id"][frame.words[frames.ROW]], job.task.interval)
+    return RunError(explain(error, f"{heading}: ", place_of(rule.function)))

@@ -1,0 +1,60 @@
+"""New agents. They are numbered by who spawned them, so their ids do not depend on how the work was divided."""
+
+import numpy as np
+
+from dgsim_shared.spec import AgentType
+from dgsim_shared.tasks import SLOTS, Behave, Birth
+from dgsim_stdb.blobs import Table
+from dgsim_worker.job import Job, groups
+from dgsim_worker.native import frames
+from dgsim_worker.native.frames import R_NAME, R_ROW
+from dgsim_worker.native.hashing import buckets_of, ranks, slots_of
+from dgsim_worker.steps.deeds import Deeds, effect_of
+from dgsim_worker.steps.merge import admitted
+from dgsim_worker.steps.sorting import sorted_chunks
+
+_PARENT, _ORDER = "@parent", "@order"
+
+
+def announce(job: Job, step: Behave, deeds: Deeds) -> None:
+    """Send the agents that standing calls spawned to their parents' buckets."""
+    spawns, parent = deeds.of_kind(frames.SPAWN), job.spec.types[step.span.type]
+    if not len(spawns):
+        return
+    for type_number, rows in groups(spawns[:, R_NAME]):
+        copied, some = type_number == frames.COPY, spawns[rows]
+        kind = parent if copied else job.spec.types[deeds.rule.layout.type_names[type_number]]
+        inherited = (
+            list(kind.fields)[1:] if copied else job.spec.space.position if kind.spatial and parent.spatial else ()
+        )
+        table = {
+            name: np.full((len(some), *field.shape), field.default, field.dtype)
+            for name, field in list(kind.fields.items())[1:]
+        }
+        for name, values in job.state.span_table(step.span, inherited).items():
+            if name in inherited:
+                table[name][:] = values[some[:, R_ROW]]
+        _override(job, deeds, kind, some, table)
+        table |= {_PARENT: deeds.sources(some), _ORDER: deeds.orders(some)}
+        job.send(f"birth:{kind.name}", buckets_of(table[_PARENT], step.buckets), table)
+    born = np.bincount(slots_of(deeds.sources(spawns)), minlength=SLOTS)
+    job.result.counts = (born + (job.result.counts or 0)).tolist()
+
+
+def _override(job: Job, deeds: Deeds, kind: AgentType, spawns: np.ndarray, table: Table) -> None:
+    records, effects = deeds.of_kind(frames.BORN_WITH), effect_of(spawns)
+    records = records[np.isin(effect_of(records), effects)]
+    for name, rows in groups(records[:, R_NAME]):
+        field = kind.fields[deeds.rule.layout.field_names[name]]
+        values, some = deeds.carried(field, records[rows])
+        values = admitted(job.spec.space, field, values, deeds.who(some[:, R_ROW]))
+        table[field.name][effects.searchsorted(effect_of(some))] = values
+
+
+def birth(job: Job, step: Birth) -> None:
+    tables = {channel.removeprefix("birth:"): job.received(channel) for channel in job.task.parcels}
+    parents, orders = (np.concatenate([table[name] for table in tables.values()]) for name in (_PARENT, _ORDER))
+    ids = job.state.manifest.next_id + ranks(slots_of(parents), [parents, orders], step.born)
+    for name, table in tables.items():
+        table["id"], ids = np.split(ids, [len(table[_PARENT])])
+        job.result.added[name] = sorted_chunks(job, job.spec.types[name], table, step.chunk_size)

@@ -1,0 +1,45 @@
+"""Settles claims: they meet in the bucket of their target, and the calls that lose are told."""
+
+import numpy as np
+
+from dgsim_shared.tasks import Arbitrate, Behave
+from dgsim_stdb.tables import take
+from dgsim_worker.job import Job
+from dgsim_worker.native.frames import CLAIM, R_NAME, R_ROW, R_TO, R_VALUE
+from dgsim_worker.native.hashing import buckets_of
+from dgsim_worker.steps.deeds import Deeds
+
+
+def lodge(job: Job, step: Behave, deeds: Deeds) -> None:
+    records = deeds.of_kind(CLAIM)
+    claims = {
+        "target": records[:, R_TO],
+        "priority": records[:, R_VALUE].view(np.float64),
+        "slots": records[:, R_NAME],
+        "lot": deeds.lots(records, "claim"),
+        "source": deeds.sources(records),
+        "behavior": np.full(len(records), deeds.rule.rank),
+        "task": np.full(len(records), step.number),
+        "row": records[:, R_ROW],
+    }
+    job.send("claim", buckets_of(claims["target"], step.buckets), claims)
+
+
+def arbitrate(job: Job, step: Arbitrate) -> None:
+    claims = job.received("claim")
+    call = claims["behavior"], claims["source"]
+    claims = take(claims, np.lexsort((*call, claims["lot"], -claims["priority"], claims["target"])))
+    # A call that claims one target twice takes one place in the queue, its best.
+    by_call = np.lexsort((claims["behavior"], claims["source"], claims["target"]))
+    is_first = _begins(*(claims[name][by_call] for name in ("target", "source", "behavior")))
+    counts, best = np.empty(len(by_call), bool), np.empty(len(by_call), np.int64)
+    counts[by_call], best[by_call] = is_first, by_call[is_first][is_first.cumsum() - 1]
+    before = counts.cumsum() - counts
+    ahead = before - np.maximum.accumulate(np.where(_begins(claims["target"]), before, 0))
+    lost = take(claims, ahead[best] >= claims["slots"])
+    job.send("lost", lost["task"], {"behavior": lost["behavior"], "row": lost["row"]})
+
+
+def _begins(*columns: np.ndarray) -> np.ndarray:
+    """Which rows differ from the row before."""
+    return np.concatenate(([True], np.logical_or.reduce([column[1:] != column[:-1] for column in columns])))

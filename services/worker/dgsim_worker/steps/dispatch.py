@@ -1,0 +1,159 @@
+"""Undoes the calls that lost a claim, applies the others' own writes, and sends each effect to where it lands."""
+
+from collections import Counter
+
+import numpy as np
+
+from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.places import place_of
+from dgsim_shared.spec import NOBODY
+from dgsim_shared.tasks import Behave, Dispatch
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.logs import encode_log
+from dgsim_worker.compiler.vocabulary import check_change
+from dgsim_worker.job import Job, groups
+from dgsim_worker.native import frames
+from dgsim_worker.native.frames import R_AT, R_KIND, R_NAME, R_ROW, R_TO, R_VALUE, UNKNOWN
+from dgsim_worker.state import ADDRESS
+from dgsim_worker.steps import births, claims, lookups
+from dgsim_worker.steps.deeds import Deeds, effect_of
+from dgsim_worker.steps.merge import admitted, rewrite
+
+
+def settle(job: Job, step: Behave, done: list[Deeds]) -> None:
+    """Dispatch at once, unless other tasks must first rank claims or find the agents that `Ref`s name."""
+    acting = [deeds for deeds in done if len(deeds.records)]
+    for deeds in acting:
+        claims.lodge(job, step, deeds)
+    if acting:
+        lookups.ask_for_ids(
+            job, step, np.concatenate([deeds.records[_by_ref(deeds.records), R_TO] for deeds in acting])
+        )
+    if job.result.parcels:
+        job.post("pending", step.number, {name: array for deeds in done for name, array in deeds.packed().items()})
+    else:
+        _dispatch(job, step, done)
+
+
+def dispatch(job: Job, step: Dispatch) -> None:
+    pending = job.received("pending")
+    rules = [job.model.rules[rank] for rank in step.behave.behaviors if f"{rank} ids" in pending]
+    _dispatch(job, step.behave, [Deeds.unpacked(rule, job.task.interval, pending) for rule in rules])
+
+
+def _dispatch(job: Job, step: Behave, done: list[Deeds]) -> None:
+    lost = job.received("lost")
+    for deeds in done:
+        if not len(records := deeds.records):
+            continue
+        if len(unknown := np.flatnonzero(_by_ref(records))):
+            records[unknown, R_AT] = lookups.locate(job, records[unknown, R_TO])[ADDRESS]
+        losers = records[(records[:, R_KIND] == frames.CLAIM) & (records[:, R_AT] < 0), R_ROW]
+        if lost:
+            losers = np.concatenate((losers, lost["row"][lost["behavior"] == deeds.rule.rank]))
+        if len(losers):
+            deeds.undo(losers)
+        _send_effects(job, step, deeds)
+        births.announce(job, step, deeds)
+        _log(job, deeds)
+    _refuse_conflicts(done)
+    _write(job, step, done)
+
+
+def _by_ref(records: np.ndarray) -> np.ndarray:
+    return (records[:, R_AT] == UNKNOWN) & (records[:, R_TO] != NOBODY)
+
+
+def _refuse_conflicts(done: list[Deeds]) -> None:
+    writers: dict[str, dict[int, tuple[Deeds, np.ndarray]]] = {}
+    for deeds in done:
+        for name, flags in deeds.assigned.items():
+            writers.setdefault(deeds.rule.layout.group_of(name), {})[deeds.rule.rank] = deeds, flags
+    for group, by_rank in writers.items():
+        rivals = list(by_rank.values())
+        for place, (second, flags) in enumerate(rivals):
+            for first, earlier in rivals[:place]:
+                if (both := flags & earlier).any():
+                    raise RunError(
+                        f"Behaviours {first.rule.name} and {second.rule.name} both assign the {group} of agent "
+                        f"{first.ids[both].min()} in interval {first.interval}. Give one a later `stage=`, or have "
+                        f"both use ctx.add(me, ...).\n{place_of(first.rule.function)}\n{place_of(second.rule.function)}"
+                    )
+
+
+def _write(job: Job, step: Behave, done: list[Deeds]) -> None:
+    """A task that has whole chunks rewrites them. One that shares a chunk leaves that to a merge."""
+    state, span = job.state, step.span
+    kind, chunks, first = job.spec.types[span.type], state.chunks_in(span), state.first_address(span.type) + span.first
+    owns_chunks = state.rows_in(chunks) == span.last - span.first
+    columns: Table = {}
+    for deeds in done:
+        for name, flags in deeds.assigned.items():
+            rows = np.arange(len(flags)) if (everyone := flags.all()) else np.flatnonzero(flags)
+            given = deeds.values[name] if everyone else deeds.values[name][rows]
+            values = admitted(job.spec.space, kind.fields[name], given, deeds.who(rows))
+            if not owns_chunks:
+                _send(job, step, f"write:{name}", {ADDRESS: first + rows, "value": values})
+            elif everyone:
+                columns[name] = values
+            elif len(rows):
+                if name not in columns:
+                    columns[name] = state.stored(kind, chunks, [name])[name].copy()
+                columns[name][rows] = values
+    if columns:
+        rewrite(job, span, columns)
+
+
+def _send_effects(job: Job, step: Behave, deeds: Deeds) -> None:
+    records = deeds.records
+    records = records[(records[:, R_KIND] <= frames.REMOVE) & (records[:, R_AT] >= 0)]
+    types, names = list(job.spec.types.values()), deeds.rule.layout.field_names
+    keys = (job.state.type_numbers(records[:, R_AT]) * len(names) + records[:, R_NAME]) * 3 + records[:, R_KIND]
+    for key, rows in groups(keys):
+        (type_number, name), kind, some = divmod(key // 3, len(names)), key % 3, records[rows]
+        if kind == frames.REMOVE:
+            _send(job, step, "remove", {ADDRESS: some[:, R_AT]})
+            continue
+        try:
+            field = check_change(kind, types[type_number], names[name])
+        except InputError as error:
+            raise RunError(f"{deeds.who(some[:, R_ROW])(0)}: {error}\n{place_of(deeds.rule.function)}") from None
+        values, some = deeds.carried(field, some)
+        table = {ADDRESS: some[:, R_AT], "value": values}
+        if kind == frames.SET:
+            table["value"] = admitted(job.spec.space, field, values, deeds.who(some[:, R_ROW]))
+            table["lot"] = deeds.lots(some, "set")
+        if kind == frames.SET or field.kind != "int":  # whole numbers add up alike in any order
+            table |= {"source": deeds.sources(some), "order": deeds.orders(some)}
+        _send(job, step, f"{'set' if kind == frames.SET else 'add'}:{field.name}", table)
+
+
+def _send(job: Job, step: Behave, channel: str, table: Table) -> None:
+    job.send(channel, np.searchsorted(step.merges, table[ADDRESS], "right") - 1, table)
+
+
+def _log(job: Job, deeds: Deeds) -> None:
+    records = deeds.of_kind(frames.LOG)
+    if not len(records):
+        return
+    positions = np.full((2, 2, len(records)), np.nan)
+    for end, kind in enumerate((frames.LOG_FROM, frames.LOG_TOWARD)):
+        parts = deeds.of_kind(kind)
+        owners = effect_of(records).searchsorted(effect_of(parts))
+        positions[end, parts[:, R_NAME], owners] = parts[:, R_VALUE].view(np.float64)
+    if len(unplaced := np.flatnonzero(np.isnan(positions[1, 0]) & (records[:, R_AT] >= 0))):
+        found = lookups.locate(job, records[unplaced, R_TO])
+        positions[1, 0, unplaced], positions[1, 1, unplaced] = found["x"], found["y"]
+    used, kinds, counts = np.unique(records[:, R_NAME], return_inverse=True, return_counts=True)
+    table = {
+        "stage": np.full(len(records), job.spec.behaviors[deeds.rule.rank].stage),
+        "agent": deeds.sources(records),
+        "order": deeds.orders(records),
+        "kind": kinds,
+        "to": records[:, R_TO],
+        "value": records[:, R_VALUE].view(np.float64),
+        **dict(zip(("x", "y", "to_x", "to_y"), positions.reshape(4, -1), strict=True)),
+    }
+    texts = deeds.texts[used].tolist()
+    job.result.log.append(job.writer.blob(encode_log(table, texts)))
+    job.result.logged = dict(Counter(job.result.logged) + Counter(dict(zip(texts, counts.tolist(), strict=True))))

@@ -1,0 +1,66 @@
+"""Applies what was sent to a span of whole chunks: own writes, then sets, then adds, then removals."""
+
+import numpy as np
+
+from dgsim_shared.errors import RunError
+from dgsim_shared.spec import Field, Space
+from dgsim_shared.tasks import Merge, Span
+from dgsim_shared.values import Who, confined, stored
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.chunks import widen
+from dgsim_stdb.tables import take
+from dgsim_worker.job import Job
+from dgsim_worker.state import ADDRESS
+
+
+def admitted(space: Space, field: Field, values: np.ndarray, who: Who) -> np.ndarray:
+    """A behaviour's values as they are stored."""
+    values = stored(field, values, who, RunError)
+    return confined(space, field.name, values, who, RunError) if field.name in space.position else values
+
+
+def merge(job: Job, step: Merge) -> None:
+    state, span = job.state, step.span
+    kind, chunks, first = job.spec.types[span.type], state.chunks_in(span), state.first_address(span.type) + span.first
+    names = {channel.partition(":")[2] for channel in job.task.parcels if channel != "remove"}
+    columns = {name: values.copy() for name, values in state.stored(kind, chunks, names).items()}
+
+    def who(row: int) -> str:
+        return f"ctx.add failed for agent {state.span_table(span, ())['id'][row]} in interval {job.task.interval}"
+
+    for name, column in columns.items():
+        if writes := job.received(f"write:{name}"):
+            column[writes[ADDRESS] - first] = writes["value"]
+        if sets := job.received(f"set:{name}"):
+            order = np.lexsort((sets["order"], sets["source"], sets["lot"], sets[ADDRESS]))
+            winners = order[np.diff(sets[ADDRESS][order], append=-1) != 0]
+            column[sets[ADDRESS][winners] - first] = sets["value"][winners]
+        if adds := job.received(f"add:{name}"):
+            if "source" in adds:
+                adds = take(adds, np.lexsort((adds["order"], adds["source"])))
+            with np.errstate(all="ignore"):
+                np.add.at(totals := widen(column), adds[ADDRESS] - first, adds["value"])
+            columns[name] = admitted(job.spec.space, kind.fields[name], totals, who)
+    staying = np.ones(span.last - span.first, bool)
+    if removals := job.received("remove"):
+        staying[removals[ADDRESS] - first] = False
+    rewrite(job, span, columns, staying)
+
+
+def rewrite(job: Job, span: Span, columns: Table, staying: np.ndarray | None = None) -> None:
+    """Replace some columns of a span of whole chunks, and drop the rows that are not `staying`."""
+    state, kind, axes = job.state, job.spec.types[span.type], job.spec.space.axes
+    chunks = state.chunks_in(span)
+    if len(unchanged := [axis for axis in axes if axis not in columns]) == 1:
+        columns = columns | state.stored(kind, chunks, unchanged)
+    bounds = (state.starts[chunks[0] : chunks[-1] + 2] - state.starts[chunks[0]]).tolist()
+    for number, rows in zip(chunks.tolist(), map(slice, bounds, bounds[1:]), strict=True):
+        old, table = state.chunks[number], take(columns, rows)
+        if staying is not None and not staying[rows].all():
+            rest = state.stored(kind, np.array([number]), kind.fields.keys() - table)
+            table = take(table | rest, staying[rows])
+            new = job.writer.chunk(kind, table, old) if len(table["id"]) else None
+        else:
+            new = job.writer.chunk(kind, table, old) if table else old
+        if new != old:
+            job.result.changed[number - state.first_chunk(span.type)] = new

@@ -1,0 +1,49 @@
+"""Puts a type's agents back into full chunks of neighbours, by a sample sort along the Hilbert curve."""
+
+import numpy as np
+
+from dgsim_shared.geometry import extent
+from dgsim_shared.spec import AgentType, Space
+from dgsim_shared.tasks import Gather, Scatter, Survey
+from dgsim_shared.versions import Chunk
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.tables import take
+from dgsim_worker.job import Job
+from dgsim_worker.native.curve import hilbert
+
+_SURVEYED_ROWS = 128
+_PLACE = "@place"
+
+
+def survey(job: Job, step: Survey) -> None:
+    kind, space = job.spec.types[step.span.type], job.spec.space
+    table = job.state.span_table(step.span, space.axes if kind.spatial else ())
+    rows = np.linspace(0, len(table["id"]) - 1, _SURVEYED_ROWS).astype(np.int64)
+    job.result.counts = _places(space, kind, take(table, rows)).tolist()
+
+
+def scatter(job: Job, step: Scatter) -> None:
+    kind = job.spec.types[step.span.type]
+    table = job.state.stored(kind, job.state.chunks_in(step.span), kind.fields)
+    table[_PLACE] = _places(job.spec.space, kind, table)
+    job.send(f"sort:{kind.name}", np.searchsorted(step.splits, table[_PLACE], "right"), table)
+
+
+def gather(job: Job, step: Gather) -> None:
+    kind = job.spec.types[step.type_name]
+    job.result.added[kind.name] = sorted_chunks(job, kind, job.received(f"sort:{kind.name}"), step.chunk_size)
+
+
+def sorted_chunks(job: Job, kind: AgentType, table: Table, chunk_size: int) -> list[Chunk]:
+    order = (table[_PLACE] if _PLACE in table else _places(job.spec.space, kind, table)).argsort(kind="stable")
+    return job.writer.cut(kind, {name: table[name][order] for name in kind.fields}, chunk_size)
+
+
+def _places(space: Space, kind: AgentType, table: Table) -> np.ndarray:
+    """Agents without a position go by id."""
+    if not kind.spatial:
+        return table["id"]
+    left, bottom, width, height = extent(space)
+    places, side = np.empty(len(table["id"]), np.int64), max(width, height)
+    hilbert((table[space.axes[0]] - left) / side, (table[space.axes[1]] - bottom) / side, places)
+    return places

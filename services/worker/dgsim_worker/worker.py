@@ -1,0 +1,77 @@
+"""Performs tasks. Each is a pure function of the store, so a worker keeps only caches."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from dgsim_shared import tasks
+from dgsim_shared.errors import Error
+from dgsim_shared.tasks import Failure, Refusal, Reply, Result, Task
+from dgsim_shared.versions import Manifest
+from dgsim_stdb.blobs import decode_record
+from dgsim_stdb.store import Store
+from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.job import Job
+from dgsim_worker.loaded import LoadedModel
+from dgsim_worker.native.jit import compile_clock
+from dgsim_worker.recent import Recent
+from dgsim_worker.state import State
+from dgsim_worker.steps import behave, births, claims, dispatch, lookups, measure, merge, sorting
+
+_STATES = 4
+
+_STEPS: dict[type, Callable[[Job, Any], None]] = {
+    tasks.Offer: lookups.offer,
+    tasks.Ask: lookups.ask,
+    tasks.Answer: lookups.answer,
+    tasks.Behave: behave.behave,
+    tasks.Arbitrate: claims.arbitrate,
+    tasks.Dispatch: dispatch.dispatch,
+    tasks.Merge: merge.merge,
+    tasks.Birth: births.birth,
+    tasks.Survey: sorting.survey,
+    tasks.Scatter: sorting.scatter,
+    tasks.Gather: sorting.gather,
+    tasks.Measure: measure.measure,
+}
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, model_of: Callable[[Task, Store], LoadedModel]) -> None:
+        self._model_of = model_of
+        self._states = Recent[State](_STATES)
+
+    def perform(self, task: Task, store: Store) -> Reply:
+        """Any thread may call it. A `ConnectionError` passes, since another try may succeed."""
+        address, mine = (task.run, task.generation, task.number), fingerprint(task.compiled)
+        if task.fingerprint not in (None, mine):
+            return Refusal(*address, f"The run is computed with {task.fingerprint}, and a worker has {mine}.")
+        try:
+            return self._perform(task, store, Result(*address, mine))
+        except ConnectionError:
+            raise
+        except Error as error:
+            return Failure(*address, str(error), error.exit_status)
+        except MemoryError:
+            return Failure(*address, "A worker ran out of memory. Try a smaller --chunk-size, or a narrower query.")
+        except Exception as error:
+            log.exception("A task failed.")
+            return Failure(*address, f"A worker hit a bug in dgsim: {error!r}")
+
+    def _perform(self, task: Task, store: Store, result: Result) -> Result:
+        before_s = compile_clock.seconds
+        model = self._model_of(task, store)
+        began_s, loaded_s = time.perf_counter(), compile_clock.seconds
+        state = self._states.get(
+            (task.run, task.generation, task.manifest),
+            lambda: State(model.spec, decode_record(store.get([task.manifest])[0], Manifest), store),
+        )
+        job = Job(task, model, state, store, result)
+        _STEPS[type(task.step)](job, task.step)
+        store.put(job.writer.blobs)
+        result.compile_seconds = compile_clock.seconds - before_s
+        result.seconds = time.perf_counter() - began_s - (compile_clock.seconds - loaded_s)
+        return result
