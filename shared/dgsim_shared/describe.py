@@ -14,6 +14,7 @@ from dgsim_shared import declarations as declared
 from dgsim_shared.agents import Agent, fields_of
 from dgsim_shared.conditions import Condition
 from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.icons import embedded
 from dgsim_shared.model import DeclaredBehavior, Model, check_agent_type
 from dgsim_shared.params import Params
 from dgsim_shared.places import blaming
@@ -84,6 +85,8 @@ def describe(model: Model, params: Params, seed: int) -> Spec:
     for cls, show in model._shows.items():
         with blaming(fallback=show.place):
             style = {key: resolve(value, params) for key, value in show.value.items()}
+            if "icon" in style:
+                style["icon"] = embedded(style["icon"])
             shows[cls.__name__] = pydantic_core.to_jsonable_python(style)
     return msgspec.structs.replace(
         spec, behaviors=tuple(behaviors), metrics=tuple(metrics), stop_when=tuple(stops), shows=shows

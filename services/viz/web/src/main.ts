@@ -6,11 +6,16 @@ import { element } from "./dom";
 import { LOST } from "./panels/notice";
 import { showRunList } from "./panels/run-list";
 
+const OWN_SERVER = "connect-src 'self' data: blob:; img-src 'self' data: blob:";
+
 const page = document.getElementById("page") as HTMLElement;
 
 async function open(): Promise<void> {
   const address = readAddress();
   const listing = await getJson<Listing>("api/runs");
+  // A run file may come from anyone, and a glTF model in it could name an address.
+  if (!listing.basemap)
+    document.head.append(element("meta", { httpEquiv: "Content-Security-Policy", content: OWN_SERVER }));
   const id = address.run ?? (listing.cluster ? null : listing.runs[0]?.id);
   if (!id) return showRunList(page, listing);
   // The list of runs has no use for Cesium, which is most of the page's weight.
