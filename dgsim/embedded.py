@@ -5,11 +5,13 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 from dgsim.progress import Watcher
-from dgsim_coordinator.machine import Archived, Commit, Event, Finish, Instruction, Put, RunMachine, Send, Stop
+from dgsim_coordinator.machine import Alarm, Archived, Commit, Event, Finish, Instruction, Put, RunMachine, Send
+from dgsim_shared.control import Standing
 from dgsim_shared.errors import error_for
+from dgsim_shared.steering import Abort, Command, Steering
 from dgsim_shared.tasks import Failure
 from dgsim_shared.versions import Manifest, RunRecord, Version
 from dgsim_stdb.archiver import Archiver
@@ -23,7 +25,7 @@ SWEEP_S = 0.25
 
 
 class Embedded:
-    """Carries one generation of a run from `version` to its end."""
+    """Carries one generation of a run from `version` to its end. To a viewer it is `Live`."""
 
     def __init__(
         self,
@@ -33,23 +35,32 @@ class Embedded:
         manifest: Manifest,
         hot: HotStore,
         threads: int,
+        pace: float | None = None,
     ) -> None:
         self._machine = RunMachine(record, model.spec, version, manifest, threads, TASK_COST_S)
         self._worker = Worker(lambda task, store: model)
         self._hot, self._threads, self._until = hot, threads, record.options.until
         self._events = SimpleQueue[Event | Future[Event]]()
         self._sweep_now = threading.Event()
+        self._steering, self._steering_lock = Steering(pace=pace), threading.Lock()
+
+    def hot(self, record: RunRecord) -> HotStore:
+        return self._hot
+
+    def standing(self, record: RunRecord) -> Standing:
+        return Standing("running", self._interval(), self._until, steering=self._steering)
+
+    def steer(self, record: RunRecord, command: Command) -> None:
+        self._obey(command)
 
     def compute(self, watcher: Watcher) -> Finish:
         """Commit intervals to the hot store until the machine finishes."""
         pool = ThreadPoolExecutor(self._threads, "dgsim-worker")
         try:
-            instructions = self._machine.start()
+            instructions = self._machine.start(self._steering)
             while not (finish := self._carry_out(instructions, pool, watcher)):
-                instructions = self._machine.handle(Stop()) if watcher.wants_stop() else []
-                if not instructions:
-                    event = self._events.get()
-                    instructions = self._machine.handle(event.result() if isinstance(event, Future) else event)
+                must_stop = watcher.wants_stop() and not self._machine.steering.stop
+                instructions = self._machine.handle(self._obey(Abort()) if must_stop else self._next_event())
             return finish
         finally:
             pool.shutdown(cancel_futures=True)
@@ -65,6 +76,23 @@ class Embedded:
             before, run_s = file.record().seconds, time.perf_counter() - began_s - finish.compile_seconds
             file.update(seconds=before | {"compile": before["compile"] + finish.compile_seconds, "run": run_s})
         raise_if_failed(finish)
+
+    def _obey(self, command: Command) -> Steering:
+        with self._steering_lock:
+            self._steering = self._steering.after(command, self._interval())
+            self._events.put(self._steering)
+            return self._steering
+
+    def _interval(self) -> int:
+        return head.interval if (head := self._hot.head()) else 0
+
+    def _next_event(self) -> Event:
+        alarm_s = self._machine.alarm_s
+        try:
+            event = self._events.get(timeout=None if alarm_s is None else max(alarm_s - time.monotonic(), 0))
+        except Empty:
+            return Alarm(time.monotonic())
+        return event.result() if isinstance(event, Future) else event
 
     def _carry_out(self, instructions: list[Instruction], pool: ThreadPoolExecutor, watcher: Watcher) -> Finish | None:
         # Handing a task to another thread pays only if some other task can run beside it.
@@ -97,7 +125,7 @@ class Embedded:
                 self._sweep_now.wait(SWEEP_S)
                 self._sweep_now.clear()
                 if over.is_set():
-                    return Stop()
+                    return Steering(stop=True)
                 self._events.put(Archived(archiver.sweep(self._machine.fingerprint)))
 
         with ThreadPoolExecutor(1, "dgsim-archiver") as thread:

@@ -22,6 +22,7 @@ from dgsim_shared.model import Model
 from dgsim_shared.params import check_params
 from dgsim_shared.places import blaming
 from dgsim_shared.sources import load_source, loading, require_source
+from dgsim_shared.steering import MAX_PACE, MIN_PACE
 from dgsim_shared.versions import Options, RunRecord
 from dgsim_stdb.archiver import Archiver, reopen
 from dgsim_stdb.memory import MemoryStore
@@ -47,6 +48,7 @@ class Execution:
     compiled: bool | None = None
     threads: int | None = None
     cluster: bool = False
+    pace: float | None = None
 
     def over(self, options: Options) -> Options:
         """`options` with these choices in place."""
@@ -54,6 +56,8 @@ class Execution:
             whole(self.threads, "The number of threads", 1, MAX_THREADS)
             if self.cluster:
                 raise InputError("A cluster's workers have their own threads: give --threads to `dgsim worker`.")
+        if self.pace is not None and not MIN_PACE <= self.pace <= MAX_PACE:
+            raise InputError(f"--pace is in intervals a second, from {MIN_PACE} to {MAX_PACE:,.0f}, not {self.pace}.")
         return Options(
             options.until if self.until is None else whole(self.until, "The number of intervals", 0),
             options.keep_every if self.keep_every is None else whole(self.keep_every, "--keep-every", 1),
@@ -124,7 +128,7 @@ def start_run(
         file.update(seconds={"setup": time.perf_counter() - began_s - compile_s, "compile": compile_s})
         if not execution.cluster:
             return _run_here(file, loaded, hot, execution, watcher)
-    _run_on_cluster(out, options, watcher)
+    _run_on_cluster(out, options, execution.pace, watcher)
 
 
 def resume_run(path: Path, execution: Execution, watcher: Watcher) -> None:
@@ -138,7 +142,7 @@ def resume_run(path: Path, execution: Execution, watcher: Watcher) -> None:
             watcher.phase("compiling")
             loaded = LoadedModel(load_source(source), spec, options.compiled, file)
     if execution.cluster:
-        return _run_on_cluster(path, options, watcher)
+        return _run_on_cluster(path, options, execution.pace, watcher)
     with RunFile.open(path, writable=True) as file:
         reopen(file, options)
         file.update(seconds={"setup": 0.0, "compile": compile_clock.seconds - clock_s})
@@ -149,12 +153,14 @@ def resume_run(path: Path, execution: Execution, watcher: Watcher) -> None:
 def _run_here(file: RunFile, loaded: LoadedModel, hot: MemoryStore, execution: Execution, watcher: Watcher) -> None:
     """`hot` holds the file's last kept interval."""
     record, version = file.record(), file.reached()
-    embedded = Embedded(loaded, record, version, file.manifest(version), hot, execution.thread_count(record.options))
+    threads = execution.thread_count(record.options)
+    embedded = Embedded(loaded, record, version, file.manifest(version), hot, threads, execution.pace)
+    watcher.began(record.id, embedded)
     watcher.interval(version.interval, record.options.until)
     embedded.run(file, watcher)
 
 
-def _run_on_cluster(path: Path, options: Options, watcher: Watcher) -> None:
+def _run_on_cluster(path: Path, options: Options, pace: float | None, watcher: Watcher) -> None:
     from dgsim.cluster.client import run_on_cluster
 
-    run_on_cluster(path, options, watcher)
+    run_on_cluster(path, options, pace, watcher)

@@ -1,11 +1,16 @@
 """How a launcher tells its caller what a run is doing, and learns that it should stop."""
 
+from dgsim_viz.live import Live
+
 
 class Watcher:
     """Hears nothing and never stops a run. The command line's progress bar extends it."""
 
     def phase(self, name: str) -> None:
         """The run is now "setting up", "compiling", "waiting for workers" or the like."""
+
+    def began(self, run_id: str, live: Live | None) -> None:
+        """The run can now be shown: through `live` if it is carried out in this process, else by its cluster."""
 
     def interval(self, interval: int, until: int) -> None:
         """`interval` is committed."""

@@ -35,9 +35,8 @@ def _app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     app.callback()(_options)
-    for command in (running.run, running.resume, viewing.replay):
-        app.command()(command)
-    for command in (reading.info, reading.verify, reading.export, catalog.models):
+    commands = running.run, running.resume, viewing.replay, reading.info, reading.verify, reading.export, catalog.models
+    for command in commands:
         app.command()(command)
     cluster.register(app)
     return app

@@ -10,23 +10,34 @@ from dgsim.cli.bar import Bar
 from dgsim.cli.interrupts import Interrupts
 from dgsim.cli.printing import note, reserve_stdout, show
 from dgsim.cli.reports import as_json, closing_lines
+from dgsim.cli.screen import Screen
 from dgsim.launch import Execution
 from dgsim_shared.errors import Error
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.summary import Summary, summarize
+from dgsim_viz.live import Live
 
 
 class Attendant(Bar):
     """A `Watcher` for the run that its `with` block carries out. `tidy` is called however the block ends."""
 
     def __init__(
-        self, path: Path, execution: Execution, wants_json: bool, tidy: Callable[[], None] = lambda: None
+        self,
+        path: Path,
+        execution: Execution,
+        wants_json: bool,
+        screen: Screen | None,
+        tidy: Callable[[], None] = lambda: None,
     ) -> None:
         self._json_stream = reserve_stdout() if wants_json else None
         super().__init__("running")
-        self._path, self._execution, self._tidy = path, execution, tidy
+        self._path, self._execution, self._screen, self._tidy = path, execution, screen, tidy
         self._before = self._look()
         self._interrupts = Interrupts(self._last_words)
+
+    def began(self, run_id: str, live: Live | None) -> None:
+        if self._screen:
+            self._screen.show(self._path, run_id, live)
 
     def wants_stop(self) -> bool:
         return self._interrupts.exit_status is not None
@@ -36,19 +47,26 @@ class Attendant(Bar):
         self._tidy()
         if exception[0] is None:
             with RunFile.open(self._path) as file:
-                self._conclude(summarize(file, str(self._path)))
+                exit_status = self._conclude(summarize(file, str(self._path)))
         elif isinstance(error := exception[1], Error) and (summary := self._progress_made()):
             self._print_json(summary)
             note(f"Error: {error}\n{self._path} holds the run up to interval {summary.intervals}.")
-            raise typer.Exit(error.exit_status)
+            exit_status = error.exit_status
+        else:
+            return
+        if self._screen and self._screen.is_serving and not self.wants_stop():
+            note("The viewer stays open. Ctrl-C closes it.")
+            self._interrupts.wait()
+        raise typer.Exit(exit_status)
 
-    def _conclude(self, summary: Summary) -> None:
+    def _conclude(self, summary: Summary) -> int:
         self._print_json(summary)
         if self._json_stream is None:
             show(closing_lines(summary))
-        if summary.status != "done":
-            self._offer_resume(summary)
-            raise typer.Exit(self._interrupts.exit_status or 1)
+        if summary.status == "done":
+            return 0
+        self._offer_resume(summary)
+        return self._interrupts.exit_status or 1
 
     def _last_words(self) -> None:
         self.close()

@@ -26,6 +26,7 @@ class Interrupts:
         self.exit_status: int | None = None
         """Set by the first signal, to the shell's status for it."""
         self._last_words = last_words
+        self._run_is_over, self._signalled = threading.Event(), threading.Event()
         self._heard, self._told = socket.socketpair()
         self._told.setblocking(False)
         signal.set_wakeup_fd(self._told.fileno())
@@ -33,10 +34,17 @@ class Interrupts:
             signal.signal(number, lambda number, frame: None)
         threading.Thread(target=self._listen, name="interrupts", daemon=True).start()
 
+    def wait(self) -> None:
+        """For the first signal, once there is no run left for it to stop."""
+        self._run_is_over.set()
+        self._signalled.wait()
+
     def _listen(self) -> None:
         self.exit_status = 128 + self._next()
         first_s = time.monotonic()
-        _attempt(lambda: note("Stopping at the end of this interval. Press Ctrl-C again to quit at once."))
+        self._signalled.set()
+        if not self._run_is_over.is_set():
+            _attempt(lambda: note("Stopping at the end of this interval. Press Ctrl-C again to quit at once."))
         number = self._next()
         while time.monotonic() - first_s < _ECHO_S:
             number = self._next()

@@ -8,6 +8,7 @@ import typer
 from dgsim.cli.locating import claim_name, download, is_on_cluster, release_name
 from dgsim.cli.printing import note
 from dgsim.cli.reading import Json, RunArgument
+from dgsim.cli.viewing import NoBrowser, Port, Watch
 from dgsim_shared.errors import InputError
 
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads to compute on.  [default: one a core]")]
@@ -20,6 +21,7 @@ Compile = Annotated[
     typer.Option("--compile/--no-compile", help="--no-compile runs behaviours in the interpreter, for debuggers."),
 ]
 Cluster = Annotated[bool, typer.Option("--cluster", help="Compute on the cluster that DGSIM_BROKER names.")]
+Pace = Annotated[float | None, typer.Option(metavar="R", help="At most R intervals a second, for watching.")]
 
 
 def run(
@@ -40,6 +42,10 @@ def run(
     keep_every: KeepEvery = None,
     compiled: Compile = None,
     cluster: Cluster = False,
+    watch: Watch = False,
+    port: Port = None,
+    no_browser: NoBrowser = False,
+    pace: Pace = None,
     as_json: Json = False,
     force: Annotated[bool, typer.Option("--force", help="Overwrite the file that --out names.")] = False,
 ) -> None:
@@ -48,13 +54,15 @@ def run(
     Ctrl-C stops at the end of an interval, and `dgsim resume` goes on from there.
     """
     from dgsim.cli.attendant import Attendant
+    from dgsim.cli.screen import screen_for
     from dgsim.launch import Execution, start_run
 
     params = dict(map(_setting, settings or ()))
-    execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
-    path = out or claim_name(Path(model).stem or "run")
-    with Attendant(path, execution, as_json, tidy=lambda: None if out else release_name(path)) as attendant:
-        start_run(model, path, params, seed, force or out is None, execution, attendant)
+    execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster, pace)
+    with screen_for(watch, port, no_browser, cluster) as screen:
+        path = out or claim_name(Path(model).stem or "run")
+        with Attendant(path, execution, as_json, screen, lambda: None if out else release_name(path)) as attendant:
+            start_run(model, path, params, seed, force or out is None, execution, attendant)
 
 
 def resume(
@@ -67,6 +75,10 @@ def resume(
     keep_every: KeepEvery = None,
     compiled: Compile = None,
     cluster: Cluster = False,
+    watch: Watch = False,
+    port: Port = None,
+    no_browser: NoBrowser = False,
+    pace: Pace = None,
     as_json: Json = False,
 ) -> None:
     """Go on from a run's last kept interval.
@@ -75,6 +87,7 @@ def resume(
     --chunk-size, --keep-every and --no-compile unless you give others.
     """
     from dgsim.cli.attendant import Attendant
+    from dgsim.cli.screen import screen_for
     from dgsim.launch import Execution, resume_run
     from dgsim_stdb.runfile import RunFile
 
@@ -85,8 +98,11 @@ def resume(
         download(run, path)
     with RunFile.open(path) as file:
         note(f"Resuming {path} from interval {file.reached().interval}. This runs the model's code stored in the file.")
-    execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
-    with Attendant(path, execution, as_json) as attendant:
+    execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster, pace)
+    with (
+        screen_for(watch, port, no_browser, cluster) as screen,
+        Attendant(path, execution, as_json, screen) as attendant,
+    ):
         resume_run(path, execution, attendant)
 
 

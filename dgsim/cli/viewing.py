@@ -14,6 +14,7 @@ Port = Annotated[
     int | None,
     typer.Option(min=0, max=65535, metavar="P", help="The viewer's port; 0 is any.  [default: 8642, or any if taken]"),
 ]
+Watch = Annotated[bool, typer.Option("--watch", help="Show the run in the browser, and steer it from there.")]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the viewer's address.")]
 
 
@@ -21,14 +22,14 @@ def replay(run: RunArgument, port: Port = None, no_browser: NoBrowser = False) -
     """Show a stored run in the browser, until Ctrl-C. This never runs the model's code."""
     from dgsim_shared.settings import load_viewer_settings
     from dgsim_viz.runs import Runs
-    from dgsim_viz.server import serving
+    from dgsim_viz.server import LOOPBACK, listen, serving
 
     settings = load_viewer_settings()
     with opened(run) as file:
         file.reached()
         run_id = file.record().id
         file.close()  # the run may still be going on, and its writer can't tidy up while anyone has the file open
-        with serving(Runs(file.path), settings, port=port) as url:
+        with serving(Runs(file.path), settings, listen(LOOPBACK, port)) as url:
             announce(url, run_id, no_browser)
             note("Ctrl-C closes the viewer.")
             try:

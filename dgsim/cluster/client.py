@@ -32,13 +32,13 @@ def check_reachable() -> None:
         pass
 
 
-def run_on_cluster(path: Path, options: Options, watcher: Watcher) -> None:
+def run_on_cluster(path: Path, options: Options, pace: float | None, watcher: Watcher) -> None:
     """Return when the run is done or stopped, and raise if it failed. Either way `path` then holds it."""
     settings = load_settings()
     with RunFile.open(path) as file:
         record, interval = file.record(), file.reached().interval
         signature = sign(require_source(file.spec(), "run on a cluster"), settings.secret)
-        submit = control.Submit(interval, lineage(file, interval), options, signature, record.seconds)
+        submit = control.Submit(interval, lineage(file, interval), options, signature, record.seconds, pace)
     check_output(path, force=True)
     with _connected(settings) as broker, _with_way_back(path):
         session = Session(broker, record.id, watcher)
@@ -46,6 +46,7 @@ def run_on_cluster(path: Path, options: Options, watcher: Watcher) -> None:
         # So that, if this client dies, a plain `resume` asks for the same and attaches.
         with RunFile.open(path, writable=True) as file:
             record = file.update(options=options, status="running", error=None)
+        watcher.began(record.id, None)
         standing = _follow(session, standing, watcher)
         session.phase("downloading")
         with _downloaded(session, path) as draft:

@@ -16,7 +16,7 @@ from dgsim_shared.steering import Command
 from dgsim_shared.versions import RunRecord
 from dgsim_stdb.redis_store import RedisStore, check_store
 from dgsim_viz.runs import Runs
-from dgsim_viz.server import serving
+from dgsim_viz.server import listen, serving
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def serve(folder: Path, host: str, port: int | None, stop: Event) -> None:
     check_store(settings.store)
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give --dir the one in which `dgsim stdb` keeps run files.")
-    with serving(Runs(folder, _Cluster(settings), cluster=True), viewer_settings, host, port) as url:
+    with serving(Runs(folder, _Cluster(settings), cluster=True), viewer_settings, listen(host, port)) as url:
         # A token that was made up just now has no other way out. One from the settings stays out of the log.
         log.info("Ready at %s", url.partition("?")[0] if viewer_settings.token else url)
         stop.wait()

@@ -26,7 +26,7 @@ def side(params: Params) -> float:
 
 
 model = dg.Model("flocking", space=dg.Plane(side, side, wrap=True), params=Params)
-model.show(Bird, color="vx")
+model.show(Bird, color="vx", icon="arrow")
 
 
 @model.setup

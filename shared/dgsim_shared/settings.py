@@ -54,8 +54,8 @@ def load_settings() -> Settings:
 
 def load_viewer_settings() -> ViewerSettings:
     settings = _read(ViewerSettings)
-    if settings.viz and not _is_web_url(settings.viz):
-        raise InputError("DGSIM_VIZ is malformed. Write it as http://HOST:PORT/, or with https:// for TLS.")
+    if settings.viz and (not _is_web_url(settings.viz) or set("?#") & set(settings.viz)):
+        raise InputError("DGSIM_VIZ is malformed. Write it as http://HOST:PORT/, and put its token in DGSIM_TOKEN.")
     if settings.basemap and not (_is_web_url(settings.basemap) and all(f"{{{a}}}" in settings.basemap for a in "zxy")):
         raise InputError("DGSIM_BASEMAP is malformed. Write it as https://HOST/{z}/{x}/{y}.png.")
     if settings.token and not re.fullmatch(rf"[A-Za-z0-9_.~-]{{{_LEAST_TOKEN_CHARACTERS},}}", settings.token):

@@ -9,12 +9,12 @@ import numpy as np
 
 from dgsim_shared.settings import ViewerSettings
 from dgsim_viz.runs import Runs
-from dgsim_viz.server import serving
+from dgsim_viz.server import LOOPBACK, listen, serving
 
 
 @contextlib.contextmanager
 def viewing(place, live=None, cluster=False, **settings):
-    with serving(Runs(place, live, cluster), ViewerSettings(**settings), port=0) as url:
+    with serving(Runs(place, live, cluster), ViewerSettings(**settings), listen(LOOPBACK, 0)) as url:
         yield Viewer(url)
 
 

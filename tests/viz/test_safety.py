@@ -46,7 +46,7 @@ def test_the_token_in_an_address_becomes_a_cookie_and_leaves_the_address(guarded
 
 def test_off_loopback_a_token_is_made_up(zoo_file, monkeypatch):
     monkeypatch.setattr(server, "is_loopback", lambda address: False)
-    with server.serving(Runs(zoo_file), ViewerSettings(), port=0) as url:
+    with server.serving(Runs(zoo_file), ViewerSettings(), server.listen(server.LOOPBACK, 0)) as url:
         Viewer(url).refusal("/api/runs", 401)
         assert Viewer(url).json(f"/api/runs?{url.partition('?')[2]}")["runs"]
 

@@ -28,9 +28,9 @@ _MAX_BODY_BYTES = 2**16
 
 
 @contextmanager
-def serving(runs: Runs, settings: ViewerSettings, host: str = LOOPBACK, port: int | None = None) -> Iterator[str]:
-    """The viewer's URL, with its token if it has one."""
-    with listen(host, port) as listener:
+def serving(runs: Runs, settings: ViewerSettings, listener: socket.socket) -> Iterator[str]:
+    """The viewer's URL, with its token if it has one. `listener` is from `listen`, and is closed at the end."""
+    with listener:
         address, port = listener.getsockname()[:2]
         token = settings.token or ("" if is_loopback(address) else secrets.token_urlsafe(24))
         streams = Streams()
@@ -45,18 +45,24 @@ def serving(runs: Runs, settings: ViewerSettings, host: str = LOOPBACK, port: in
             channel_request_lookahead=1,  # or waitress does not notice that a stream's client has left
             max_request_body_size=_MAX_BODY_BYTES,
             outbuf_overflow=2**25,  # a million agents' frame would go by way of a temporary file
-            asyncore_use_poll=True,
         )
-        loop = threading.Thread(target=server.run, name="viewer", daemon=True)
+        over = threading.Event()
+
+        def move_bytes() -> None:
+            while not over.is_set():  # `server.run` is this loop, with no way out but a signal
+                wasyncore.loop(timeout=1, use_poll=True, map=channels, count=1)
+
+        loop = threading.Thread(target=move_bytes, name="viewer", daemon=True)
         loop.start()
         try:
             yield url_of(address, port, token)
         finally:
             streams.close()
-            # On the loop's own thread, which ends once it has no channel left.
-            server.trigger.pull_trigger(lambda: wasyncore.close_all(channels))
-            loop.join()
             server.task_dispatcher.shutdown()
+            over.set()
+            server.pull_trigger()
+            loop.join()
+            wasyncore.close_all(channels)
 
 
 def listen(host: str, port: int | None) -> socket.socket:
@@ -72,6 +78,6 @@ def listen(host: str, port: int | None) -> socket.socket:
         raise InputError(f"The viewer can't listen at {where}: {cause}. Choose another address or --port.") from None
 
 
-def url_of(address: str, port: int | None, token: str = "") -> str:
+def url_of(address: str, port: int, token: str = "") -> str:
     name = socket.gethostname() if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
     return f"http://{name}:{port}/" + (f"?{urlencode({'token': token})}" if token else "")
