@@ -3,14 +3,14 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 
 from dgsim.progress import Watcher
 from dgsim_coordinator.machine import Archived, Commit, Event, Finish, Instruction, Put, RunMachine, Send, Stop
 from dgsim_shared.errors import error_for
-from dgsim_shared.tasks import Failure
+from dgsim_shared.tasks import Behave, Failure, Task
 from dgsim_shared.versions import Manifest, RunRecord, Version
 from dgsim_stdb.archiver import Archiver
 from dgsim_stdb.runfile import RunFile
@@ -18,7 +18,9 @@ from dgsim_stdb.store import HotStore
 from dgsim_worker.loaded import LoadedModel
 from dgsim_worker.worker import Worker
 
-TASK_COST_S = 0.0005
+TASK_COST_S = 0.0002
+LIGHT_TASK_S = 0.004
+"""A task with less work than this spends most of it in Python, where threads only fight over the GIL."""
 SWEEP_S = 0.25
 
 
@@ -39,6 +41,7 @@ class Embedded:
         self._hot, self._threads, self._until = hot, threads, record.options.until
         self._events = SimpleQueue[Event | Future[Event]]()
         self._sweep_now = threading.Event()
+        self._light: set[Hashable] = set()
 
     def compute(self, watcher: Watcher) -> Finish:
         """Commit intervals to the hot store until the machine finishes."""
@@ -67,18 +70,18 @@ class Embedded:
         raise_if_failed(finish)
 
     def _carry_out(self, instructions: list[Instruction], pool: ThreadPoolExecutor, watcher: Watcher) -> Finish | None:
-        # Handing a task to another thread pays only if some other task can run beside it.
-        is_inline = self._threads == 1 or sum(isinstance(instruction, Send) for instruction in instructions) == 1
+        heavy = sum(isinstance(each, Send) and _kind(each.task) not in self._light for each in instructions)
+        is_inline = self._threads == 1 or heavy <= 1
         for instruction in instructions:
             match instruction:
                 case Put(blobs):
                     self._hot.put(blobs)
                 case Send(task) if is_inline:
-                    self._events.put(reply := self._worker.perform(task, self._hot))
+                    self._events.put(reply := self._perform(task))
                     if isinstance(reply, Failure):
                         break
                 case Send(task):
-                    pool.submit(self._worker.perform, task, self._hot).add_done_callback(self._events.put)  # type: ignore[arg-type]
+                    pool.submit(self._perform, task).add_done_callback(self._events.put)
                 case Commit(version, urgent):
                     self._hot.commit(version)
                     watcher.interval(version.interval, self._until)
@@ -87,6 +90,14 @@ class Embedded:
                 case Finish():
                     return instruction
         return None
+
+    def _perform(self, task: Task) -> Event:
+        began_s, used_s = time.perf_counter(), time.thread_time()
+        reply = self._worker.perform(task, self._hot)
+        # Waiting for the GIL is no work, but a long wait is a behaviour's own, and threads can share that.
+        work_s = max(time.thread_time() - used_s, (time.perf_counter() - began_s) / 10)
+        (self._light.add if work_s < LIGHT_TASK_S else self._light.discard)(_kind(task))
+        return reply
 
     @contextlib.contextmanager
     def _archiving(self, archiver: Archiver) -> Iterator[None]:
@@ -107,6 +118,11 @@ class Embedded:
             finally:
                 over.set()
                 self._sweep_now.set()
+
+
+def _kind(task: Task) -> Hashable:
+    step = task.step
+    return (step.span.type, step.behaviors) if isinstance(step, Behave) else type(step)
 
 
 def raise_if_failed(finish: Finish) -> None:

@@ -12,6 +12,8 @@ from dgsim_shared.versions import Chunk
 CHUNK_ROWS = 4096
 MOST_CHUNKS = 1024
 """Beyond this many, chunks grow instead, so that manifests stay small."""
+PART_COST_S = 0.0005
+"""What each behaviour and each query adds to a task, however few its rows."""
 LONGEST_TASK_S = 2.0
 """So that a lost task costs little, and a new worker soon has something to do."""
 
@@ -38,13 +40,13 @@ class Sizing:
         bounds = _bounds(chunks)
         return _spans(type_name, _at_chunks(bounds, _shares(bounds[-1])))
 
-    def behave_spans(self, type_name: str, chunks: list[Chunk], work: Hashable) -> list[Span]:
-        """`work` names the behaviours to call, as it does in `note`."""
+    def behave_spans(self, type_name: str, chunks: list[Chunk], work: Hashable, parts: int) -> list[Span]:
+        """`work` names the behaviours to call, as it does in `note`. `parts` counts them and their queries."""
         bounds = _bounds(chunks)
         if self._chunk_size or not chunks:
             return _spans(type_name, bounds)
         rows = bounds[-1]
-        count = min(max(self._tasks(rows, work), _shares(rows)), rows)
+        count = min(max(self._tasks(rows, work, parts), _shares(rows)), rows)
         if count == 1 or len(chunks) >= 2 * count:
             return _spans(type_name, _at_chunks(bounds, count))
         return _spans(type_name, [rows * part // count for part in range(count + 1)])
@@ -52,11 +54,11 @@ class Sizing:
     def note(self, work: Hashable, rows: int, seconds: float) -> None:
         self._row_cost_s[work] = seconds / rows
 
-    def _tasks(self, rows: int, work: Hashable) -> int:
+    def _tasks(self, rows: int, work: Hashable, parts: int) -> int:
         if work not in self._row_cost_s:
             return 8 * self.workers
         seconds = rows * self._row_cost_s[work]
-        worth_sending = max(int(seconds / (10 * self._task_cost_s)), 1)
+        worth_sending = max(int(seconds / (8 * (self._task_cost_s + parts * PART_COST_S))), 1)
         count = max(
             min(worth_sending, 4 * self.workers if self.workers > 1 else 1), math.ceil(seconds / LONGEST_TASK_S)
         )

@@ -39,7 +39,8 @@ class Stage:
             address += span.last - span.first
         for name, chunks in draft.manifest.chunks.items():
             if ranks := tuple(rank for rank in self._ranks if name in spec.types[spec.behaviors[rank].type].covers):
-                for span in draft.sizing.behave_spans(name, chunks, (name, ranks)):
+                parts = sum(1 + len(spec.behaviors[rank].queries) for rank in ranks)
+                for span in draft.sizing.behave_spans(name, chunks, (name, ranks), parts):
                     calls.append(Behave(span, ranks, len(calls), self._buckets, merges))
         return calls
 
