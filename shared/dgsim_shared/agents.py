@@ -35,7 +35,14 @@ def zeros(length: int) -> Vector:
     return np.zeros(length)
 
 
-class Agent:
+class _AgentType(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        if hasattr(type(value), "_stands_for_an_agent"):
+            raise InputError("A behaviour can't ask an agent's class. Give each type its own query, or add a field.")
+        return False
+
+
+class Agent(metaclass=_AgentType):
     """Extend this to declare a type of agent. Each annotated name is a field.
 
     `class Market(Agent, spatial=False)` has no position. What is declared on a class covers its subclasses.

@@ -58,7 +58,7 @@ def describe(model: Model, params: Params, seed: int) -> Spec:
         name=model.name,
         space=space,
         dt=dt,
-        start=start and start.isoformat(),
+        start=start.isoformat() if start else None,
         types=types,
         behaviors=(),
         metrics=(),

@@ -26,6 +26,8 @@ class Place(NamedTuple):
 
 def is_library(namespace: Mapping[str, Any]) -> bool:
     """Whether a module's globals are those of the engine, Python or an installed package, and not the user's."""
+    if not namespace:  # numba makes up such a frame for the line of a kernel that raised
+        return True
     package = str(namespace.get("__name__")).partition(".")[0]
     if package == MODEL_PACKAGE:
         return False

@@ -61,8 +61,10 @@ def reached(function: FunctionType) -> list[FunctionType]:
 
 def outside_values(function: FunctionType) -> Iterator[Any]:
     """What the function names or has as defaults, and what those hold if they are plain containers."""
-    waiting = [value for _, value, _ in references(function)] + list(function.__defaults__ or ())
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    waiting, opened = [value for _, value, _ in references(function)] + defaults, set()
     for value in waiting:
         yield value
-        if isinstance(value, tuple | list | dict):
-            yield from [*value, *value.values()] if isinstance(value, dict) else value
+        if isinstance(value, tuple | list | dict) and id(value) not in opened:
+            opened.add(id(value))
+            waiting += [*value, *value.values()] if isinstance(value, dict) else value

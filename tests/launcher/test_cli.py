@@ -117,7 +117,7 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back(folder, monkeypatch):
 
 @pytest.mark.parametrize("command", ["run", "resume", "export"])
 def test_the_manual_has_every_flag(folder, command):
-    flags = set(re.findall(r"--[a-z-]+", dgsim(folder, command, "--help").stdout)) - {"--help"}
+    flags = set(re.findall(r"--[a-z-]+[a-z](?![a-z-])", dgsim(folder, command, "--help").stdout)) - {"--help"}
     assert len(flags) > 5
     assert flags <= set(re.findall(r"--[a-z-]+", PAGE))
 

@@ -103,9 +103,9 @@ def test_the_battle_fits_any_raster_and_stays_on_known_ground(tmp_path, crs, wes
 
 def test_the_seed_alone_decides_the_battle(battle):
     for execution in ({"threads": 1, "chunk_size": 50}, {"threads": 2, "chunk_size": 17}):
-        assert fight(35, execution=execution, agents=180).digest() == battle.digest(at=35)
-    assert (battle.log().interval < 35).any()
-    assert fight(35, seed=1, agents=180).digest() != battle.digest(at=35)
+        assert fight(45, execution=execution, agents=180).digest() == battle.digest(at=45)
+    assert (battle.log().interval < 45).any()
+    assert fight(45, seed=1, agents=180).digest() != battle.digest(at=45)
 
 
 @pytest.mark.skipif(not DEM.exists(), reason="the example data is not beside the repository")

@@ -31,6 +31,7 @@ class Interpreter:
         self.layout, self.frame, self.shape = frame.layout, frame.address, shape_of(frame.layout.space)
         self.me: Any = None
         self._frame, self._enums = frame, enums
+        self._met: dict[tuple[str, int], _Agent] = {}
         rng = Names("ctx.rng", self._bound(vocabulary.Draws))
         self._context = Names("ctx", {**inputs, "rng": rng, **self._bound(vocabulary.Effects)})
 
@@ -38,6 +39,7 @@ class Interpreter:
         frame = self._frame
         for call in range(first, last):
             self.me = _Agent(self, self.layout.me, frame.callers, frames.begin(self.frame, call))
+            self._met.clear()
             seen = [
                 _Seen(self, block, found.table, found.rows_of(call))
                 for block, found in zip(self.layout.seen, frame.found, strict=True)
@@ -90,7 +92,10 @@ class Interpreter:
         return len(seen)
 
     def item(self, seen: "_Seen", place: int) -> "_Agent":
-        return _Agent(self, seen._block, seen._table, seen._rows.item(place))
+        """One object for each agent that a call meets, so that `is` holds."""
+        row = seen._rows.item(place)
+        key = seen._block.type.name, seen._table["id"].item(row)
+        return self._met.get(key) or self._met.setdefault(key, _Agent(self, seen._block, seen._table, row))
 
     def text(self, value: Any) -> int:
         if not isinstance(value, str):
@@ -130,7 +135,7 @@ def _number(value: Any) -> Any:
 
 
 def _row(value: Any) -> np.ndarray:
-    if np.ndim(value) != 1:
+    if np.ndim(value) != 1 or not len(value):
         raise InputError("A vector takes a row of numbers: an array, a list or a tuple.")
     return np.array(value, dtype=np.float64)
 
@@ -150,6 +155,7 @@ class Names:
 
 
 class _Agent:
+    _stands_for_an_agent = True
     _backend: Interpreter
     _block: Block
     _table: Table
@@ -174,7 +180,7 @@ class _Agent:
         vocabulary.assign(self._backend, name, value)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Agent) and self.id == other.id
+        return bool(self.id == (other.id if isinstance(other, _Agent) else other))
 
     def __hash__(self) -> int:
         return int(self.id)
@@ -194,7 +200,7 @@ class _Seen:
         return len(self._rows)
 
     def __iter__(self) -> Iterator[_Agent]:
-        return (_Agent(self._backend, self._block, self._table, row) for row in self._rows.tolist())
+        return (self._backend.item(self, place) for place in range(len(self)))
 
     def __getitem__(self, place: int) -> _Agent:
         return vocabulary.item(self._backend, self, operator.index(place))

@@ -45,7 +45,7 @@ class LoadedModel:
         self._start_s += start.microsecond / 1e6  # type: ignore[assignment]
         example = self.values(0, {metric.name: 0 for metric in spec.metrics})
         self.rules = [
-            Rule(spec, rank, model._behaviors[behavior.name].function, compiled, example, self.enums)
+            Rule(spec, rank, model._behaviors[behavior.name].function, compiled, example)
             for rank, behavior in enumerate(spec.behaviors)
         ]
 

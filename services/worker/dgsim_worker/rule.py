@@ -28,14 +28,13 @@ class Rule:
         function: FunctionType,
         compiled: bool,
         values: Mapping[str, Any],
-        enums: Mapping[str, type],
     ) -> None:
         behavior = spec.behaviors[rank]
         self.name, self.rank, self.function = behavior.name, rank, function
         _refuse_outside_randomness(self.name, function)
         compiled = compiled and behavior.compiled
         self.layout = Layout(spec, behavior, function, compiled, values)
-        self.loop = compile_behavior(self.name, function, self.layout, enums) if compiled else None
+        self.loop = compile_behavior(self.name, function, self.layout) if compiled else None
         self._spec, self._me = spec, spec.types[behavior.type]
         self._where = Condition(behavior.where, spec, self._me) if behavior.where else None
         self.searches = [

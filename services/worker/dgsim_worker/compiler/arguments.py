@@ -23,8 +23,8 @@ ASSIGN = "="
 
 
 class Arguments:
-    def __init__(self, layout: Layout, enums: Mapping[str, type]) -> None:
-        self._layout, self._enums = layout, enums
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._tag = uuid.uuid4().hex[:12]  # numba shares types, and links functions, by name
         self._me = self._agent(
             "me", layout.me, vocabulary.methods_of(vocabulary.Motion) if layout.me.type.spatial else {}
@@ -38,7 +38,7 @@ class Arguments:
         result = types.Tuple([self._me, *self._seen, self._context])
 
         def write(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            b = Lowering(context, builder, self._layout, self._enums, self._me, values[0])
+            b = Lowering(context, builder, self._layout, self._me, values[0])
             me = b.handle(
                 self._me, self._layout.me.word, b.call(frames.begin, b.frame, Code(types.int64, values[1])).value
             )
@@ -54,7 +54,7 @@ class Arguments:
 
         def write(context: Any, builder: Any, this: Code, /, *given: Code, **keywords: Code) -> Code:
             frame = builder.extract_value(this.value, 0)
-            b = Lowering(context, builder, self._layout, self._enums, self._me, frame)
+            b = Lowering(context, builder, self._layout, self._me, frame)
             return b.code(say(b, this, *given, **keywords))
 
         return Member(write, is_method)

@@ -2,21 +2,22 @@
 
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
 import numba
 import xxhash
-from numba.core import compiler, compiler_machinery, errors, ir, untyped_passes
+from numba.core import errors
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.places import Place, place_of
 from dgsim_shared.references import reached
-from dgsim_worker.compiler.arguments import ASSIGN, Arguments
+from dgsim_worker.compiler.arguments import Arguments
 from dgsim_worker.compiler.cloning import clone, code_key
-from dgsim_worker.compiler.handles import MARK, NOTHING_TYPE, Token
+from dgsim_worker.compiler.handles import MARK, NOTHING_TYPE
 from dgsim_worker.compiler.layout import Layout
+from dgsim_worker.compiler.rewriting import Pipeline
 from dgsim_worker.compiler.vocabulary import RESULT_USED
 from dgsim_worker.native.frames import overflowed
 from dgsim_worker.native.jit import kernel
@@ -38,11 +39,11 @@ def _loop(frame: int, first: int, last: int) -> int:
     return last
 
 
-def compile_behavior(name: str, function: FunctionType, layout: Layout, enums: Mapping[str, type]) -> Loop:
+def compile_behavior(name: str, function: FunctionType, layout: Layout) -> Loop:
     """The loop, from the cache if the same code has met the same layout before. Parameters are data, not code."""
     key = xxhash.xxh3_128_hexdigest(repr((code_key(function), layout.identity())).encode())
-    scope = {"__name__": __name__, "overflowed": overflowed, "arguments": Arguments(layout, enums).maker()}
-    scope["behave"] = clone(function, key, _jit, Token)
+    scope = {"__name__": __name__, "overflowed": overflowed, "arguments": Arguments(layout).maker()}
+    scope["behave"] = clone(function, key, _jit)
     loop = FunctionType(_loop.__code__, scope)
     loop.__qualname__ = f"loop_{key}"
     compiled: Any = kernel(loop)
@@ -57,38 +58,8 @@ def compile_behavior(name: str, function: FunctionType, layout: Layout, enums: M
 
 def _jit(function: FunctionType) -> Any:
     return numba.njit(
-        function, pipeline_class=_Pipeline, boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+        function, pipeline_class=Pipeline, boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
     )
-
-
-@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
-class _AssignmentsAsCalls(compiler_machinery.FunctionPass):
-    """numba would cast an assigned value to the field's type before we saw it, and so cut 2.5 to 2 in silence."""
-
-    _name = "dgsim_assignments_as_calls"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            body, block.body = block.body, []
-            for step in body:
-                if not isinstance(step, ir.SetAttr):
-                    block.append(step)
-                    continue
-                method, result = block.scope.make_temp(step.loc), block.scope.make_temp(step.loc)
-                block.append(ir.Assign(ir.Expr.getattr(step.target, ASSIGN + step.attr, step.loc), method, step.loc))
-                block.append(ir.Assign(ir.Expr.call(method, [step.value], (), step.loc), result, step.loc))
-        return True
-
-
-class _Pipeline(compiler.CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(_AssignmentsAsCalls, untyped_passes.InlineInlinables)
-        passes.finalize()
-        return [passes]
 
 
 def _reason(error: Exception, function: FunctionType) -> str:
@@ -98,7 +69,7 @@ def _reason(error: Exception, function: FunctionType) -> str:
     places = (Place(file, int(line)) for file, line in _mentioned(report, files))
     place = next(places, place_of(function))
     if MARK in report:
-        return f"{report.split(MARK)[1]}\n{place}"
+        return f"{re.sub(_TAG, '', report.split(MARK)[1])}\n{place}"
     if NOTHING_TYPE.name in report:
         return f"{RESULT_USED}\n{place}"
     lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in nopython")]
@@ -113,6 +84,7 @@ def _mentioned(report: str, files: set[str]) -> list[tuple[str, str]]:
     return [(file, line) for named, line in found for file in files if file.endswith(named.lstrip("./"))]
 
 
+_TAG = r"#[0-9a-f]{12}"
 _PHRASES = {
     r"Untyped global name '(\w+)': Cannot determine Numba type of <class '([\w.]+)'>":
         r"`\1` is a \2, which compiled code can't use.",
@@ -121,13 +93,18 @@ _PHRASES = {
     r"No implementation of function Function\(<(?:built-in function|function|class|ufunc) '?([\w.]+)[^)]*\) "
     r"found for signature: >>> \w*(\(.*\))":
         r"Compiled code has no `\1` for \2.",
+    r"Compiled code has no `setitem` for \(readonly array.*":
+        "This array is read-only. A behaviour can change the vectors of `me`, and others' through ctx.set or ctx.add.",
+    r"Compiled code has no `getitem` for \(Tuple\((.+)\), int64\).*":
+        r"A tuple that is indexed by a variable holds one type, and this one has \1. Write 1.0 for 1 among floats.",
     r"Use of unsupported opcode \(STORE_GLOBAL\).*":
         "It changes a global, which other workers would never see. Keep state in a field.",
     r"The use of yield in a closure is unsupported.*":
         "It has a generator expression. Write a loop, or a list in [brackets].",
     r"Cannot unify (.*) and (.*) for '(\w+).*": r"`\3` holds both \1 and \2, and a compiled variable keeps one type.",
+    r"Cannot unify (.*) and (.*) for '\$.*": r"This is either \1 or \2, and a compiled expression has one type.",
     r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'.*": r"Compiled code can't use \2.\1.",
-    r"#[0-9a-f]{12}": "",
+    _TAG: "",
     r"Literal\[\w+\]\(([^)]*)\)": r"\1",
     r"unicode_type": "str",
 }  # fmt: skip

@@ -4,6 +4,7 @@ The user's own functions are never changed or registered, so a later run sees la
 """
 
 import enum
+import inspect
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -13,6 +14,8 @@ import xxhash
 
 from dgsim_shared.agents import Agent
 from dgsim_shared.references import helper, outside_values, reached, references
+from dgsim_worker.compiler.handles import Token
+from dgsim_worker.compiler.idioms import members_of
 
 
 def code_key(function: FunctionType) -> str:
@@ -31,7 +34,7 @@ def _described(value: Any, functions: list[FunctionType]) -> Any:
             names = (value.co_names, value.co_varnames, value.co_freevars, value.co_argcount, value.co_flags)
             return value.co_code, value.co_exceptiontable, names, _described(value.co_consts, functions)
         case enum.EnumMeta():
-            return value.__name__, [(name, repr(member)) for name, member in value.__members__.items()]
+            return value.__name__, repr(value.__members__)
         case enum.Enum():
             return repr(value), _described(type(value), functions)
         case tuple() | list():
@@ -45,24 +48,39 @@ def _described(value: Any, functions: list[FunctionType]) -> Any:
     if (function := getattr(value, "py_func", value)) in functions:
         return functions.index(function)
     # A class, a module or a library's function. Any other object is refused by numba, so its type is enough.
-    names = [getattr(value, name, None) for name in ("__module__", "__name__", "_fields", "_field_defaults")]
-    return type(value).__name__, repr(names)
+    marks = [getattr(value, name, None) for name in ("__module__", "__name__", "_fields", "_field_defaults")]
+    return type(value).__name__, repr(marks)
 
 
-def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], token: Callable[[str], Any]) -> Any:
-    """`jit` of a copy whose helpers are such copies too, and whose agent classes are tokens."""
+def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any]) -> Any:
+    """`jit` of a copy whose helpers are such copies too, whose agent classes are tokens, and whose enums are ints."""
     originals = reached(function)
-    copies = {original: _bare_copy(original, f"{key}_{index}") for index, original in enumerate(originals)}
-    compiled = {original: jit(copy) for original, copy in copies.items()}
+    copies: dict[FunctionType, FunctionType] = {}
+    compiled: dict[FunctionType, Any] = {}
 
     def converted(value: Any, caller: FunctionType) -> Any:
         if called := helper(value, caller):
-            return compiled[called]
+            return jitted(called)
         if isinstance(value, type) and issubclass(value, Agent):
-            return token(value.__name__)
-        return tuple(converted(item, caller) for item in value) if type(value) in (tuple, list) else value
+            return Token(value.__name__)
+        if isinstance(value, enum.IntEnum):
+            return int(value)
+        if isinstance(value, type) and issubclass(value, enum.IntEnum):
+            return members_of(value)
+        if isinstance(value, tuple | list):
+            return getattr(value, "_make", tuple)(converted(item, caller) for item in value)
+        return value
 
-    for original, copy in copies.items():
+    def jitted(original: FunctionType) -> Any:
+        if original not in compiled:
+            copy = copies[original] = _bare_copy(original, f"{key}_{originals.index(original)}")
+            copy.__defaults__ = converted(copy.__defaults__, original)
+            compiled[original] = jit(copy)
+        return compiled[original]
+
+    for original in originals:
+        jitted(original)
+        copy = copies[original]
         names: dict[str, Any] = {}
         for path, value, _ in references(original):
             scope = names
@@ -78,6 +96,10 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], 
 def _bare_copy(function: FunctionType, name: str) -> FunctionType:
     closure = tuple(CellType() for _ in function.__code__.co_freevars)
     copy = FunctionType(function.__code__, {"__name__": __name__}, function.__name__, function.__defaults__, closure)
-    copy.__kwdefaults__ = function.__kwdefaults__
+    code, keywords = function.__code__, function.__kwdefaults__ or {}
+    if code.co_kwonlyargcount and not code.co_flags & inspect.CO_VARARGS:  # numba binds keyword-only arguments wrongly
+        count = code.co_argcount + code.co_kwonlyargcount
+        copy.__code__ = code.replace(co_argcount=count, co_kwonlyargcount=0)
+        copy.__defaults__ = (*(copy.__defaults__ or ()), *map(keywords.get, code.co_varnames[code.co_argcount : count]))
     copy.__qualname__ = f"user_{name}"  # the linker joins functions by name, across models and processes
     return copy

@@ -114,6 +114,11 @@ class _Method(types.BoundFunction):
         return self.this.member(self.method).write(context, builder, this, *given[:positional], **keywords)
 
 
+def present(kind: Any) -> Any:
+    """The type of an optional value when it is there. A cast to it raises on None."""
+    return kind.type if isinstance(kind, types.Optional) else kind
+
+
 def _result_type(write: Writer, argument_types: tuple[Any, ...]) -> Any:
     context = cpu_target.target_context
     context.refresh()

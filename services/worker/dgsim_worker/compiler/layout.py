@@ -1,7 +1,6 @@
 """What a behaviour can touch, and which word of the frame leads to each such thing."""
 
 import dis
-import enum
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import FunctionType
@@ -28,7 +27,7 @@ class Value:
 
     word: int
     kind: Any
-    """int, float, bool, an IntEnum, or an array's (dtype, dimensions)."""
+    """int, float, bool, or an array's (dtype, dimensions)."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +69,12 @@ class Layout:
     def identity(self) -> object:
         """All that compiled code takes from the layout as constants."""
         fields = {
-            name: (kind.spatial, [(f.name, f.kind, f.width, f.members, f.to) for f in kind.fields.values()])
+            name: (kind.spatial, [(f.name, f.kind, f.width) for f in kind.fields.values()])
             for name, kind in self.spec.types.items()
         }
         blocks = [(block.type.name, block.read, block.has_points) for block in (self.me, *self.seen)]
         values = [(path, value.word, repr(value.kind)) for path, value in self.values.items()]
-        return self.space.kind, fields, self.spec.enums, blocks, self.writable, values, self.texts
+        return self.space.kind, fields, blocks, self.writable, values, self.texts
 
     def group_of(self, field: str) -> str:
         """What counts as one field when two behaviours assign it."""
@@ -107,8 +106,6 @@ class Layout:
     def _value(self, value: Any) -> Value | None:
         if isinstance(value, np.ndarray):
             return Value(self._reserve(1 + value.ndim), (value.dtype.name, value.ndim))
-        if isinstance(value, enum.IntEnum):
-            return Value(self._reserve(1), type(value))
         kind = next((kind for kind in (bool, int, float) if isinstance(value, kind)), None)
         return Value(self._reserve(1), kind) if kind and (kind is float or abs(value) < 2**63) else None
 

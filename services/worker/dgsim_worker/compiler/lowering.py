@@ -1,7 +1,6 @@
 """The compiler's backend: writes the LLVM instructions for each primitive of the vocabulary."""
 
-import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,13 @@ from numba.core import cgutils, types
 from dgsim_shared.errors import InputError
 from dgsim_shared.spec import AgentType, Field
 from dgsim_worker.compiler import layout as words
-from dgsim_worker.compiler.handles import NOTHING_TYPE, Code, Handle, TokenType
+from dgsim_worker.compiler.handles import NOTHING_TYPE, Code, Handle, TokenType, present
 from dgsim_worker.compiler.layout import Block, Layout, Value
 from dgsim_worker.compiler.vocabulary import NOTHING, RESULT_USED
 from dgsim_worker.native import checks, frames
 from dgsim_worker.native.jit import kernel
 
 _WORD = ir.IntType(64)
-_STORED = {float: types.float64, int: types.int64, bool: types.int64}
 LABELS = "Compiled code can't use text other than a log's kind. Use an IntEnum, or pass compiled=False."
 
 
@@ -33,9 +31,9 @@ def _place_of_text(texts: tuple[str, ...], text: str) -> int:
 
 class Lowering:
     def __init__(
-        self, context: Any, builder: Any, layout: Layout, enums: Mapping[str, type], me: Handle, frame: Any
+        self, context: Any, builder: Any, layout: Layout, me: Handle, frame: Any
     ) -> None:
-        self._context, self._builder, self._enums, self._me = context, builder, enums, me
+        self._context, self._builder, self._me = context, builder, me
         self.layout, self.frame = layout, Code(types.int64, frame)
 
     @property
@@ -83,7 +81,7 @@ class Lowering:
         return self._cast(number, types.int64)
 
     def block_of(self, value: Any) -> Block | None:
-        subject = getattr(_present(self.code(value).type), "subject", None)
+        subject = getattr(present(self.code(value).type), "subject", None)
         return subject if isinstance(subject, Block) else None
 
     def type_of(self, value: Any) -> AgentType | None:
@@ -107,8 +105,7 @@ class Lowering:
         load = self._load if block is self.layout.me else self._fixed
         if field.kind == "bool":
             return self._cast(load(column, row, types.uint8), types.boolean)
-        code = load(column, row, types.float64 if field.kind == "float" else types.int64)
-        return Code(types.IntEnumMember(self._enums[str(field.to)], types.int64), code.value) if field.members else code
+        return load(column, row, types.float64 if field.kind == "float" else types.int64)
 
     def write(self, field: Field, value: Any) -> None:
         me, block = self.me, self.layout.me
@@ -178,16 +175,12 @@ class Lowering:
             dtype, dimensions = from_dtype(np.dtype(value.kind[0])), value.kind[1]
             address, *shape = (self._fixed(self.frame.value, value.word + at).value for at in range(1 + dimensions))
             return self._array(self._at(address, 0, dtype), dtype, shape, writable=False)
-        code = self._fixed(self.frame.value, value.word, _STORED.get(value.kind, types.int64))
-        if issubclass(value.kind, enum.IntEnum):
-            return Code(types.IntEnumMember(value.kind, types.int64), code.value)
+        code = self._fixed(self.frame.value, value.word, types.float64 if value.kind is float else types.int64)
         return self._cast(code, types.boolean) if value.kind is bool else code
 
     def _number(self, value: Any) -> Code:
         code = self.code(value)
-        kind = types.unliteral(_present(code.type))
-        if isinstance(kind, types.IntEnumMember):
-            return Code(kind.dtype, self._cast(code, kind).value)
+        kind = types.unliteral(present(code.type))
         if kind == NOTHING_TYPE:
             raise InputError(RESULT_USED)
         if kind == types.unicode_type:
@@ -214,7 +207,7 @@ class Lowering:
 
     def _column(self, handle: Code, word: int) -> tuple[Any, Any]:
         """The address that a handle's block holds in `word`, and the handle's row."""
-        parts = self._cast(handle, _present(handle.type)).value
+        parts = self._cast(handle, present(handle.type)).value
         block, row = self._builder.extract_value(parts, 1), self._builder.extract_value(parts, 2)
         return self._fixed(block, word).value, row
 
@@ -240,11 +233,6 @@ class Lowering:
 
     def _cast(self, code: Code, kind: Any) -> Code:
         return Code(kind, self._context.cast(self._builder, code.value, code.type, kind))
-
-
-def _present(kind: Any) -> Any:
-    """The type of an optional value when it is there. A cast to it raises on None."""
-    return kind.type if isinstance(kind, types.Optional) else kind
 
 
 @kernel

@@ -193,9 +193,9 @@ class Effects:
 
     @staticmethod
     def log(b: Backend, kind: Any, to: Any = None, value: Any = 0.0) -> object:
-        target = (NOBODY, frames.UNKNOWN) if b.is_none(to) else _target(b, to)
+        target, at = (NOBODY, frames.UNKNOWN) if b.is_none(to) else _target(b, to)
         b.begin_effect()
-        b.emit(frames.LOG, b.text(kind), *target, b.real(value))
+        b.emit(frames.LOG, b.text(kind), target, at, b.real(value))
         for record, agent in ((frames.LOG_FROM, b.me), (frames.LOG_TOWARD, to)):
             if (block := b.block_of(agent)) and block.type.spatial:
                 for axis, coordinate in enumerate(_position(b, agent)):
@@ -253,7 +253,7 @@ def _change(b: Backend, kind: int, target: Any, values: dict[str, Any]) -> objec
         raise InputError("Name the fields to change, as in ctx.add(other, health=-1).")
     block = b.block_of(target)
     b.begin_effect()
-    _emit_fields(b, kind, block and block.type, *_target(b, target), values)
+    _emit_fields(b, kind, block.type if block else None, *_target(b, target), values)
     return NOTHING
 
 

@@ -29,7 +29,7 @@ class Axis(NamedTuple):
     reach: float
     """In the axis's own units. For longitude it is the reach on the equator."""
     first: int
-    count: int
+    length: int
 
 
 @inlined
@@ -69,7 +69,7 @@ def sort_into_cells(
     for row in range(len(x)):
         column = _in_window(across, min(int((x[row] - across.origin) * across.per_unit), across.cells - 1))
         line = _in_window(up, min(int((y[row] - up.origin) * up.per_unit), up.cells - 1))
-        cell_of[row] = line * across.count + column if column < across.count and line < up.count else -1
+        cell_of[row] = line * across.length + column if column < across.length and line < up.length else -1
         if cell_of[row] >= 0:
             starts[uint64((cell_of[row] >> shift) + 2)] += 1
     fullest = 0
@@ -148,7 +148,7 @@ def neighbour_finder(kind: str) -> Callable[..., int]:
             column = _in_window(across, column)
             beyond_edge = max(column + columns - across.cells, 0)
             for step in range(lines):
-                base = _in_window(up, line + step) * across.count
+                base = _in_window(up, line + step) * across.length
                 run, length = base + column, columns - beyond_edge
                 while True:
                     low, high = _start(starts, cells, shift, run), _start(starts, cells, shift, run + length)

@@ -45,7 +45,7 @@ def slope(cells: np.ndarray, grid: np.ndarray, x: float, y: float) -> float:
     i, j = _index(cells, column, row)
     if i < 0 or math.isnan(cells[i, j]):
         return math.nan
-    no, yes = np.int64(0), np.int64(1)  # numba would compile `_rise` again for each literal
+    no, yes = i - i, i - i + 1  # numba would compile `_rise` again for each literal
     per_column, per_row = _rise(cells, grid, i, j, no, yes), _rise(cells, grid, i, j, yes, no)
     column_east, row_east, column_north, row_north = cells_per_metre(grid, x, y)
     east = per_column * column_east + per_row * row_east

@@ -28,8 +28,8 @@ def find_near(search: Search, state: State, span: Span, callers: Table) -> Itera
         table = search.read(state, chunks[state.gaps(span, chunks) <= radius])
     x, y, my_x, my_y = (_floats(agents[axis]) for agents in (table, callers) for axis in space.axes)
     across, up = _lattice(space, radius, my_x, my_y)
-    shift = (across.count * up.count // max(4 * len(x), 1024)).bit_length()
-    starts = np.zeros((across.count * up.count >> shift) + 3, np.int32)
+    shift = (across.length * up.length // max(4 * len(x), 1024)).bit_length()
+    starts = np.zeros((across.length * up.length >> shift) + 3, np.int32)
     rows, cells = sort_into_cells(x, y, read_only(table["id"]), across, up, shift, starts)
     points = [table[name].take(rows) for name in POINTS[: 3 if space.kind == "earth" else 2]]
     mine = (my_x, my_y, *(read_only(callers[name]) for name in POINTS)), read_only(callers["id"])
@@ -63,8 +63,8 @@ def _lattice(space: Space, radius: float, x: np.ndarray, y: np.ndarray) -> tuple
         if space.kind == "grid":
             cells = min(int(per_reach * size / max(math.floor(reach), 1)) or 1, int(size), _MOST_CELLS)
         whole = Axis(origin, cells / size, cells, bool(period), reach, 0, cells)
-        first, count = covered(whole, (centre - origin) % (period or math.inf) + origin, half + 1 / whole.per_unit)
-        return whole._replace(first=first, count=count)
+        first, length = covered(whole, (centre - origin) % (period or math.inf) + origin, half + 1 / whole.per_unit)
+        return whole._replace(first=first, length=length)
 
     reach_x = lon_reach(reach, min(abs(centre_y) + half_y + 1e-9, 90.0)) if space.kind == "earth" else reach
     period_x, period_y = periods(space)

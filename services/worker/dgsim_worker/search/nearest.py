@@ -46,7 +46,7 @@ def _widening(
     spots = np.zeros((len(callers["id"]), 4))
     spots[:, 0], spots[:, 1] = (callers[axis] for axis in space.axes)
     rows, reach = np.full((len(spots), k), -1), np.full(len(spots), within)
-    unsure, tables, count = np.arange(len(spots)), [], max(np.count_nonzero(gaps == 0), 1)
+    unsure, tables, count = np.arange(len(spots)), [], int(np.count_nonzero(gaps == 0)) or 1
     while True:
         tables.append(search.read(state, unread[:count]))
         index, unread = _Index(search, space, concatenate(tables)), unread[count:]
