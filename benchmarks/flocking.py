@@ -59,6 +59,8 @@ def main() -> int:
     if options.birds < 400 or options.intervals < 1 or options.repeats < 1:
         parser.error("the baselines need at least 400 birds, one interval and one repeat")
 
+    if hasattr(os, "sched_setaffinity"):  # so that the engine's archiver thread gets no core of its own
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as name:
         work = options.birds, options.intervals, Path(name)
         cold, warm = (engine_seconds(*work)["compile"] for _ in range(2))

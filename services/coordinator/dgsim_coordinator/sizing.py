@@ -12,6 +12,7 @@ from dgsim_shared.versions import Chunk
 CHUNK_ROWS = 4096
 MOST_CHUNKS = 1024
 """Beyond this many, chunks grow instead, so that manifests stay small."""
+MOST_TASK_ROWS = 131_072
 PART_COST_S = 0.0005
 """What each behaviour and each query adds to a task, however few its rows."""
 LONGEST_TASK_S = 2.0
@@ -46,7 +47,7 @@ class Sizing:
         if self._chunk_size or not chunks:
             return _spans(type_name, bounds)
         rows = bounds[-1]
-        count = min(max(self._tasks(rows, work, parts), _shares(rows)), rows)
+        count = min(max(self._tasks(rows, work, parts), math.ceil(rows / MOST_TASK_ROWS)), rows)
         if count == 1 or len(chunks) >= 2 * count:
             return _spans(type_name, _at_chunks(bounds, count))
         return _spans(type_name, [rows * part // count for part in range(count + 1)])

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from dgsim_shared import tasks
 from dgsim_shared.errors import Error
 from dgsim_shared.tasks import Failure, Refusal, Reply, Result, Task
@@ -20,6 +22,7 @@ from dgsim_worker.state import State
 from dgsim_worker.steps import behave, births, claims, dispatch, lookups, measure, merge, sorting
 
 _STATES = 4
+_LARGE_BLOCK_BYTES = 30_000_000
 
 _STEPS: dict[type, Callable[[Job, Any], None]] = {
     tasks.Offer: lookups.offer,
@@ -43,6 +46,9 @@ class Worker:
     def __init__(self, model_of: Callable[[Task, Store], LoadedModel]) -> None:
         self._model_of = model_of
         self._states = Recent[State](_STATES)
+        # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise every task's
+        # columns go back to the system and are paged in again, which costs a tenth of a light behaviour's time.
+        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
 
     def perform(self, task: Task, store: Store) -> Reply:
         """Any thread may call it. A `ConnectionError` passes, since another try may succeed."""

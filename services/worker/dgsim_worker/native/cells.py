@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
+from dgsim_worker.native import lanes
 from dgsim_worker.native.jit import inlined, kernel
+from dgsim_worker.native.lanes import LANES
 from dgsim_worker.native.spaces import Shape, earth_distance
 
 _RADIAN = math.pi / 180
@@ -76,7 +78,7 @@ def sort_into_cells(
     for place in range(2, len(starts)):
         fullest = max(fullest, starts[place])
         starts[place] += starts[place - 1]
-    rows, cells = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int64)
+    rows, cells = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.int64)
     for row in range(len(x)):
         if cell_of[row] >= 0:
             following = uint64((cell_of[row] >> shift) + 1)
@@ -113,14 +115,15 @@ def _start(starts: np.ndarray, cells: np.ndarray, shift: int, cell: int) -> int:
 
 @functools.cache
 def neighbour_finder(kind: str) -> Callable[..., int]:
-    earth, grid = kind == "earth", kind == "grid"
+    """`kind` is a space's, or "chord" for a radius on Earth within which the chord alone decides."""
+    earth, chord, grid = kind in ("earth", "chord"), kind == "chord", kind == "grid"
 
     def find(
         callers: tuple[np.ndarray, ...],
         my_ids: np.ndarray,
         points: tuple[np.ndarray, ...],
         ids: np.ndarray,
-        index: tuple[np.ndarray, np.ndarray],
+        starts: np.ndarray,
         cells: np.ndarray,
         shift: int,
         across: Axis,
@@ -133,18 +136,16 @@ def neighbour_finder(kind: str) -> Callable[..., int]:
     ) -> int:
         """List neighbours in `found` for callers from `first` on, until it is full, and give the caller reached.
 
-        `callers` is their position and their point; `points` and `ids` are in the sorted order. `limit` is the
-        radius, or on a plane the greatest square whose root is within it.
+        `callers` is their position and their point. `points` and `ids` are in the sorted order, with `LANES` spare
+        rows at the end. `limit` is the radius or, for a plane or a chord, the greatest square that is within it.
         """
-        (xs, ys, my_as, my_bs, my_cs), (point_a, point_b, point_c), (rows, starts) = callers, points, index
+        (xs, ys, my_as, my_bs, my_cs), (point_a, point_b, point_c) = callers, points
         width, height = (shape[0], shape[1]) if shape[2] else (math.inf, math.inf)
         used = 0
         for caller in range(first, len(my_ids)):
             a, b, c, me = my_as[caller], my_bs[caller], my_cs[caller], my_ids[caller]
-            column, columns = covered(
-                across, xs[caller], lon_reach(across.reach, ys[caller]) if earth else across.reach
-            )
-            line, lines = covered(up, ys[caller], up.reach)
+            reach = lon_reach(across.reach, ys[caller]) if earth else across.reach
+            (column, columns), (line, lines) = covered(across, xs[caller], reach), covered(up, ys[caller], up.reach)
             column = _in_window(across, column)
             beyond_edge = max(column + columns - across.cells, 0)
             for step in range(lines):
@@ -152,18 +153,23 @@ def neighbour_finder(kind: str) -> Callable[..., int]:
                 run, length = base + column, columns - beyond_edge
                 while True:
                     low, high = _start(starts, cells, shift, run), _start(starts, cells, shift, run + length)
-                    if used + high - low > len(found):
+                    if used + high - low + LANES > len(found):
                         return caller
-                    for place in range(uint64(low), uint64(high)):
-                        if earth:
-                            other = (point_a[place], point_b[place], point_c[place])
-                            apart = earth_distance((a, b, c), other, shape)
+                    while low < high:
+                        if chord:
+                            hits = lanes.in_ball(point_a, point_b, point_c, low, a, b, c, limit)
+                        elif earth:
+                            hits = 0
+                            for lane in range(LANES):
+                                other = (point_a[low + lane], point_b[low + lane], point_c[low + lane])
+                                hits |= (earth_distance((a, b, c), other, shape) <= limit) << lane
+                        elif grid:
+                            hits = lanes.in_square(point_a, point_b, low, a, b, width, height, limit)
                         else:
-                            dx, dy = abs(point_a[place] - a), abs(point_b[place] - b)
-                            dx, dy = min(dx, width - dx), min(dy, height - dy)
-                            apart = max(dx, dy) if grid else dx * dx + dy * dy
-                        found[uint64(used)] = rows[place]  # kept only if it counts: no branch to mispredict
-                        used += (apart <= limit) & (ids[place] != me)
+                            hits = lanes.in_circle(point_a, point_b, low, a, b, width, height, limit)
+                        hits &= lanes.differ(ids, low, me) & ((1 << min(high - low, LANES)) - 1)
+                        used += lanes.append(found, used, low, hits)
+                        low += LANES
                     if run == base or not beyond_edge:
                         break
                     run, length = base, beyond_edge

@@ -21,7 +21,7 @@ EQUATOR_RADIUS_M = 6_378_137.0
 _MEAN_RADIUS_M = 6_371_008.8
 _ECCENTRICITY_SQUARED = 6.694379990141317e-3
 _RADIAN = math.pi / 180
-_SHORT_CHORD_M = 300_000.0
+SHORT_CHORD_M = 300_000.0
 _LONGEST_LEG_M = 500_000.0
 
 
@@ -171,13 +171,18 @@ def _earth_points(lon: np.ndarray, lat: np.ndarray, points: np.ndarray) -> None:
         points[0, row], points[1, row], points[2, row] = _earth_point(lon[row], lat[row])
 
 
+@inlined
+def short_arc(squared_chord: float) -> float:
+    return math.sqrt(squared_chord) * (1 + squared_chord / (24 * _MEAN_RADIUS_M * _MEAN_RADIUS_M))
+
+
 @kernel
 def earth_distance(p: Point, q: Point, shape: Shape) -> float:
     """The chord, bent by the angle that it spans at the Earth's centre. It is symmetric, and never below the chord."""
     x, y, z = q[0] - p[0], q[1] - p[1], q[2] - p[2]
     squared = x * x + y * y + z * z
-    if squared < _SHORT_CHORD_M**2:
-        return math.sqrt(squared) * (1 + squared / (24 * _MEAN_RADIUS_M**2))
+    if squared < SHORT_CHORD_M**2:
+        return short_arc(squared)
     x, y, z = p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
     half = math.atan2(math.sqrt(x * x + y * y + z * z), p[0] * q[0] + p[1] * q[1] + p[2] * q[2]) / 2
     return math.sqrt(squared) * half / math.sin(half)

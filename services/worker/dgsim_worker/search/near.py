@@ -1,5 +1,7 @@
 """`Near`: reads the chunks in reach, sorts them into cells, and lists each caller's neighbours."""
 
+import bisect
+import functools
 import math
 from collections.abc import Iterator
 
@@ -11,7 +13,8 @@ from dgsim_shared.spec import Space
 from dgsim_shared.tasks import Span
 from dgsim_stdb.blobs import Table
 from dgsim_worker.native.cells import Axis, covered, lon_reach, neighbour_finder, sort_into_cells
-from dgsim_worker.native.spaces import read_only, shape_of
+from dgsim_worker.native.lanes import LANES
+from dgsim_worker.native.spaces import SHORT_CHORD_M, read_only, shape_of, short_arc
 from dgsim_worker.search.found import BATCH_PAIRS, Found, Search
 from dgsim_worker.state import POINTS, State
 
@@ -31,19 +34,27 @@ def find_near(search: Search, state: State, span: Span, callers: Table) -> Itera
     shift = (across.length * up.length // max(4 * len(x), 1024)).bit_length()
     starts = np.zeros((across.length * up.length >> shift) + 3, np.int32)
     rows, cells = sort_into_cells(x, y, read_only(table["id"]), across, up, shift, starts)
-    points = [table[name].take(rows) for name in POINTS[: 3 if space.kind == "earth" else 2]]
+    table = _in_order(table, np.append(rows, np.zeros(LANES if len(rows) else 0, np.int64)))
     mine = (my_x, my_y, *(read_only(callers[name]) for name in POINTS)), read_only(callers["id"])
-    theirs = (points[0], points[1], points[-1]), table["id"].take(rows), (rows, starts), cells, shift
-    limit = _greatest_square(radius) if space.kind == "plane" else radius
+    theirs = tuple(table[name] for name in POINTS), table["id"], starts, cells, shift
+    kind = "chord" if space.kind == "earth" and radius < SHORT_CHORD_M else space.kind
+    limit = _greatest_square(kind, radius) if kind in ("plane", "chord") else radius
     first, found = 0, np.empty(BATCH_PAIRS, np.int32)
     while first < len(my_x):
-        ends = np.zeros(len(my_x) - first + 1, np.int64)
-        last = neighbour_finder(space.kind)(*mine, *theirs, across, up, limit, shape_of(space), first, ends, found)
+        ends = np.empty(len(my_x) - first + 1, np.int64)
+        ends[0] = 0
+        last = neighbour_finder(kind)(*mine, *theirs, across, up, limit, shape_of(space), first, ends, found)
         if last == first:
             found = np.empty(4 * len(found), np.int32)
         else:
             yield search.personal(Found(table, first, ends[: last - first + 1], found), callers)
         first = last
+
+
+def _in_order(table: Table, rows: np.ndarray) -> Table:
+    """On a plane the points are the position's own columns, which are then taken once."""
+    taken = {key: values.take(rows, axis=0) for key, values in {id(each): each for each in table.values()}.items()}
+    return {name: taken[id(values)] for name, values in table.items()}
 
 
 def _floats(values: np.ndarray) -> np.ndarray:
@@ -74,9 +85,10 @@ def _lattice(space: Space, radius: float, x: np.ndarray, y: np.ndarray) -> tuple
     )
 
 
-def _greatest_square(radius: float) -> float:
+@functools.lru_cache
+def _greatest_square(kind: str, radius: float) -> float:
     """So that comparing squares agrees to the last bit with `other.distance <= radius`."""
-    square = radius * radius
-    while square < math.inf and math.sqrt(math.nextafter(square, math.inf)) <= radius:
-        square = math.nextafter(square, math.inf)
-    return square
+    distance = math.sqrt if kind == "plane" else short_arc
+    floats = range(int(np.float64(math.inf).view(np.int64)) + 1)  # as bits, which rise with the number
+    beyond = bisect.bisect(floats, radius, key=lambda bits: distance(np.int64(bits).view(np.float64).item()))
+    return np.int64(beyond - 1).view(np.float64).item()

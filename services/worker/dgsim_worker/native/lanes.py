@@ -1,0 +1,101 @@
+"""Tests eight neighbours at a time, with vector instructions that LLVM fits to the processor.
+
+Each test reads rows `first` to `first + LANES` of its arrays, and gives a bit for each. A lane does the same IEEE
+operations in the same order as the scalar code in `spaces`, so the two agree to the last bit.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+LANES = 8
+
+_WORD, _PLACE = ir.IntType(64), ir.IntType(32)
+_SET_BITS = [[lane for lane in range(LANES) if bits >> lane & 1] for bits in range(1 << LANES)]
+
+
+class _Vectors:
+    def __init__(self, context: Any, builder: Any, kinds: Any, values: list[Any]) -> None:
+        self.b = builder
+        self.arguments = [
+            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
+            for kind, value in zip(kinds, values, strict=True)
+        ]
+
+    def at(self, data: Any, first: Any) -> Any:
+        return self.b.bitcast(self.b.gep(data, [first]), ir.VectorType(data.type.pointee, LANES).as_pointer())
+
+    def load(self, data: Any, first: Any) -> Any:
+        return self.b.load(self.at(data, first), align=1)
+
+    def spread(self, value: Any) -> Any:
+        one = self.b.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, _PLACE(0))
+        return self.b.shuffle_vector(one, one, ir.VectorType(_PLACE, LANES)(None))
+
+    def squares(self, first: Any, *rest: Any) -> Any:
+        total = self.b.fmul(first, first)
+        for term in rest:
+            total = self.b.fadd(total, self.b.fmul(term, term))
+        return total
+
+    def apart(self, data: Any, first: Any, mine: Any, period: Any) -> Any:
+        """The short way round."""
+        offset = self.b.fsub(self.load(data, first), self.spread(mine))
+        kind = ir.FunctionType(offset.type, [offset.type])
+        direct = self.b.call(cgutils.get_or_insert_function(self.b.module, kind, f"llvm.fabs.v{LANES}f64"), [offset])
+        around = self.b.fsub(self.spread(period), direct)
+        return self.b.select(self.b.fcmp_ordered("<", around, direct), around, direct)
+
+    def bits(self, flags: Any) -> Any:
+        return self.b.zext(self.b.bitcast(flags, ir.IntType(LANES)), _WORD)
+
+    def within(self, values: Any, limit: Any) -> Any:
+        return self.bits(self.b.fcmp_ordered("<=", values, self.spread(limit)))
+
+
+def _instructions(write: Callable[..., Any]) -> Any:
+    """Let compiled code call `write`, which gets `_Vectors` and then the arguments, and makes one word."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+        vectors = _Vectors(context, builder, signature.args[0], cgutils.unpack_tuple(builder, values[0]))
+        return write(vectors, *vectors.arguments)
+
+    def typed(_: Any, *arguments: Any) -> Any:
+        return types.int64(types.StarArgTuple.from_types(arguments)), generate
+
+    return intrinsic(typed)
+
+
+@_instructions
+def in_circle(v: _Vectors, xs: Any, ys: Any, first: Any, x: Any, y: Any, width: Any, height: Any, limit: Any) -> Any:
+    return v.within(v.squares(v.apart(xs, first, x, width), v.apart(ys, first, y, height)), limit)
+
+
+@_instructions
+def in_square(v: _Vectors, xs: Any, ys: Any, first: Any, x: Any, y: Any, width: Any, height: Any, limit: Any) -> Any:
+    return v.b.and_(v.within(v.apart(xs, first, x, width), limit), v.within(v.apart(ys, first, y, height), limit))
+
+
+@_instructions
+def in_ball(v: _Vectors, xs: Any, ys: Any, zs: Any, first: Any, x: Any, y: Any, z: Any, limit: Any) -> Any:
+    offsets = [v.b.fsub(v.load(data, first), v.spread(mine)) for data, mine in ((xs, x), (ys, y), (zs, z))]
+    return v.within(v.squares(*offsets), limit)
+
+
+@_instructions
+def differ(v: _Vectors, ids: Any, first: Any, mine: Any) -> Any:
+    return v.bits(v.b.icmp_signed("!=", v.load(ids, first), v.spread(mine)))
+
+
+@_instructions
+def append(v: _Vectors, found: Any, used: Any, first: Any, hits: Any) -> Any:
+    """List the rows of the set bits from `found[used]` on, and count them. It scribbles on `LANES` places in all."""
+    b, padded = v.b, bytearray(lane for lanes in _SET_BITS for lane in lanes + [0] * (LANES - len(lanes)))
+    table = cgutils.global_constant(b, "set_bits", cgutils.make_bytearray(padded))
+    lanes = v.load(b.bitcast(table, ir.IntType(8).as_pointer()), b.mul(hits, _WORD(LANES)))
+    rows = b.add(b.zext(lanes, ir.VectorType(_PLACE, LANES)), v.spread(b.trunc(first, _PLACE)))
+    b.store(rows, v.at(found, used), align=1)
+    return b.ctpop(hits)
