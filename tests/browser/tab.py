@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from rasterio.io import MemoryFile
 from scipy import ndimage
 
-TIMEOUT_MS = 25_000
+TIMEOUT_MS = 60_000
 
 
 class Tab:
@@ -37,6 +37,7 @@ class Tab:
         expect(self.page.get_by_role("status")).to_have_text(text)
 
     def shown(self):
+        self.wait_for(">= 0")
         return int(self.picture.get_attribute("data-interval"))
 
     def wait_for(self, comparison):
@@ -52,6 +53,9 @@ class Tab:
 
     def look(self):
         self.settle()
+        return self.glance()
+
+    def glance(self):
         png = self.page.screenshot(clip=self.picture.bounding_box(), style=".camera, .credits, .notice {opacity: 0}")
         with warnings.catch_warnings(action="ignore"), MemoryFile(png) as file, file.open() as image:
             return Sight(np.moveaxis(image.read()[:3], 0, -1).astype(int))

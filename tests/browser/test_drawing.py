@@ -143,7 +143,7 @@ def test_an_agent_among_too_many_to_list_is_picked_by_its_row(tab, show):
 
 def test_a_gltf_model_faces_the_way_that_its_agent_moves(tab, show, tmp_path):
     (tmp_path / "dart.glb").write_bytes(dart())
-    states = [{"id": [0], "lon": [10.0 + step], "lat": [step]} for step in (0, 1e-4)]
+    states = [{"id": [0], "lon": [10.0 + step], "lat": [step]} for step in (0.0, 1e-4)]
     show(EARTH, states, shows={"Dot": {"icon": embedded(tmp_path / "dart.glb"), "size": 30}})
 
     sight = tab.look()

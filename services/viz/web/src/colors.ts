@@ -57,8 +57,10 @@ export class Scale {
 
   /** The range only grows, so that a colour doesn't change its meaning with every interval. */
   cover(low: number, high: number): void {
-    this.low = Math.min(this.low, low);
-    this.high = Math.max(this.high, high);
+    // Its ends are round, to two digits of its length.
+    const step = this.field.kind === "float" && high > low ? 10 ** Math.floor(Math.log10(high - low) - 1) : 0;
+    this.low = Math.min(this.low, step ? Math.floor(low / step + 1e-9) * step : low);
+    this.high = Math.max(this.high, step ? Math.ceil(high / step - 1e-9) * step : high);
   }
 
   /** The `[slope, intercept]` from a frame's code for a value to its index in the palette. */

@@ -18,6 +18,12 @@ export function formatShort(value: number): string {
   return size >= 1e15 || (size > 0 && size < 1e-3) ? value.toExponential(0) : COMPACT.format(value + 0);
 }
 
+/** The greatest of 1, 2, 5, 10, 20 and so on that is not over `most`. */
+export function roundBelow(most: number): number {
+  const decade = 10 ** Math.floor(Math.log10(most || 1));
+  return decade * ([5, 2].find((step) => step * decade <= most) ?? 1);
+}
+
 export function formatField(field: Field, value: Value): string {
   if (Array.isArray(value)) return value.map(formatNumber).join(", ");
   if (field.kind === "bool") return String(Boolean(value));

@@ -44,7 +44,8 @@ export interface Frame {
 export type Wish = { from: number | null; color: string | null; agent: number | null };
 export type Place = { x: number; y: number; alt: number };
 
-const NEWBORN = -32768;
+/** In place of the motion of an agent that did not live at `from`. */
+export const NEWBORN = -32768;
 
 export async function getFrame(run: string, at: number | "newest", wish: Wish, signal: AbortSignal): Promise<Frame> {
   const [header, data] = await getBinary<Frame>(runUrl(run, ["frames", at], wish), signal);
@@ -52,6 +53,10 @@ export async function getFrame(run: string, at: number | "newest", wish: Wish, s
 }
 
 export const modulo = (value: number, period: number): number => value - period * Math.floor(value / period);
+
+export function motions({ data }: Frame, { motion, count }: Population): Int16Array | null {
+  return motion && new Int16Array(data.buffer, data.byteOffset + motion.offset, 2 * count);
+}
 
 /**
  * Reads where each agent is, with `lag` of its motion still to go: the twin of `place` in points.vertex.glsl.
@@ -62,16 +67,16 @@ export function places(frame: Frame, population: Population, lag: number, wrap: 
   const { count, position, motion, alt } = population;
   const [west, south, width, height] = frame.box;
   const positions = new Uint32Array(buffer, byteOffset + position.offset, 2 * count);
-  const motions = motion && new Int16Array(buffer, byteOffset + motion.offset, 2 * count);
+  const moved = motions(frame, population);
   const alts = alt && new Uint16Array(buffer, byteOffset + alt.offset, count);
   const back = lag * (motion?.scale ?? 0);
   const place = { x: 0, y: 0, alt: 0 };
   return (row) => {
     let x = (width * positions[2 * row]) / 2 ** 32;
     let y = (height * positions[2 * row + 1]) / 2 ** 32;
-    if (motions && motions[2 * row] !== NEWBORN) {
-      x -= back * motions[2 * row];
-      y -= back * motions[2 * row + 1];
+    if (moved && moved[2 * row] !== NEWBORN) {
+      x -= back * moved[2 * row];
+      y -= back * moved[2 * row + 1];
     }
     place.x = west + (wrap ? modulo(x, width) : x);
     place.y = south + (wrap ? modulo(y, height) : y);

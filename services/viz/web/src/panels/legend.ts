@@ -9,8 +9,9 @@ import { switchRow } from "./buttons";
 
 export class Legend {
   readonly element: HTMLElement;
-  private readonly rows: { icon: SVGSVGElement; count: HTMLElement }[];
+  private readonly rows: { row: HTMLElement; icon: SVGSVGElement; count: HTMLElement }[];
   private readonly keys = element("div");
+  private readonly usual = new Option("", "");
   private keyed = "";
 
   constructor(
@@ -18,30 +19,26 @@ export class Legend {
     redraw: () => void,
     colorBy: (field: string | null) => void,
   ) {
-    this.rows = looks.types.map(({ icon }) => ({
-      icon: drawing("0 0 24 24", "symbol", icon.path),
-      count: element("data"),
-    }));
-    const rows = looks.types.flatMap((look, index) => {
-      const { icon, count } = this.rows[index];
+    this.rows = looks.types.map((look) => {
+      const [icon, count] = [drawing("0 0 24 24", "symbol", look.icon.path), element("data")];
       const toggle = (visible: boolean) => {
         look.visible = visible;
         redraw();
       };
       const row = switchRow(true, toggle, icon, element("span", {}, look.type.name), count);
-      return look.complaint ? [row, element("p", { className: "complaint" }, look.complaint)] : [row];
+      const complaint = look.complaint && element("p", { className: "complaint" }, look.complaint);
+      return { row: element("div", { hidden: true }, row, complaint), icon, count };
     });
     const fields = looks.types
       .flatMap(({ type }) => type.fields)
       .filter(({ kind }) => kind !== "vector" && kind !== "label");
-    const shown = looks.types.map(({ type }) => fields.find(({ name }) => name === type.show.color)?.name ?? "type");
-    const usual = [...new Set(shown)].join(", ");
-    const names = [...new Set(fields.map(({ name }) => name))].filter((name) => name !== usual);
-    const choice = element("select", {}, new Option(usual, ""), ...names.map((name) => new Option(name, name)));
+    const names = [...new Set(fields.map(({ name }) => name))];
+    const others = element("optgroup", { label: "Fields" }, ...names.map((name) => new Option(name, name)));
+    const choice = element("select", {}, element("optgroup", { label: "As the model says" }, this.usual), others);
     choice.onchange = () => colorBy(choice.value || null);
     this.element = section(
       "Agents",
-      ...rows,
+      ...this.rows.map(({ row }) => row),
       element("label", { className: "choice" }, "Colour by", choice),
       this.keys,
     );
@@ -49,11 +46,15 @@ export class Legend {
 
   show(frame: Frame): void {
     this.looks.types.forEach((look, index) => {
-      const { icon, count } = this.rows[index];
+      const { row, icon, count } = this.rows[index];
+      row.hidden = look.rank === null;
       icon.firstElementChild?.setAttribute("d", look.icon.path);
       icon.style.color = look.scale ? "" : look.color;
       setText(count, formatNumber(frame.types[index].count));
     });
+    const present = this.looks.types.filter(({ rank }) => rank !== null);
+    const usual = present.map(({ type }) => type.fields.find(({ name }) => name === type.show.color)?.name ?? "type");
+    setText(this.usual, [...new Set(usual)].join(", "));
     const scales = [...new Set(this.looks.types.flatMap(({ scale }) => scale ?? []))];
     const keyed = JSON.stringify(scales.map(({ field, low, high }) => [field, formatNumber(low), formatNumber(high)]));
     if (keyed !== this.keyed) this.keys.replaceChildren(...scales.map((scale) => key(scale, scales.length > 1)));

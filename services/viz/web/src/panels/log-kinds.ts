@@ -22,7 +22,10 @@ export function logKinds(looks: Looks, redraw: () => void): { element: HTMLEleme
         look.visible = visible;
         redraw();
       };
-      panel.append(switchRow(true, toggle, swatch(look.color, "stroke"), element("span", {}, kind), count));
+      const aimed = frame.log.to_x[frame.log.kind.indexOf(kind)] !== null;
+      panel.append(
+        switchRow(true, toggle, swatch(look.color, aimed ? "stroke" : "ring"), element("span", {}, kind), count),
+      );
       panel.hidden = false;
     }
   }

@@ -4,7 +4,9 @@ import {
   Math as Angles,
   Cartesian2,
   Cartesian3,
+  Cartographic,
   Color,
+  Ellipsoid,
   GeographicTilingScheme,
   Globe,
   HeadingPitchRange,
@@ -54,11 +56,14 @@ export class Earth implements Surface {
       tilingScheme: new GeographicTilingScheme(),
       maximumLevel: 2,
     });
-    // Dimmed, so that the model is the brightest thing in view.
-    Object.assign(scene.imageryLayers.addImageryProvider(naturalEarth), {
-      brightness: 0.42,
-      saturation: 0.45,
+    // Dimmed, so that the model is the brightest thing in view. Close up it is one muddy colour, and fades out.
+    const world = Object.assign(scene.imageryLayers.addImageryProvider(naturalEarth), {
+      brightness: 0.5,
+      saturation: 0.55,
       gamma: 0.7,
+    });
+    scene.preUpdate.addEventListener(() => {
+      world.alpha = Angles.clamp(Math.log10(Math.max(scene.camera.positionCartographic.height / 40_000, 1)), 0, 1);
     });
     if (basemap) {
       const tiles = new UrlTemplateImageryProvider({ url: basemap, maximumLevel: 19 });
@@ -79,6 +84,21 @@ export class Earth implements Surface {
     const toward = -(x * dx + y * dy + z * dz * flattened);
     const lowest2 = x * x + y * y + z * z * flattened - toward ** 2 / distance2;
     return toward > 0 && toward < distance2 && lowest2 < 6_378_100 ** 2;
+  }
+
+  /** Each try meets an ellipsoid that is raised to the ground found by the last. */
+  under(x: number, y: number): Place | null {
+    let place: Place | null = null;
+    for (let tries = 0; tries < 3; tries++) {
+      const height: number = place && this.ground ? this.ground.at(place.x, place.y) : 0;
+      const { radii } = Ellipsoid.WGS84;
+      const raised = new Ellipsoid(radii.x + height, radii.y + height, radii.z + height);
+      const point = this.scene.camera.pickEllipsoid(new Cartesian2(x, y), raised);
+      if (!point) break;
+      const { longitude, latitude } = Cartographic.fromCartesian(point);
+      place = { x: Angles.toDegrees(longitude), y: Angles.toDegrees(latitude), alt: 0 };
+    }
+    return place;
   }
 
   origin([x, y, width, height]: Box): Matrix4 {
@@ -141,10 +161,11 @@ export class Earth implements Surface {
   }
 
   zoom(factor: number): void {
-    const { camera, canvas, globe } = this.scene;
-    const ray = camera.getPickRay(new Cartesian2(canvas.clientWidth / 2, canvas.clientHeight / 2));
-    const ahead = ray && globe.pick(ray, this.scene);
-    const free = ahead ? Cartesian3.distance(ahead, camera.positionWC) : camera.positionCartographic.height;
+    const { camera, canvas } = this.scene;
+    const ahead = this.under(canvas.clientWidth / 2, canvas.clientHeight / 2);
+    const free = ahead
+      ? Cartesian3.distance(this.world(ahead, new Cartesian3()), camera.positionWC)
+      : camera.positionCartographic.height;
     const range = this.following ? Cartesian3.magnitude(camera.position) : free;
     camera.moveForward(range - Angles.clamp(range / factor, 20, 10 * RADIUS_M));
   }

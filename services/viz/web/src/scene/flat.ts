@@ -58,6 +58,10 @@ export class Flat implements Surface {
     return false;
   }
 
+  under(): null {
+    return null;
+  }
+
   origin(): Matrix4 {
     const scale = this.metresPerUnit;
     return new Matrix4(0, 0, 1, 0, scale, 0, 0, 0, 0, scale, 0, 0, 0, 0, 0, 1);

@@ -4,6 +4,7 @@ import { Cartesian3, Color, ColorBlendMode, HeadingPitchRoll, Model, Transforms 
 import { PALETTE_SIZE } from "../colors";
 import { type Frame, type Population, places } from "../frames";
 import type { Look } from "../looks";
+import type { Facings } from "./facings";
 import { clampSize } from "./points";
 import type { Surface } from "./surface";
 
@@ -13,12 +14,12 @@ const SPREAD = 4;
 export class Models {
   /** Grows to the largest population seen, and is dealt out by row. */
   private readonly pool: (Model | null)[] = [];
-  private headings = new Map<number, number>();
   private failed = false;
 
   constructor(
     private readonly surface: Surface,
     private readonly look: Look,
+    private readonly facings: Facings,
     private readonly complain: (message: string) => void,
   ) {}
 
@@ -30,26 +31,20 @@ export class Models {
     const { look, pool } = this;
     const count = look.model && look.visible ? population.count : 0;
     while (look.model && pool.length < count) void this.load(look.model, pool.push(null) - 1);
-    const [now, start, end] = [lag, 1, 0].map((share) => places(frame, population, share, false));
-    const direction = frame.interval < (frame.from ?? 0) ? -1 : 1;
-    const headings = new Map<number, number>();
+    const now = places(frame, population, lag, false);
     pool.forEach((model, row) => {
       if (model) model.show = row < count;
       if (!model || row >= count) return;
-      const id = population.ids?.[row] ?? row;
-      const [from, to] = [start(row), end(row)];
-      const east = direction * (to.x - from.x) * Math.cos((to.y * Math.PI) / 180);
-      const north = direction * (to.y - from.y);
+      const place = now(row);
+      const [x, y] = this.facings.rows?.subarray(2 * row) ?? [0, 0];
       // Cesium turns a model's front to the east, and counts headings clockwise from there.
-      const heading = east || north ? Math.atan2(-north, east) : (this.headings.get(id) ?? 0);
-      headings.set(id, heading);
-      const position = this.surface.world(now(row), new Cartesian3());
+      const heading = Math.atan2(-y, x * Math.cos((place.y * Math.PI) / 180));
+      const position = this.surface.world(place, new Cartesian3());
       model.modelMatrix = Transforms.headingPitchRollToFixedFrame(position, new HeadingPitchRoll(heading));
       model.minimumPixelSize = SPREAD * clampSize(population.sizes?.[row] ?? look.size);
       const tint = this.tint(frame, population, row);
       if (tint || model.color) model.color = tint ?? Color.WHITE;
     });
-    this.headings = headings;
   }
 
   /** Without a colour from the model or the user, the file's own materials show. */

@@ -5,6 +5,7 @@ import { type Frame, type Log, modulo, type Place, places } from "../frames";
 import type { Looks } from "../looks";
 import { clampSize } from "./points";
 import type { Projector } from "./projector";
+import { drawScaleBar } from "./scale-bar";
 
 /** A record fades over so many frames. */
 const LOG_LIFE = 3;
@@ -47,6 +48,7 @@ export class Overlay {
     if (chosen) this.drawTrail(chosen.trail, screen);
     pen.restore();
     this.drawLabels(frame, lag, screen);
+    drawScaleBar(pen, screen);
     if (chosen?.place && screen.sees(chosen.place)) {
       const ring = new Path2D();
       ring.arc(screen.x, screen.y, screen.diameter(chosen.size) + 4, 0, 2 * Math.PI);

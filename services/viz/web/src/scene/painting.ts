@@ -2,14 +2,15 @@
 
 import type { Raster } from "../api";
 import { strip } from "../colors";
+import { roundBelow } from "../format";
 
-export const RELIEF = ["#6f665a", "#857a69", "#9c8f7b"];
+export const RELIEF = ["#7d7160", "#948670", "#ab9b82"];
 export const QUANTITY = ["#1c2733", "#35565e", "#6f8f7a", "#d6cf9f"];
 
 const RELIEF_PIXELS = 1536;
 const METRES_PER_DEGREE = 111_320;
-const SHADOW = [24, 29, 42];
-const SUNLIT = [226, 208, 178];
+const SHADOW = [30, 36, 54];
+const SUNLIT = [238, 218, 184];
 
 export function paint(raster: Raster): ImageData {
   return raster.elevation ? relief(raster) : ramp(raster);
@@ -40,14 +41,17 @@ function slopes({ cells, width, height, box }: Raster): [Float32Array, Float32Ar
 function relief(raster: Raster): ImageData {
   const { cells, width, height, low, high } = raster;
   const [east, north] = slopes(raster);
-  // Light is judged against this raster's own slopes, so that plains and mountains both read.
-  const typical = Math.sqrt(east.reduce((sum, slope, n) => sum + slope ** 2 + north[n] ** 2, 0) / east.length) || 1;
-  const light = east.map((slope, n) => Math.tanh((0.62 * (0.8 * slope - 0.6 * north[n])) / typical));
+  // Light comes from the north-west. It is judged against this raster's own slopes, so that plains and mountains both
+  // read, and land that all faces one way is not all in shadow.
+  const facing = east.map((slope, n) => 0.8 * slope - 0.6 * north[n]);
+  const mean = facing.reduce((sum, slope) => sum + slope) / facing.length;
+  const spread = Math.sqrt(facing.reduce((sum, slope) => sum + (slope - mean) ** 2, 0) / facing.length);
+  const light = facing.map((slope) => Math.tanh((slope - mean) / (1.9 * spread + 0.005)));
   const zoom = Math.max(RELIEF_PIXELS / Math.max(width, height), 1);
   const image = new ImageData(Math.round(width * zoom), Math.round(height * zoom));
   const { data, width: columns, height: rows } = image;
   const tints = strip(RELIEF, 256);
-  const contourM = roundStep((high - low) / 20);
+  const contourM = roundBelow((high - low) / 12);
   const pixelM = (raster.box[3] / rows) * METRES_PER_DEGREE;
   const steepness = east.map((slope, n) => (Math.hypot(slope, north[n]) * pixelM) / contourM);
 
@@ -76,10 +80,4 @@ function relief(raster: Raster): ImageData {
     }
   }
   return image;
-}
-
-/** The next of 1, 2, 5, 10, 20 and so on. */
-function roundStep(least: number): number {
-  const decade = 10 ** Math.floor(Math.log10(least || 1));
-  return decade * ([1, 2, 5].find((step) => step * decade >= least) ?? 10);
 }

@@ -30,6 +30,7 @@ import { PALETTE_SIZE, strip } from "../colors";
 import type { Frame, Population } from "../frames";
 import type { Icon } from "../icons";
 import type { Look, Looks } from "../looks";
+import type { Facings } from "./facings";
 import fragmentShader from "./points.fragment.glsl";
 import vertexShader from "./points.vertex.glsl";
 import { OPENING_PX, Projector } from "./projector";
@@ -51,7 +52,7 @@ declare module "@cesium/engine" {
   export const VertexArray: Private;
 }
 
-const ATTRIBUTES = { a_position: 0, a_motion: 1, a_color: 2, a_alt: 3, a_size: 4 };
+const ATTRIBUTES = { a_position: 0, a_motion: 1, a_color: 2, a_alt: 3, a_size: 4, a_facing: 5 };
 const SPRITE_PX = 128;
 const LARGEST_SIZE_PX = 40;
 
@@ -70,6 +71,7 @@ export class Points {
   constructor(
     private readonly surface: Surface,
     private readonly looks: Looks,
+    private readonly facings: Facings[],
   ) {
     this.context = (surface.scene as Private).context;
     surface.scene.primitives.add(this);
@@ -122,6 +124,7 @@ export class Points {
         : { value: Array(componentsPerAttribute).fill(0) };
     this.arrays = frame.types.map(({ count, position, motion, color, alt, sizes }, index) => {
       if (!count) return null;
+      const facing = this.facings[index].rows;
       const attributes = [
         column(position, 4, ComponentDatatype.UNSIGNED_SHORT),
         column(motion, 2, ComponentDatatype.SHORT),
@@ -130,13 +133,16 @@ export class Points {
         sizes
           ? { vertexBuffer: create(Float32Array.from(sizes, clampSize)), componentsPerAttribute: 1 }
           : { value: [clampSize(this.looks.types[index].size)] },
+        facing
+          ? { vertexBuffer: create(facing), componentsPerAttribute: 2 }
+          : column(motion, 2, ComponentDatatype.SHORT),
       ];
       return new VertexArray({ context, attributes });
     });
     this.uploaded = frame;
   }
 
-  private uniforms(frame: Frame, { motion, color, alt }: Population, look: Look, screen: Projector): object {
+  private uniforms(frame: Frame, { motion, color, alt, ids }: Population, look: Look, screen: Projector): object {
     const { surface } = this;
     const [x, y, width, height] = frame.box;
     const origin = surface.origin(frame.box);
@@ -147,7 +153,7 @@ export class Points {
       u_matrix: Matrix4.multiply(screen.matrix, origin, new Matrix4()),
       u_box: new Cartesian4(width, height, motion?.scale ?? 0, look.cell ? 0 : this.lag),
       u_marker: new Cartesian4(zoom, look.icon.spread, cellPx, surface.scene.canvas.width / screen.width),
-      u_coding: new Cartesian3(slope, intercept, frame.interval < (frame.from ?? 0) ? -1 : 1),
+      u_coding: new Cartesian3(slope, intercept, !ids && frame.interval < (frame.from ?? 0) ? -1 : 1),
       u_palette: this.palette(look),
       u_icon: this.sprite(look.icon),
     };
@@ -171,7 +177,13 @@ export class Points {
   }
 
   private program(look: Look): Private {
-    const flags = { EARTH: !this.surface.board, WRAP: this.surface.wrap, CELL: look.cell, TURNS: look.icon.turns };
+    const flags = {
+      EARTH: !this.surface.board,
+      WRAP: this.surface.wrap,
+      CELL: look.cell,
+      TURNS: look.icon.facing === "turns",
+      FLIPS: look.icon.facing === "flips",
+    };
     const defines = Object.entries(flags).flatMap(([name, on]) => (on ? [name] : []));
     return this.once(`program ${defines}`, () =>
       ShaderProgram.fromCache({

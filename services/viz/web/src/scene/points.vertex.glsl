@@ -6,11 +6,12 @@ in vec2 a_motion;
 in float a_color;
 in float a_alt;
 in float a_size;
+in vec2 a_facing;
 
 uniform mat4 u_matrix;
 uniform vec4 u_box; // the box's size; a step of a_motion; how much of the motion is still to go
 uniform vec4 u_marker; // the zoom at a depth of one; the icon's spread; a cell's side in pixels; the pixel ratio
-uniform vec3 u_coding; // slope and intercept from a_color to the palette; the sign of time's direction
+uniform vec3 u_coding; // slope and intercept from a_color to the palette; the sign of a_facing
 uniform sampler2D u_palette;
 
 out vec3 v_color;
@@ -80,7 +81,8 @@ vec4 project(vec2 offset) {
 }
 #endif
 
-vec2 place(vec2 motion) {
+vec2 place() {
+  vec2 motion = a_motion.x == -32768.0 ? vec2(0) : a_motion * u_box.z;
   vec2 offset = (a_position.yw - 32768.0 + a_position.xz / 65536.0) / 65536.0 * u_box.xy - motion * u_box.w;
 #ifdef WRAP
   offset -= u_box.xy * floor(offset / u_box.xy + 0.5);
@@ -93,16 +95,15 @@ float diameter(float depth) {
 }
 
 void main() {
-  vec2 motion = a_motion.x == -32768.0 ? vec2(0) : a_motion * u_box.z;
-  vec2 offset = place(motion);
+  vec2 offset = place();
   vec4 clip = project(offset);
   vec2 middle = clip.xy / clip.w;
   float side = u_marker.w * (u_marker.z > 0.0 ? u_marker.z : diameter(clip.w) * u_marker.y);
 
   v_facing = vec2(1, 0);
-#ifdef TURNS
-  if (motion != vec2(0)) {
-    vec4 ahead = project(offset + u_coding.z * normalize(motion) * max(length(motion), 1e-3 * length(u_box.xy)));
+#if defined(TURNS) || defined(FLIPS)
+  if (a_facing != vec2(0) && a_facing.x != -32768.0) {
+    vec4 ahead = project(offset + u_coding.z * normalize(a_facing) * max(1e-3 * length(u_box.xy), 1e-6));
     v_facing = normalize((ahead.xy / ahead.w - middle) * czm_viewport.zw);
   }
 #endif

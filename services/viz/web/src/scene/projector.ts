@@ -51,4 +51,4 @@ export class Projector {
 }
 
 /** Markers have the size that the model gives when what the camera was fitted to covers so many pixels. */
-export const OPENING_PX = 900;
+export const OPENING_PX = 1100;

@@ -18,6 +18,8 @@ export interface Surface {
   world(place: Place, result: Cartesian3): Cartesian3;
   /** Whether a point lies over the horizon. */
   hides(world: Cartesian3): boolean;
+  /** The ground under a point of the screen, where lengths are in metres. */
+  under(x: number, y: number): Place | null;
   /** From the shader's coordinates, which are centred on `box` to keep them small, to the scene's. */
   origin(box: Box): Matrix4;
   /** A box in the globe's degrees, for draping. */

@@ -14,6 +14,7 @@ import type { Looks } from "../looks";
 import type { Selection } from "../selection";
 import { drape } from "./drape";
 import { Earth } from "./earth";
+import { Facings } from "./facings";
 import { Flat } from "./flat";
 import { Ground } from "./ground";
 import { createScene, J2000, resize } from "./host";
@@ -36,6 +37,7 @@ export class View {
 
   private readonly surface: Surface;
   private readonly points: Points;
+  private readonly facings: Facings[];
   private readonly models: Models[];
   private readonly overlay: Overlay;
   private readonly drapes: Map<Raster, ImageryLayer[]>;
@@ -59,8 +61,11 @@ export class View {
         ? new Earth(scene, elevation ? new Ground(elevation) : null, basemap)
         : new Flat(scene, run.space, rasters.length > 0);
     this.drapes = new Map(rasters.map((raster) => [raster, drape(this.surface, raster)]));
-    this.points = new Points(this.surface, looks);
-    this.models = looks.types.map((look) => new Models(this.surface, look, viewer.complain));
+    this.facings = looks.types.map(() => new Facings());
+    this.points = new Points(this.surface, looks, this.facings);
+    this.models = looks.types.map(
+      (look, index) => new Models(this.surface, look, this.facings[index], viewer.complain),
+    );
     this.overlay = new Overlay(looks);
     this.element.append(scene.canvas, this.overlay.canvas);
 
@@ -86,6 +91,11 @@ export class View {
   /** Resolves once the frame has been drawn for the first time. */
   show(frame: Frame, glideMs: number): Promise<void> {
     if (frame.interval !== this.frame?.interval) this.overlay.add(frame.log, glideMs > 0);
+    frame.types.forEach((population, index) => {
+      const { facing } = this.looks.types[index].icon;
+      // An icon that flipped with every shuffle of its agent would flicker.
+      this.facings[index].update(frame, population, facing === "flips" && glideMs > 0 ? 3 : 0);
+    });
     this.frame = frame;
     this.glide = { began: performance.now(), ms: frame.from === null ? 0 : glideMs };
     this.points.show(frame);
