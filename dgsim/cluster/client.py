@@ -102,7 +102,8 @@ def _follow(session: Session, standing: control.Standing, watcher: Watcher) -> c
             sound_s = time.monotonic()
         elif time.monotonic() > sound_s + OUTAGE_PATIENCE_S:
             raise RunError(standing.outage)
-        session.phase(f"waiting: {standing.outage}" if standing.outage else standing.waiting or "running")
+        activity = "running" if standing.steering.hold_at is None else "paused"
+        session.phase(f"waiting: {standing.outage}" if standing.outage else standing.waiting or activity)
         if standing.interval != shown:
             watcher.interval(shown := standing.interval, standing.until)
         if standing.status != "running":

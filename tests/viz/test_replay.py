@@ -111,6 +111,21 @@ def test_a_file_that_is_replaced_or_deleted_is_not_mistaken(zoo_file, tmp_path):
         assert viewer.json("/api/runs")["runs"] == []
 
 
+def test_the_list_notices_that_an_ended_run_goes_on(tmp_path):
+    path = FakeRun(tmp_path / "zoo.dgsim").advance(2).finish("stopped")
+    with viewing(path) as viewer:
+
+        def listed():
+            state = viewer.json("/api/runs")["runs"][0]["state"]
+            return state["status"], state["interval"]
+
+        assert listed() == listed() == ("stopped", 2)
+        run = FakeRun(path, resume=True)
+        assert listed() == ("running", 2)
+        run.advance(3).finish()
+        assert listed() == ("done", 5)
+
+
 def test_a_folder_lists_the_runs_that_can_be_read_and_their_names_stay_text(tmp_path):
     name, dot = "<script>alert(1)</script>", {"id": [0], "x": [1.0], "y": [1.0]}
     with viewing(tmp_path, cluster=True, basemap="https://tiles.invalid/{z}/{x}/{y}.png") as viewer:

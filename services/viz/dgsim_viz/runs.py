@@ -41,11 +41,12 @@ class Run:
 
     def __init__(self, run_id: str, path: Path, live: Live | None) -> None:
         self.id, self.path, self._live = run_id, path, live
-        self._lock = threading.Lock()
+        self._lock, self._shown_lock = threading.Lock(), threading.Lock()
         self._state: State | None = None
         self._fresh_until_s = 0.0
         self._generation = -1
         self._shown: dict[int, Version] = {}
+        self._entry: dict[str, Any] = {}
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Reading]:
@@ -58,7 +59,7 @@ class Run:
             yield Reading(file, hot, self._shown)
 
     def note_shown(self, version: Version) -> None:
-        with self._lock:
+        with self._shown_lock:
             self._shown[version.interval] = version
             if len(self._shown) > _SHOWN_VERSIONS:
                 del self._shown[next(iter(self._shown))]
@@ -71,6 +72,16 @@ class Run:
                     self._state = self._look(reading)
                 self._fresh_until_s = time.monotonic() + (POLL_S if self._state.steerable else _RESTING_POLL_S)
             return self._state
+
+    def entry(self) -> dict[str, Any]:
+        """For the list. A cluster may have thousands of runs that have ended, and their files need not be opened."""
+        modified, entry = self.path.stat().st_mtime, self._entry
+        is_written = Path(f"{self.path}-wal").exists()
+        if is_written or entry.get("modified") != modified or entry["state"].status == "running":
+            with self._lock, self.reading() as reading:
+                self._state = self._look(reading)
+                self._entry = {"id": self.id, "name": reading.spec.name, "modified": modified, "state": self._state}
+        return self._entry
 
     def steer(self, command: Command) -> None:
         with self.reading() as reading:
@@ -134,9 +145,7 @@ class Runs:
         rows = []
         for run in self._scan().values():
             with contextlib.suppress(Error, NotFound, OSError):
-                with run.reading() as reading:
-                    name = reading.spec.name
-                rows.append({"id": run.id, "name": name, "modified": run.path.stat().st_mtime, "state": run.state()})
+                rows.append(run.entry())
         return sorted(rows, key=lambda row: row["modified"], reverse=True)
 
     def _scan(self) -> dict[str, Run]:
