@@ -27,7 +27,8 @@ def stored(field: Field, values: Any, who: Who, error: type[Error] = InputError)
     if given.dtype.kind not in "biuf":
         numeric = np.array([isinstance(value, int | float | np.number) for value in given.tolist()], dtype=bool)
         refuse_unless(numeric, "It takes a number.")
-        given = given.astype(np.float64)
+        if not all(isinstance(value, int) for value in given.tolist()) or field.kind == "float":
+            given = given.astype(np.float64)
     dtype = np.dtype(field.dtype)
     if field.kind == "enum":
         members = ", ".join(f"{name} ({number})" for name, number in field.members.items())

@@ -45,7 +45,7 @@ def _described(value: Any, functions: list[FunctionType]) -> Any:
             return str(value.dtype), value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
         case bool() | int() | float() | complex() | str() | bytes() | np.generic() | np.dtype() | range() | slice():
             return repr(value)
-    if (function := getattr(value, "py_func", value)) in functions:
+    if isinstance(function := getattr(value, "py_func", value), FunctionType) and function in functions:
         return functions.index(function)
     # A class, a module or a library's function. Any other object is refused by numba, so its type is enough.
     marks = [getattr(value, name, None) for name in ("__module__", "__name__", "_fields", "_field_defaults")]

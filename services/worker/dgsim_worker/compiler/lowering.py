@@ -30,9 +30,7 @@ def _place_of_text(texts: tuple[str, ...], text: str) -> int:
 
 
 class Lowering:
-    def __init__(
-        self, context: Any, builder: Any, layout: Layout, me: Handle, frame: Any
-    ) -> None:
+    def __init__(self, context: Any, builder: Any, layout: Layout, me: Handle, frame: Any) -> None:
         self._context, self._builder, self._me = context, builder, me
         self.layout, self.frame = layout, Code(types.int64, frame)
 

@@ -38,13 +38,21 @@ def merge(job: Job, step: Merge) -> None:
         if adds := job.received(f"add:{name}"):
             if "source" in adds:
                 adds = take(adds, np.lexsort((adds["order"], adds["source"])))
-            with np.errstate(all="ignore"):
-                np.add.at(totals := widen(column), adds[ADDRESS] - first, adds["value"])
+            totals = _added(widen(column), adds[ADDRESS] - first, adds["value"])
             columns[name] = admitted(job.spec.space, kind.fields[name], totals, who)
     staying = np.ones(span.last - span.first, bool)
     if removals := job.received("remove"):
         staying[removals[ADDRESS] - first] = False
     rewrite(job, span, columns, staying)
+
+
+def _added(totals: np.ndarray, rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Whole numbers that could wrap are added as Python's, so that a total that does not fit is refused."""
+    if totals.dtype.kind == "i" and np.abs(totals, dtype=float).max() + np.abs(amounts, dtype=float).sum() > 2.0**62:
+        totals, amounts = totals.astype(object), amounts.astype(object)
+    with np.errstate(all="ignore"):
+        np.add.at(totals, rows, amounts)
+    return totals
 
 
 def rewrite(job: Job, span: Span, columns: Table, staying: np.ndarray | None = None) -> None:
