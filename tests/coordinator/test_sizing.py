@@ -1,0 +1,42 @@
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dgsim_coordinator.sizing import MOST_CHUNKS, Sizing, chunk_size_for
+from dgsim_shared.versions import Chunk
+
+
+def spans(sizing, rows):
+    return sizing.behave_spans("Bird", [Chunk(count, {}) for count in rows], "fly", 2)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.lists(st.integers(1, 50_000), max_size=40), st.integers(1, 40), st.none() | st.floats(1e-9, 1e-3))
+def test_spans_cover_every_row_once(rows, workers, row_cost_s):
+    sizing = Sizing(None, workers, 0.002)
+    if row_cost_s:
+        sizing.note("fly", 1, row_cost_s)
+    for cut in (spans(sizing, rows), sizing.bulk_spans("Bird", [Chunk(count, {}) for count in rows])):
+        assert all(span.first < span.last for span in cut)
+        assert all(span.last == following.first for span, following in pairwise(cut))
+        assert [(cut[0].first, cut[-1].last)] == [(0, sum(rows))] if rows else not cut
+
+
+def test_unknown_work_is_spread_and_then_follows_its_cost():
+    sizing = Sizing(None, 3, 0.002)
+    assert len(spans(sizing, [1026])) == 24
+    sizing.note("fly", 1026, 0.001)
+    assert len(spans(sizing, [1026])) == 1
+    sizing.note("fly", 26, 26 * 5.0)
+    assert [span.last - span.first for span in spans(sizing, [26])] == [1] * 26
+
+
+def test_a_fixed_chunk_size_fixes_the_tasks():
+    assert [span.last for span in spans(Sizing(7, 1, 0.002), [7, 7, 3])] == [7, 14, 17]
+
+
+@pytest.mark.parametrize("rows", [10**6, 10**7, 10**9])
+def test_manifests_stay_small(rows):
+    assert 200 < rows / chunk_size_for(rows, None) <= MOST_CHUNKS
