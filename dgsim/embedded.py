@@ -12,7 +12,7 @@ from dgsim_coordinator.machine import Alarm, Archived, Commit, Event, Finish, In
 from dgsim_shared.control import Standing
 from dgsim_shared.errors import error_for
 from dgsim_shared.steering import Abort, Command, Steering
-from dgsim_shared.tasks import Behave, Failure, Task
+from dgsim_shared.tasks import Behave, Failure, Result, Task, task_id
 from dgsim_shared.versions import Manifest, RunRecord, Version
 from dgsim_stdb.archiver import Archiver
 from dgsim_stdb.runfile import RunFile
@@ -122,6 +122,8 @@ class Embedded:
     def _perform(self, task: Task) -> Event:
         began_s, used_s = time.perf_counter(), time.thread_time()
         reply = self._worker.perform(task, self._hot)
+        if not isinstance(reply, Result):  # there is no other worker to try, and no other store
+            return reply if isinstance(reply, Failure) else Failure(*task_id(reply), reply.message)
         # Waiting for the GIL is no work, but a long wait is a behaviour's own, and threads can share that.
         work_s = max(time.thread_time() - used_s, (time.perf_counter() - began_s) / 10)
         (self._light.add if work_s < LIGHT_TASK_S else self._light.discard)(_kind(task))

@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from dgsim.cli import catalog, cluster, reading, running, viewing
+from dgsim.cli import catalog, cluster, reading, running, steering, viewing
 from dgsim.cli.printing import note, show
 from dgsim_shared.errors import Error
 from dgsim_shared.release import VERSION
@@ -39,6 +39,7 @@ def _app() -> typer.Typer:
     for command in commands:
         app.command()(command)
     cluster.register(app)
+    steering.register(app)
     return app
 
 

@@ -1,16 +1,25 @@
 """The commands that run a cluster: `up` for all of it, and one for each service."""
 
-import logging
+import re
 import signal
 from pathlib import Path
 from threading import Event
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dgsim.cli.viewing import Port
+from dgsim_shared.errors import InputError
+from dgsim_shared.logs import log_as
+
+if TYPE_CHECKING:
+    from dgsim_shared.monitor import Monitor
 
 MAX_WORKERS = 256
+
+Monitored = Annotated[
+    str | None, typer.Option(metavar="[HOST:]PORT", help="Serve /healthz and /metrics here, by default on loopback.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -31,33 +40,40 @@ def up(
     run_cluster(folder, workers, port, stop, lambda text: typer.echo(text, err=True))
 
 
-def coordinator() -> None:
-    """Run the service that plans a cluster's intervals."""
+def coordinator(monitor: Monitored = None) -> None:
+    """Run the service that plans a cluster's intervals. A second one stands by to take over."""
     stop = _become_service("coordinator")
     from dgsim_coordinator.service import serve
     from dgsim_shared.settings import load_settings
 
-    serve(load_settings(), stop)
+    serve(load_settings(), _monitor(monitor), stop)
 
 
 def worker(
-    threads: Annotated[int, typer.Option(min=1, max=MAX_WORKERS, metavar="N", help="Tasks to work on at once.")] = 1,
+    threads: Annotated[
+        int,
+        typer.Option(min=1, max=MAX_WORKERS, metavar="N", help="Tasks to work on at once, each in its own process."),
+    ] = 1,
+    monitor: Monitored = None,
 ) -> None:
     """Run a worker. It executes the models that are submitted to its cluster."""
     stop = _become_service("worker")
     from dgsim_shared.settings import load_settings
     from dgsim_worker.service import serve
 
-    serve(load_settings(), threads, stop)
+    serve(load_settings(), threads, _monitor(monitor), stop)
 
 
-def stdb(folder: Annotated[Path, typer.Option("--dir", help="Where to keep run files.")] = Path("runs")) -> None:
+def stdb(
+    folder: Annotated[Path, typer.Option("--dir", help="Where to keep run files.")] = Path("runs"),
+    monitor: Monitored = None,
+) -> None:
     """Run the service that keeps a cluster's run files."""
     stop = _become_service("stdb")
     from dgsim_shared.settings import load_settings
     from dgsim_stdb.service import serve
 
-    serve(load_settings(), folder, stop)
+    serve(load_settings(), folder, _monitor(monitor), stop)
 
 
 def viz(
@@ -66,20 +82,29 @@ def viz(
         str, typer.Option(metavar="ADDRESS", help="Where to listen. Anywhere but loopback, a token is required.")
     ] = "127.0.0.1",
     port: Port = None,
+    monitor: Monitored = None,
 ) -> None:
     """Run the service that shows a cluster's runs in the browser."""
     stop = _become_service("viz")
     from dgsim.cluster.viewer import serve
 
-    serve(folder, host, port, stop)
+    serve(folder, host, port, _monitor(monitor), stop)
 
 
 def _become_service(name: str) -> Event:
-    logging.basicConfig(format=f"%(asctime)s {name}[%(process)d] %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    for package in ("dgsim", "dgsim_shared", "dgsim_stdb", "dgsim_coordinator", "dgsim_worker"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    logging.getLogger("pika").setLevel(logging.CRITICAL)  # it logs pages about what the broker module says in a line
+    log_as(name)
     return _stop_on_signal(then=signal.SIG_DFL)
+
+
+def _monitor(address: str | None) -> "Monitor":
+    from dgsim_shared.monitor import Monitor
+
+    if address is None:
+        return Monitor(None)
+    host, _, port = address.rpartition(":")
+    if not (re.fullmatch("[A-Za-z0-9.-]*", host) and re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16):
+        raise InputError(f"--monitor takes PORT or HOST:PORT, such as 9100 or 0.0.0.0:9100, not {address!r}.")
+    return Monitor((host or "127.0.0.1", int(port)))
 
 
 def _stop_on_signal(then: "signal._HANDLER") -> Event:

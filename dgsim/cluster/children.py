@@ -21,13 +21,17 @@ class Child:
         log: Path | None = None,
     ) -> None:
         self.name = name
-        self._log = log
-        with open(log or os.devnull, "ab") as file:
-            output = file if log else None
+        self._command, self._environment, self._folder, self._log = command, environment, folder, log
+        self.start()
+
+    def start(self) -> None:
+        self.started_s = time.monotonic()
+        with open(self._log or os.devnull, "ab") as file:
+            output = file if self._log else None
             self.process = subprocess.Popen(
-                command,
-                env=environment,
-                cwd=folder,
+                self._command,
+                env=self._environment,
+                cwd=self._folder,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from dgsim.cluster.session import OUTAGE_PATIENCE_S, Session
+from dgsim.cluster.session import Session
 from dgsim.progress import Watcher
 from dgsim_shared import control
 from dgsim_shared.broker import Broker
@@ -17,6 +17,7 @@ from dgsim_shared.errors import InputError, RunError, error_for
 from dgsim_shared.settings import Settings, load_settings
 from dgsim_shared.signing import sign, verified
 from dgsim_shared.sources import require_source
+from dgsim_shared.steering import Command
 from dgsim_shared.versions import Options, RunRecord
 from dgsim_stdb.outputs import check_output
 from dgsim_stdb.redis_store import check_store
@@ -24,6 +25,7 @@ from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.transfer import PIECE_BYTES, Draft, lineage, snapshot
 
 POLL_S = 0.05
+STEERING_PATIENCE_S = 30.0
 
 
 def check_reachable() -> None:
@@ -54,6 +56,13 @@ def run_on_cluster(path: Path, options: Options, pace: float | None, watcher: Wa
             draft.install()
     if standing.status == "failed":
         raise error_for(standing.error or "", standing.exit_status)
+
+
+def steer(run_id: str, command: Command) -> control.Standing:
+    with Broker(load_settings().broker) as broker:
+        if not broker.load(control.STDB).listeners:
+            raise RunError(control.NO_STDB)
+        return Session(broker, run_id, Watcher(), STEERING_PATIENCE_S).ask(control.Steer(command))
 
 
 def fetch(run_id: str, path: Path) -> None:
@@ -91,17 +100,14 @@ def _submit(session: Session, path: Path, submit: control.Submit) -> control.Sta
         session.phase("uploading")
         with snapshot(path) as stream:
             while data := stream.read(PIECE_BYTES):
-                session.ask(control.Upload(stream.tell() - len(data), data))
+                if isinstance(session.ask(control.Upload(stream.tell() - len(data), data)), control.Missing):
+                    break
     return answer
 
 
 def _follow(session: Session, standing: control.Standing, watcher: Watcher) -> control.Standing:
-    sound_s, shown = time.monotonic(), None
+    shown = None
     while True:
-        if not standing.outage:
-            sound_s = time.monotonic()
-        elif time.monotonic() > sound_s + OUTAGE_PATIENCE_S:
-            raise RunError(standing.outage)
         activity = "running" if standing.steering.hold_at is None else "paused"
         session.phase(f"waiting: {standing.outage}" if standing.outage else standing.waiting or activity)
         if standing.interval != shown:
@@ -114,10 +120,13 @@ def _follow(session: Session, standing: control.Standing, watcher: Watcher) -> c
 
 @contextmanager
 def _downloaded(session: Session, path: Path) -> Iterator[Draft]:
-    with closing(Draft(path)) as draft:
-        while data := session.ask(control.Download(draft.size)).data:
-            draft.append(data)
-        yield draft
+    while True:
+        with closing(Draft(path)) as draft:
+            while isinstance(piece := session.ask(control.Download(draft.size)), control.Piece):
+                if not piece.data:
+                    yield draft
+                    return
+                draft.append(piece.data)
 
 
 def _check_unchanged(path: Path, submitted: RunRecord, draft: Draft) -> None:

@@ -5,20 +5,18 @@ from typing import Any
 
 from dgsim.progress import Watcher
 from dgsim_shared import control
-from dgsim_shared.broker import Broker
+from dgsim_shared.broker import Broker, BrokerError
 from dgsim_shared.errors import RunError, error_for
 from dgsim_shared.ids import checked_run_id, new_id
 
-OUTAGE_PATIENCE_S = 20.0
-"""How long a part of the cluster may be away, as for a restart, before the client gives up."""
-ANSWER_PATIENCE_S = 600.0
-"""The service answers nobody while it copies a large run."""
-REPEAT_S = 5.0
+PATIENCE_S = 600.0
+"""The service may be restarting, and it answers nobody while it copies a large run."""
+REPEAT_S = 2.0
 
 
 class Session:
-    def __init__(self, broker: Broker, run_id: str, watcher: Watcher) -> None:
-        self._broker, self._run, self._watcher = broker, checked_run_id(run_id), watcher
+    def __init__(self, broker: Broker, run_id: str, watcher: Watcher, patience_s: float = PATIENCE_S) -> None:
+        self._broker, self._run, self._watcher, self._patience_s = broker, checked_run_id(run_id), watcher, patience_s
         self._client, self._number = new_id(), 0
         self._phase: str | None = None
         broker.listen(control.client_queue(self._client))
@@ -31,22 +29,24 @@ class Session:
     def ask(self, body: control.Question) -> Any:
         self._number += 1
         request = control.Request(self._client, self._number, self._run, body)
-        began_s = present_s = repeat_s = time.monotonic()
-        while (now_s := time.monotonic()) < began_s + ANSWER_PATIENCE_S:
-            if not self._broker.load(control.STDB).listeners:
-                if now_s > present_s + OUTAGE_PATIENCE_S:
-                    raise RunError(control.NO_STDB)
-                self.phase("waiting for the stdb service")
-                repeat_s = now_s
-            else:
-                present_s = now_s
-                if now_s >= repeat_s:
-                    self._broker.send(control.STDB, request)
-                    repeat_s = now_s + REPEAT_S
-            delivery = self._broker.receive(0.5)
-            if delivery and delivery.message.number == self._number:
+        repeat_s = time.monotonic()
+        give_up_s, outage = repeat_s + self._patience_s, None
+        while (now_s := time.monotonic()) < give_up_s and not (outage and self._watcher.wants_stop()):
+            if now_s >= repeat_s:
+                self._broker.send(control.STDB, request)
+                repeat_s = now_s + REPEAT_S
+            if not (delivery := self._broker.receive(0.5)):
+                if outage := self._outage():
+                    self.phase(f"waiting: {outage}")
+            elif delivery.message.number == self._number:
                 answer = delivery.message.body
                 if isinstance(answer, control.Rejected):
                     raise error_for(answer.message, answer.exit_status)
                 return answer
-        raise RunError("The stdb service does not answer. Check its log, and that it has this version of dgsim.")
+        raise RunError(outage or "The stdb service does not answer. Check its log, and its version of dgsim.")
+
+    def _outage(self) -> str | None:
+        try:
+            return None if self._broker.load(control.STDB).listeners else control.NO_STDB
+        except BrokerError as error:
+            return str(error)

@@ -24,6 +24,8 @@ ENV_HEADER = "# Written by `dgsim up`, which removes it when it stops.\n"
 WORKER_GRACE_S = 3.0
 SERVICE_GRACE_S = 30.0
 POLL_S = 0.1
+RESTART_S = 5.0
+"""The least time between two starts of one service."""
 
 
 def up(folder: Path, workers: int, port: int | None, stop: Event, say: Callable[[str], None]) -> None:
@@ -131,13 +133,13 @@ def _answers(port: int) -> bool:
 
 
 def _watch(servers: list[Child], services: list[Child], stop: Event, say: Callable[[str], None]) -> None:
-    living = list(services)
+    """A service that dies is started again. One that was asked to leave, and so exits with 0, is not."""
     while not stop.is_set():
         _check_alive(servers)
-        for child in list(living):
-            if obituary := child.obituary():
-                living.remove(child)
-                say(f"{obituary} Run that command in the cluster's folder to replace it.")
+        for child in services:
+            if child.process.poll() and time.monotonic() > child.started_s + RESTART_S:
+                say(f"{child.obituary()} Starting it again.")
+                child.start()
         time.sleep(POLL_S)
 
 

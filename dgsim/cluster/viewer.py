@@ -1,4 +1,4 @@
-"""The viewer, wired to a cluster: it reads Redis and the run files, and uses the broker only to pass on a command."""
+"""The viewer, wired to a cluster: it reads Redis and the run files, and uses the broker for commands and status."""
 
 import logging
 from collections.abc import Iterator
@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 
-from dgsim.cluster.session import Session
-from dgsim.progress import Watcher
+from dgsim.cluster.client import steer
+from dgsim.cluster.status import Status, take_status
 from dgsim_shared import control
 from dgsim_shared.broker import Broker
 from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.monitor import Monitor
+from dgsim_shared.pulses import VizPulse
 from dgsim_shared.settings import Settings, load_settings, load_viewer_settings
 from dgsim_shared.steering import Command
 from dgsim_shared.versions import RunRecord
@@ -21,12 +23,18 @@ from dgsim_viz.server import listen, serving
 log = logging.getLogger(__name__)
 
 
-def serve(folder: Path, host: str, port: int | None, stop: Event) -> None:
+def serve(folder: Path, host: str, port: int | None, monitor: Monitor, stop: Event) -> None:
     settings, viewer_settings = load_settings(), load_viewer_settings()
     check_store(settings.store)
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give --dir the one in which `dgsim stdb` keeps run files.")
-    with serving(Runs(folder, _Cluster(settings), cluster=True), viewer_settings, listen(host, port)) as url:
+    cluster = _Cluster(settings)
+    with (
+        Broker(settings.broker) as broker,
+        monitor.watching(broker, lambda: check_store(settings.store)),
+        serving(Runs(folder, cluster, cluster.status), viewer_settings, listen(host, port)) as url,
+    ):
+        monitor.report(VizPulse(monitor.name))
         # A token that was made up just now has no other way out. One from the settings stays out of the log.
         log.info("Ready at %s", url.partition("?")[0] if viewer_settings.token else url)
         stop.wait()
@@ -43,10 +51,12 @@ class _Cluster:
         return self.hot(record).standing()
 
     def steer(self, record: RunRecord, command: Command) -> None:
-        with _as_outage(), Broker(self._settings.broker) as broker:
-            if not broker.load(control.STDB).listeners:
-                raise RunError(control.NO_STDB)
-            Session(broker, record.id, Watcher()).ask(control.Steer(command))
+        with _as_outage():
+            steer(record.id, command)
+
+    def status(self) -> Status:
+        with _as_outage():
+            return take_status(self._settings)
 
 
 @contextmanager

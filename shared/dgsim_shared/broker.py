@@ -1,17 +1,18 @@
 """Typed messages over RabbitMQ. This is the only module that knows pika.
 
-Queues are durable and classic, and messages transient: whoever needs an answer asks again. pika's threads only put
-deliveries in an inbox, so a long task never holds up a heartbeat, and no exception is swallowed in a callback.
+Queues are durable and classic, and messages transient: whoever needs an answer asks again. So an outage is only a time
+in which messages are lost, and a `Broker` connects again by itself. pika's threads only put deliveries in an inbox, so
+no work holds up a heartbeat, and no exception is swallowed in a callback.
 """
 
 import logging
 import queue
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from threading import Event, Lock
+from threading import Event, RLock
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -22,18 +23,24 @@ from pika.adapters.thread_safe_connection import Channel, Connection
 from dgsim_shared.errors import InputError, RunError
 from dgsim_shared.settings import address_of
 
-HEARTBEAT_S = 10
+HEARTBEAT_S = 5
 CONNECT_TIMEOUT_S = 5
 BLOCKED_TIMEOUT_S = 30
 MAX_MESSAGE_BYTES = 16 * 2**20
 """RabbitMQ 4's limit, over which it closes the channel."""
 UNHEARD_TTL_MS = 10_000
+RETRY_S = 0.5
+BROADCASTS = "dgsim.broadcasts"
 
 log = logging.getLogger(__name__)
 
 
 class BrokerError(RunError):
     """The broker can't be reached, or has ended the connection."""
+
+
+class TakenError(BrokerError):
+    """Someone else listens to a queue that may have one listener."""
 
 
 class TooLargeError(RunError):
@@ -49,6 +56,7 @@ class Queue:
     """Many may listen, and a message stays until it is acknowledged. Otherwise one does, and unheard ones expire."""
     private: bool = False
     """It goes with the connection that listens to it."""
+    hears_broadcasts: bool = False
 
 
 class Load(NamedTuple):
@@ -61,63 +69,70 @@ class Delivery(NamedTuple):
     message: Any
     acknowledge: Callable[[], None]
     """Takes the message off a work queue."""
+    is_repeat: bool
+    """An earlier listener took it, and went without acknowledging it."""
 
 
 class Broker:
-    """One connection, which listens to at most one queue. Any thread may call it."""
+    """One connection at a time, which listens to at most one queue. Any thread may call it."""
 
     def __init__(self, url: str) -> None:
-        self._address = address_of(url)
-        self._inbox: queue.SimpleQueue[tuple[Channel, int, bytes]] = queue.SimpleQueue()
-        self._lock = Lock()
-        self._closed_because: BaseException | None = None
-        self._cancelled = False
-        parameters = _parameters(url)
-        try:
-            self._connection = Connection(
-                parameters, on_close_callback=self._on_close, timeout=CONNECT_TIMEOUT_S, work_queue_maxsize=0
-            )
-        except Exception as error:  # pika raises whatever stopped it, of several unrelated families
-            raise BrokerError(_why_not_connected(self._address, error)) from None
-        with self._translated():
-            self._sending = self._connection.channel()
+        """The first connection must succeed."""
+        self.outage: str | None = None
+        self.listens = 0
+        """How often listening has begun. Between two times, someone else may have had the queue."""
+        self._address, self._parameters = address_of(url), _parameters(url)
+        self._inbox: queue.SimpleQueue[tuple[Channel, Any, bytes]] = queue.SimpleQueue()
+        self._lock = RLock()
+        self._source: Queue | None = None
+        self._listening: Channel | None = None
+        self._retry_at_s = 0.0
+        self._connect()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._connection.close(timeout=CONNECT_TIMEOUT_S)
+        with self._lock:
+            self._retry_at_s, self.outage = float("inf"), "The connection to the broker is closed."
+            self._connection.abort(timeout=CONNECT_TIMEOUT_S)
+
+    @property
+    def is_listening(self) -> bool:
+        channel = self._listening
+        return channel is not None and channel.is_open and self._connection.is_open
 
     def listen(self, source: Queue, prefetch: int = 0) -> None:
-        """Begin to take messages. `prefetch` is how many of a work queue's may be unacknowledged at once."""
-        self._source, self._prefetch, self._cancelled = source, prefetch, False
-        self._decoder = msgspec.msgpack.Decoder(source.messages)
-        with self._translated():
-            self._listening = self._connection.channel()
-            _declare(self._listening, source)
-            self._listening.basic_qos(prefetch_count=prefetch)
-            self._listening.add_on_cancel_callback(self._on_cancel)
-            try:
-                self._listening.basic_consume(
-                    source.name, self._on_message, auto_ack=not source.work, exclusive=not source.work
-                )
-            except exceptions.ChannelClosedByBroker as error:
-                if "exclusive use" not in error.reply_text:
-                    raise
-                raise BrokerError(f"Another {source.name} service is already running at {self._address}.") from None
+        """Begin to take messages. `prefetch` is how many of a work queue's may be unacknowledged at once.
+
+        After a `TakenError`, `receive` goes on trying for the queue.
+        """
+        self._source, self._prefetch, self._decoder = source, prefetch, msgspec.msgpack.Decoder(source.messages)
+        self._listen(source)
+
+    def stop_listening(self) -> None:
+        """What has been delivered can still be received and acknowledged."""
+        with self._lock, suppress(BrokerError), self._translated():
+            self._source = None
+            if self._listening and self.is_listening:
+                self._listening.basic_cancel(self._consumer)
 
     def receive(self, timeout_s: float) -> Delivery | None:
         """The next message. None if none comes in time, or if it is malformed."""
+        if self._source and not self.is_listening and time.monotonic() >= self._retry_at_s:
+            with suppress(BrokerError):
+                self._listen(self._source)
         try:
-            channel, tag, body = self._inbox.get(timeout=max(timeout_s, 0))
+            channel, method, body = self._inbox.get(timeout=max(timeout_s, 0))
         except queue.Empty:
-            self._keep_listening()
             return None
-        acknowledge = partial(self._acknowledge, channel, tag)
+        if not channel.is_open:  # it has gone back to its queue, or is from before an outage
+            return None
+        acknowledge = partial(self._acknowledge, channel, method.delivery_tag)
         try:
-            return Delivery(self._decoder.decode(body), acknowledge)
+            return Delivery(self._decoder.decode(body), acknowledge, method.redelivered)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            log.warning("Dropped a malformed message from %s: %.200r", self._source.name, str(error))
+            log.warning("Dropped a malformed message: %.200s", error)
             acknowledge()
             return None
 
@@ -131,60 +146,114 @@ class Broker:
                     handle(delivery.message)
 
     def send(self, target: Queue, message: msgspec.Struct) -> None:
-        """It is lost if the queue does not exist: `load` or `listen` makes it."""
+        """It is lost in an outage, or if the queue does not exist: `load` or `listen` makes it."""
+        self._publish("", target.name, message)
+
+    def broadcast(self, message: msgspec.Struct) -> None:
+        self._publish(BROADCASTS, "", message)
+
+    def load(self, target: Queue) -> Load:
+        """Raises `BrokerError` in an outage."""
+        with self._translated():
+            return _declare(self._channel(), target)
+
+    def purge(self, target: Queue) -> None:
+        with suppress(BrokerError), self._translated():
+            _declare(channel := self._channel(), target)
+            channel.queue_purge(target.name)
+
+    def _connect(self) -> None:
+        self._closed_because: BaseException | None = None
+        try:
+            self._connection = Connection(
+                self._parameters, on_close_callback=self._on_close, timeout=CONNECT_TIMEOUT_S, work_queue_maxsize=0
+            )
+        except Exception as error:  # pika raises whatever stopped it, of several unrelated families
+            raise BrokerError(_why_not_connected(self._address, error)) from None
+        with self._translated():
+            self._sending = self._connection.channel()
+            self._sending.exchange_declare(BROADCASTS, "fanout", durable=True)
+
+    def _channel(self) -> Channel:
+        """The one for sending, on a new connection if need be. pika only logs a publish on a closed channel."""
+        with self._lock:
+            if self.outage or not (self._sending.is_open and self._connection.is_open):
+                if self.outage is None:
+                    self.outage = self._why_lost(exceptions.ChannelWrongStateError("it closed the channel"))
+                    log.warning("%s. Connecting again.", self.outage)
+                elif time.monotonic() < self._retry_at_s:
+                    raise BrokerError(self.outage)
+                self._listening = None
+                try:
+                    self._connection.abort(timeout=1)
+                    self._connect()
+                except BrokerError:
+                    self._retry_at_s = time.monotonic() + RETRY_S
+                    raise BrokerError(self.outage) from None
+                self.outage = None
+                log.info("The broker is back.")
+            return self._sending
+
+    def _listen(self, source: Queue) -> None:
+        """A deleted queue ends consuming, and `consumer_timeout` closes the channel, both without an exception."""
+        with self._lock, self._translated():
+            if self.is_listening:
+                return
+            others = _declare(self._channel(), source).listeners
+            self._retry_at_s = time.monotonic() + RETRY_S
+            taken = TakenError(f"Another {source.name} service is already running at {self._address}.")
+            if others and not source.work:
+                raise taken
+            channel = self._connection.channel()
+            if source.hears_broadcasts:
+                channel.queue_bind(source.name, BROADCASTS, "")
+            channel.basic_qos(prefetch_count=self._prefetch)
+            channel.add_on_cancel_callback(lambda _: channel.abort())
+            try:
+                self._consumer = channel.basic_consume(
+                    source.name, self._on_message, auto_ack=not source.work, exclusive=not source.work
+                )
+            except exceptions.ChannelClosedByBroker as error:
+                if "exclusive use" not in error.reply_text:
+                    raise
+                raise taken from None
+            self._listening, self._acknowledges = channel, source.work
+            self.listens += 1
+
+    def _publish(self, exchange: str, key: str, message: msgspec.Struct) -> None:
         body = msgspec.msgpack.encode(message)
         if len(body) > MAX_MESSAGE_BYTES:
             raise TooLargeError(
                 f"A {type(message).__name__} message takes {len(body) / 2**20:.0f} MiB, and the broker carries 16 at "
                 "most. Raise --chunk-size, so that there are fewer chunks to list."
             )
-        with self._translated():
-            # pika only logs a publish on a closed channel.
-            if not self._sending.is_open:
-                raise exceptions.ChannelWrongStateError("it closed the channel")
-            self._sending.basic_publish("", target.name, body)
-
-    def load(self, target: Queue) -> Load:
-        with self._translated():
-            return _declare(self._sending, target)
-
-    def purge(self, target: Queue) -> None:
-        with self._translated():
-            _declare(self._sending, target)
-            self._sending.queue_purge(target.name)
-
-    def _keep_listening(self) -> None:
-        """A deleted queue ends consuming, and `consumer_timeout` closes the channel, both without an exception."""
-        with self._lock, self._translated():
-            if self._cancelled or not self._listening.is_open:
-                self._listening.abort()
-                self.listen(self._source, self._prefetch)
-                log.warning("The broker stopped delivering from %s. Listening again.", self._source.name)
+        with suppress(BrokerError), self._translated():
+            self._channel().basic_publish(exchange, key, body)
 
     def _acknowledge(self, channel: Channel, tag: int) -> None:
-        if self._source.work and channel.is_open:
-            with self._translated():
+        if self._acknowledges and channel.is_open:
+            with suppress(BrokerError), self._translated():
                 channel.basic_ack(tag)
 
     def _on_message(self, channel: Channel, method: Any, _properties: object, body: bytes) -> None:
-        self._inbox.put((channel, method.delivery_tag, body))
-
-    def _on_cancel(self, _frame: object) -> None:
-        self._cancelled = True
+        self._inbox.put((channel, method, body))
 
     def _on_close(self, _connection: object, reason: BaseException) -> None:
         self._closed_because = reason
+
+    def _why_lost(self, error: BaseException) -> str:
+        reason = self._closed_because or error
+        if isinstance(reason, exceptions.ConnectionBlockedTimeout):
+            return f"The broker at {self._address} is short of disk space or memory"
+        cause = getattr(reason, "reply_text", None) or str(reason) or type(reason).__name__
+        return f"Lost the broker at {self._address}: {cause}"
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
             yield
         except (exceptions.AMQPError, OSError) as error:
-            reason = self._closed_because or error
-            if isinstance(reason, exceptions.ConnectionBlockedTimeout):
-                raise BrokerError(f"The broker at {self._address} is short of disk space or memory.") from None
-            cause = getattr(reason, "reply_text", None) or str(reason) or type(reason).__name__
-            raise BrokerError(f"Lost the broker at {self._address}: {cause}") from None
+            raise BrokerError(self._why_lost(error)) from None
 
 
 def _parameters(url: str) -> pika.URLParameters:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from dgsim_shared.broker import Queue
 from dgsim_shared.ids import Id
+from dgsim_shared.pulses import Pulse
 from dgsim_shared.steering import Command, IntervalsPerSecond, Steering
 from dgsim_shared.tasks import Reply, Task
 from dgsim_shared.versions import Options, RunRecord, Status
@@ -18,6 +19,8 @@ class Begin(Struct, frozen=True, tag=True):
 
     record: RunRecord
     steering: Steering
+    fingerprint: str | None = None
+    """That of the generation before, if this one recovers from a fault and so must give the same bits."""
 
 
 class Saved(Struct, frozen=True, tag=True):
@@ -59,6 +62,8 @@ class Unknown(Struct, frozen=True, tag=True):
 
     run: Id
     generation: int
+    loss: str | None = None
+    """What the store has lost, if that is why."""
 
 
 class Upload(Struct, frozen=True, tag=True):
@@ -115,7 +120,7 @@ class Received(Struct, frozen=True, tag=True):
 
 
 class Missing(Struct, frozen=True, tag=True):
-    """Upload the run file, and submit again."""
+    """The service lacks the run file, or the start of this transfer. Begin the transfer again."""
 
 
 class Standing(Struct, frozen=True, tag=True):
@@ -147,7 +152,7 @@ class Response(Struct, frozen=True):
 
 
 TASKS = Queue("dgsim.tasks", Task, work=True)
-COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply)
+COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply | Pulse, hears_broadcasts=True)
 STDB = Queue("dgsim.stdb", Request | Progress | Ended | Unknown)
 
 NO_COORDINATOR = "No coordinator is running. Start one with `dgsim coordinator`."
@@ -156,3 +161,7 @@ NO_STDB = "No stdb service is running. Start one with `dgsim stdb`."
 
 def client_queue(client: Id) -> Queue:
     return Queue(f"dgsim.client.{client}", Response, private=True)
+
+
+def pulse_queue(client: Id) -> Queue:
+    return Queue(f"dgsim.pulses.{client}", Pulse, private=True, hears_broadcasts=True)

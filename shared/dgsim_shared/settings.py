@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from dgsim_shared.errors import InputError
 
 _DEFAULT_PORTS = {"amqp": 5672, "amqps": 5671, "redis": 6379, "rediss": 6379}
+_CLUSTER = "+cluster"
 _LEAST_TOKEN_CHARACTERS = 16
 
 
@@ -69,7 +70,7 @@ def load_viewer_settings() -> ViewerSettings:
 def address_of(url: str) -> str:
     """The host and port of a well-formed URL: the part that may be shown."""
     parts = urlsplit(url)
-    return f"{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme]}"
+    return f"{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme.removesuffix(_CLUSTER)]}"
 
 
 def _read(kind: type[S]) -> S:
@@ -94,7 +95,8 @@ def _check_url(name: str, url: str, scheme: str) -> None:
         parts = urlsplit(url)
         # An @ after the host means that a / ? or # has cut the password short, and its start would pass for the port.
         cut_short = "@" in parts.path + parts.query + parts.fragment
-        well_formed = parts.scheme in (scheme, scheme + "s") and parts.hostname and parts.port != 0 and not cut_short
+        plain = parts.scheme.removesuffix(_CLUSTER if scheme == "redis" else "")
+        well_formed = plain in (scheme, scheme + "s") and parts.hostname and parts.port != 0 and not cut_short
         (parts.hostname or "").encode("idna")
     except ValueError:
         well_formed = False

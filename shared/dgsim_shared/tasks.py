@@ -196,6 +196,35 @@ class Refusal(Struct, frozen=True, tag=True):
     generation: int
     number: int
     message: str
+    rest_s: float = 0.0
+    """How long the worker then stays away, so that it does not empty the queue that the others are working on."""
 
 
-Reply = Result | Failure | Refusal
+class Crash(Struct, frozen=True, tag=True):
+    """A process died with the task in hand."""
+
+    run: str
+    generation: int
+    number: int
+    message: str
+    """What the task was, and what is known of the death."""
+    is_witnessed: bool
+    """The worker saw the task's own process die. Otherwise a whole worker vanished, which has many innocent causes."""
+
+
+class Loss(Struct, frozen=True, tag=True):
+    """A blob that the task needs is missing or damaged, so the run must go back to its file."""
+
+    run: str
+    generation: int
+    number: int
+    message: str
+
+
+Reply = Result | Failure | Refusal | Crash | Loss
+TaskId = tuple[str, int, int]
+
+
+def task_id(message: Task | Reply) -> TaskId:
+    """What a task and its replies share."""
+    return message.run, message.generation, message.number

@@ -1,4 +1,4 @@
-from dgsim_coordinator.service import Stopwatch
+from dgsim_coordinator.clocks import Stopwatch
 from dgsim_shared.tasks import Result
 
 

@@ -114,14 +114,14 @@ def test_another_archiver_can_take_over(tmp_path):
     assert faults_in(run.file.path) == []
 
 
-def test_a_run_whose_last_state_is_lost_has_failed(tmp_path):
+def test_a_run_whose_last_state_is_lost_stays_unfinished_at_its_last_kept(tmp_path):
     run = FakeRun(tmp_path / "a.dgsim", keep_every=4).advance(6)
     run.archiver.sweep()
     run.hot.clear()
     with pytest.raises(BlobError, match="lost interval 6"):
         run.finish()
     with RunFile.open(run.file.path) as file:
-        assert (file.record().status, file.reached().interval) == ("failed", 4)
+        assert (file.record().status, file.reached().interval) == ("running", 4)
 
 
 def test_each_change_of_fingerprint_is_recorded_with_its_first_interval(tmp_path):

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec.structs import replace
+
 from dgsim_coordinator.intervals import Intervals
 from dgsim_coordinator.rounds import Round
 from dgsim_coordinator.sizing import Sizing
 from dgsim_shared.errors import Error
 from dgsim_shared.spec import Spec
 from dgsim_shared.steering import Steering
-from dgsim_shared.tasks import Failure, Refusal, Reply, Result, Task
+from dgsim_shared.tasks import Failure, Result, Task
 from dgsim_shared.versions import Manifest, RunRecord, Version
 
-MIN_PATIENCE_S = 30.0
-REFUSED_RETRY_S = 1.0
 UNARCHIVED_AGENTS = 4_000_000
 UNARCHIVED_INTERVALS = 512
 
@@ -33,12 +33,10 @@ class Alarm:
 
 
 @dataclass(frozen=True)
-class Tick:
-    """Time has passed. `idle` says that no task waits in a queue, so one without a reply may have been lost."""
+class Capacity:
+    """The workers can now take this many tasks at once."""
 
-    now_s: float
     workers: int
-    idle: bool
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ class Finish:
     exit_status: int = 0
 
 
-Event = Reply | Archived | Steering | Alarm | Tick
+Event = Result | Failure | Archived | Steering | Alarm | Capacity
 Instruction = Put | Send | Commit | Finish
 
 
@@ -78,14 +76,13 @@ class _Barrier:
     """The tasks of one round, by number."""
 
     waiting: dict[int, Task] = field(default_factory=dict)
-    resend_at_s: dict[int, float] = field(default_factory=dict)
     results: dict[int, Result] = field(default_factory=dict)
 
 
 class RunMachine:
     """Takes a run from `version` to `record.options.until`. With no version, `manifest` is what setup made.
 
-    Instructions must be carried out in order. Replies may come late, twice or never.
+    Instructions must be carried out in order. Results may come late or twice; the wiring sees to it that they come.
     """
 
     def __init__(
@@ -96,9 +93,11 @@ class RunMachine:
         manifest: Manifest,
         workers: int,
         task_cost_s: float,
+        fingerprint: str | None = None,
+        first_number: int = 0,
     ) -> None:
-        self.fingerprint: str | None = None
-        """That of the first worker to answer."""
+        self.fingerprint = fingerprint
+        """Unless it is given, that of the first worker to answer."""
         self.steering = Steering()
         self.alarm_s: float | None = None
         """When to send `Alarm`, if only the limit on the pace is holding the run."""
@@ -108,9 +107,9 @@ class RunMachine:
         self._rounds = self._intervals.advance()
         self._barrier = _Barrier()
         self._archived = self._intervals.interval
-        self._tasks_sent = 0
+        self._number = first_number
         self._now_s: float | None = None
-        self._slowest_s = self._compile_seconds = 0.0
+        self._compile_seconds = 0.0
         self._paced_s = float("-inf")
         """When the latest interval was due to begin."""
         self._finished = False
@@ -123,8 +122,8 @@ class RunMachine:
         if self._finished:
             return []
         match event:
-            case Tick():
-                return self._on_tick(event)
+            case Capacity(workers):
+                self._sizing.workers = max(workers, 1)
             case Steering():
                 self.steering = event
             case Alarm(now_s):
@@ -135,29 +134,13 @@ class RunMachine:
                 return self._on_reply(event)
         return [] if self._barrier.waiting else self._from_edge()
 
-    def _on_tick(self, tick: Tick) -> list[Instruction]:
-        self._now_s, self._sizing.workers = tick.now_s, max(tick.workers, 1)
-        patient_until_s = tick.now_s + max(MIN_PATIENCE_S, 4 * self._slowest_s)
-        due = self._barrier.resend_at_s
-        again: list[Instruction] = []
-        for number, task in self._barrier.waiting.items():
-            if not tick.idle or number not in due:
-                due[number] = patient_until_s
-            elif tick.now_s >= due[number]:
-                self._slowest_s = max(self._slowest_s, (patient_until_s - tick.now_s) / 2)
-                due[number] = patient_until_s
-                again.append(Send(task))
-        return again
-
-    def _on_reply(self, reply: Reply) -> list[Instruction]:
+    def _on_reply(self, reply: Result | Failure) -> list[Instruction]:
         if isinstance(reply, Failure):
             return self._finish("failed", reply.message, reply.exit_status)
-        if isinstance(reply, Refusal) or reply.fingerprint != (self.fingerprint or reply.fingerprint):
-            self._barrier.resend_at_s[reply.number] = (self._now_s or 0.0) + REFUSED_RETRY_S
-            return []
+        if reply.fingerprint != (self.fingerprint or reply.fingerprint):  # it was sent before the run had one
+            return [Send(replace(self._barrier.waiting[reply.number], fingerprint=self.fingerprint))]
         self.fingerprint = reply.fingerprint
         self._compile_seconds += reply.compile_seconds
-        self._slowest_s = max(self._slowest_s, reply.seconds)
         del self._barrier.waiting[reply.number]
         self._barrier.results[reply.number] = reply
         if self._barrier.waiting:
@@ -215,11 +198,11 @@ class RunMachine:
         record, intervals = self._record, self._intervals
         manifest = intervals.manifest_key()
         for step, parcels in planned:
-            self._tasks_sent += 1
-            self._barrier.waiting[self._tasks_sent] = Task(
+            self._number += 1
+            self._barrier.waiting[self._number] = Task(
                 record.id,
                 record.generation,
-                self._tasks_sent,
+                self._number,
                 record.spec,
                 record.signature,
                 record.options.compiled,

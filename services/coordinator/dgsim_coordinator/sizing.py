@@ -9,10 +9,12 @@ from dgsim_shared import tasks
 from dgsim_shared.tasks import SLOTS, Span
 from dgsim_shared.versions import Chunk
 
-CHUNK_ROWS = 4096
+CHUNK_ROWS = 2048
 MOST_CHUNKS = 1024
 """Beyond this many, chunks grow instead, so that manifests stay small."""
 MOST_TASK_ROWS = 131_072
+MOST_TASKS_A_WORKER = 16
+RIMMED_TASK_S = 0.5
 PART_COST_S = 0.0005
 """What each behaviour and each query adds to a task, however few its rows."""
 LONGEST_TASK_S = 2.0
@@ -60,9 +62,11 @@ class Sizing:
             return 8 * self.workers
         seconds = rows * self._row_cost_s[work]
         worth_sending = max(int(seconds / (8 * (self._task_cost_s + parts * PART_COST_S))), 1)
-        count = max(
-            min(worth_sending, 4 * self.workers if self.workers > 1 else 1), math.ceil(seconds / LONGEST_TASK_S)
-        )
+        # Short tasks end together. But in a large population each also reads a rim of its neighbours' chunks.
+        each = 1 if self.workers == 1 else MOST_TASKS_A_WORKER
+        if rows > tasks.SMALL_ROWS:
+            each = min(each, math.ceil(seconds / self.workers / RIMMED_TASK_S))
+        count = max(min(worth_sending, each * self.workers), math.ceil(seconds / LONGEST_TASK_S))
         return count if count < self.workers else math.ceil(count / self.workers) * self.workers
 
 

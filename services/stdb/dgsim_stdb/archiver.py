@@ -11,6 +11,7 @@ from dgsim_shared.spec import AgentType, Spec
 from dgsim_shared.versions import Chunk, Manifest, Options, RunRecord, Status, Version
 from dgsim_stdb.batches import batches
 from dgsim_stdb.blobs import BlobError, decode_column, decode_record, interval_of
+from dgsim_stdb.database import DamagedFileError
 from dgsim_stdb.digest import digest_of, hash_sum
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.store import HotStore
@@ -30,6 +31,11 @@ def reopen(file: RunFile, options: Options) -> RunRecord:
             error=None,
             fingerprints=tuple(change for change in record.fingerprints if change[0] <= last),
         )
+
+
+def is_loss(error: BaseException) -> bool:
+    """Whether the hot store lacks or has damaged something. The run can then go on from its file."""
+    return isinstance(error, BlobError) and not isinstance(error, DamagedFileError)
 
 
 class Archiver:
@@ -67,6 +73,8 @@ class Archiver:
         if head is None or head.interval <= archived:
             return archived
         versions = self._hot.versions(archived + 1, head.interval)
+        if len(versions) != head.interval - archived:
+            raise BlobError(f"The store lost intervals between {archived} and {head.interval}.")
         record = self._file.record()
         spec = self._spec_of(record)
         with self._file.transaction():
@@ -104,8 +112,9 @@ class Archiver:
                 self._note(fingerprint)
                 file.update(status=status, error=error, seconds={**file.record().seconds, **seconds})
         except Error as failure:
-            with contextlib.suppress(Error):  # a disk too full for a state often has room for a record
-                file.update(status="failed", error=error or str(failure))
+            if not is_loss(failure):
+                with contextlib.suppress(Error):  # a disk too full for a state often has room for a record
+                    file.update(status="failed", error=error or str(failure))
             raise
 
     def _spec_of(self, record: RunRecord) -> Spec:

@@ -8,10 +8,10 @@ from dgsim_shared.geometry import box_around
 from dgsim_shared.spec import AgentType, Field, Space
 from dgsim_shared.versions import Chunk
 from dgsim_stdb.blobs import Table, checksum_of, decode_column, encode_column, key_for
-from dgsim_stdb.store import Store
+from dgsim_stdb.store import Blobs
 
 
-def read_columns(store: Store, chunks: Sequence[Chunk], fields: Iterable[Field]) -> Table:
+def read_columns(store: Blobs, chunks: Sequence[Chunk], fields: Iterable[Field]) -> Table:
     """The chunks' rows end to end, as read-only arrays of the stored types."""
     fields = list(fields)
     blobs = store.get([chunk.columns[field.name] for field in fields for chunk in chunks])

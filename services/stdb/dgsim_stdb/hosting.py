@@ -11,11 +11,17 @@ from dgsim_shared.broker import Broker, BrokerError
 from dgsim_shared.control import COORDINATOR, NO_COORDINATOR, Begin, Ended, Progress, Saved, Standing, Unknown
 from dgsim_shared.errors import Error, InputError, RunError
 from dgsim_shared.ids import checked_run_id, is_run_id
+from dgsim_shared.pulses import Hosted
 from dgsim_shared.steering import Command, Steering
 from dgsim_shared.versions import Options, RunRecord
-from dgsim_stdb.archiver import Archiver, reopen
-from dgsim_stdb.redis_store import RedisStore, clear_run, stored_runs
+from dgsim_stdb.archiver import Archiver, is_loss, reopen
+from dgsim_stdb.blobs import BlobError
+from dgsim_stdb.redis_store import RedisStore, clear_run, memory_of, stored_generations
 from dgsim_stdb.runfile import RunFile
+
+STRAY_KEYS_S = 10.0
+MOST_LOSSES = 5
+"""Of a run's blobs in a row, with no interval archived in between."""
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +34,14 @@ class _Run:
     record: RunRecord
     hot: RedisStore
     archiver: Archiver
+    model: str
     interval: int
+    archived: int
     steering: Steering
     fingerprint: str | None = None
     waiting: str | None = None
     outage: str | None = None
+    losses: int = 0
 
     def standing(self) -> Standing:
         until = self.record.options.until
@@ -47,48 +56,56 @@ class Host:
         self._runs: dict[str, _Run] = {}
         self._failures: dict[str, tuple[str, int]] = {}
         """Message and exit status. A run file holds no exit status, and on a full disk not even the message."""
-        self._uncleared: set[str] = set()
+        self._clear_at_s = 0.0
 
     def path(self, run_id: str) -> Path:
         return self._folder / f"{checked_run_id(run_id)}.dgsim"
 
     def recover(self) -> None:
-        """Go on with what an earlier service left unfinished, and clear what it left in Redis."""
-        run_ids = {path.stem for path in self._folder.glob("*.dgsim") if is_run_id(path.stem)}
-        self._uncleared = run_ids & stored_runs(self._store_url)
-        for run_id in sorted(run_ids):
+        """Go on with what an earlier service left unfinished."""
+        for run_id in sorted(path.stem for path in self._folder.glob("*.dgsim") if is_run_id(path.stem)):
             try:
                 with RunFile.open(self.path(run_id)) as file:
                     record = file.record()
                 if record.status == "running" and record.id == run_id:
-                    posted = RedisStore(self._store_url, run_id, record.generation).standing()
-                    self.begin(run_id, record.options, posted.steering if posted else Steering())
-            except BrokerError:
-                raise
+                    posted = None
+                    with suppress(ConnectionError):
+                        posted = RedisStore(self._store_url, run_id, record.generation).standing()
+                    fingerprint = record.fingerprints[-1][1] if record.fingerprints else None
+                    self.begin(run_id, record.options, posted.steering if posted else Steering(), fingerprint)
             except Error as error:
-                log.warning("Skipped run %s: %s", run_id, error)
+                log.warning("Skipped the run: %s", error, extra={"run": run_id})
 
-    def begin(self, run_id: str, options: Options, steering: Steering, **changes: object) -> None:
+    def begin(
+        self,
+        run_id: str,
+        options: Options,
+        steering: Steering,
+        fingerprint: str | None,
+        losses: int = 0,
+        **changes: object,
+    ) -> None:
         """Begin a generation at the last kept interval, in place of any that is under way."""
         file = RunFile.open(self.path(run_id), writable=True)
         try:
             file.update(**changes)
-            record, interval = reopen(file, options), file.reached().interval
+            record, interval, model = reopen(file, options), file.reached().interval, file.spec().name
         except BaseException:
             file.close()
             raise
         hot = RedisStore(self._store_url, run_id, record.generation)
         if earlier := self._runs.get(run_id):
             earlier.file.close()
-        run = self._runs[run_id] = _Run(file, record, hot, Archiver(hot, file), interval, steering)
+        run = self._runs[run_id] = _Run(
+            file, record, hot, Archiver(hot, file), model, interval, interval, steering, fingerprint, losses=losses
+        )
         self._failures.pop(run_id, None)
-        self._uncleared.discard(run_id)
-        log.info("Run %s begins generation %d at interval %d.", run_id, record.generation, interval)
+        log.info("Generation %d begins at interval %d.", record.generation, interval, extra={"run": run_id})
         with self._guarded(run):
             clear_run(self._store_url, run_id)
             run.archiver.load()
             hot.post(run.standing())
-            self._broker.send(COORDINATOR, Begin(record, steering))
+            self._broker.send(COORDINATOR, Begin(record, steering, fingerprint))
 
     def is_running(self, run_id: str) -> bool:
         return run_id in self._runs
@@ -101,7 +118,7 @@ class Host:
                     run.interval = head.interval if (head := run.hot.head()) else run.interval
                 before, run.steering = run.steering, run.steering.after(command, run.interval)
                 if run.steering != before:
-                    self._tell(run, run.file.last_row())
+                    self._tell(run)
 
     def standing(self, run_id: str) -> Standing:
         if run := self._runs.get(run_id):
@@ -118,37 +135,63 @@ class Host:
             raise InputError(f"The cluster has no run {run_id}.")
         return RunFile.open(self.path(run_id))
 
+    def overview(self) -> list[Hosted]:
+        return [
+            Hosted(
+                run_id,
+                run.model,
+                run.record.generation,
+                run.interval,
+                run.record.options.until,
+                run.archived,
+                run.steering.hold_at is not None,
+                run.outage or run.waiting,
+            )
+            for run_id, run in self._runs.items()
+        ]
+
+    def store_memory(self) -> tuple[int, int] | tuple[None, None]:
+        try:
+            return memory_of(self._store_url)
+        except (ConnectionError, RunError):
+            return None, None
+
     def hear(self, news: Progress | Ended | Unknown) -> None:
         run = self._runs.get(news.run)
         if run is None or run.record.generation != news.generation:
             if isinstance(news, Progress):
                 self._broker.send(COORDINATOR, Unknown(news.run, news.generation))
-            elif isinstance(news, Ended):  # the coordinator may have written since this generation was cleared
-                with suppress(ConnectionError, RunError):
-                    RedisStore(self._store_url, news.run, news.generation).clear()
+            self._clear_at_s = 0.0  # the sender may have written since that generation was cleared
             return
         with self._guarded(run):
             if isinstance(news, Progress):
-                run.interval, run.fingerprint, run.waiting = news.interval, news.fingerprint, news.waiting
+                run.interval, run.waiting = max(run.interval, news.interval), news.waiting
+                run.fingerprint = news.fingerprint or run.fingerprint
                 if news.urgent:
                     self._sweep(run)
             elif isinstance(news, Ended) and run.hot.is_live():
                 self._finish(run, news)
+            elif isinstance(news, Unknown) and news.loss and run.hot.is_live():
+                raise BlobError(news.loss)
             else:
                 self._begin_again(run)
 
     def tick(self) -> None:
-        coordinated = self._broker.load(COORDINATOR).listeners > 0
+        try:
+            outage = None if self._broker.load(COORDINATOR).listeners else NO_COORDINATOR
+        except BrokerError as error:
+            outage = str(error)
         for run in list(self._runs.values()):
-            run.outage = None if coordinated else NO_COORDINATOR
+            run.outage = outage
             with self._guarded(run):
-                if not run.hot.is_live():
-                    self._begin_again(run)
-                elif run.steering.stop and not coordinated:
+                if run.steering.stop and outage:
                     self._finish(run, Ended(run.record.id, run.record.generation, "stopped"))
+                elif not run.hot.is_live():
+                    self._begin_again(run)
                 else:
                     self._sweep(run)
-        self._clear()
+        if time.monotonic() >= self._clear_at_s:
+            self._clear_strays()
 
     def suspend(self) -> None:
         """Keep what is committed, and leave the runs unfinished for the next service to go on with."""
@@ -158,10 +201,12 @@ class Host:
             self._release(run)
 
     def _sweep(self, run: _Run) -> None:
-        self._tell(run, run.archiver.sweep(run.fingerprint))
+        if (archived := run.archiver.sweep(run.fingerprint)) > run.archived:
+            run.archived, run.interval, run.losses = archived, max(run.interval, archived), 0
+        self._tell(run)
 
-    def _tell(self, run: _Run, archived: int) -> None:
-        self._broker.send(COORDINATOR, Saved(run.record.id, run.record.generation, archived, run.steering))
+    def _tell(self, run: _Run) -> None:
+        self._broker.send(COORDINATOR, Saved(run.record.id, run.record.generation, run.archived, run.steering))
         run.hot.post(run.standing())
 
     def _keep_head(self, run: _Run) -> None:
@@ -169,44 +214,61 @@ class Host:
             run.archiver.finish("running", None, run.fingerprint, {})
 
     def _begin_again(self, run: _Run) -> None:
+        if run.steering.stop:
+            return self._finish(run, Ended(run.record.id, run.record.generation, "stopped"))
         self._keep_head(run)
-        self.begin(run.record.id, run.record.options, run.steering)
+        self.begin(run.record.id, run.record.options, run.steering, run.fingerprint, run.losses)
 
     def _finish(self, run: _Run, ended: Ended) -> None:
         began = time.monotonic()
+        if not run.hot.is_live():
+            run.file.rewind()
         run.archiver.finish(ended.status, ended.error, ended.fingerprint or run.fingerprint, {})
         seconds = run.record.seconds
         compile_s, run_s = seconds.get("compile", 0.0) + ended.compile_s, ended.run_s + time.monotonic() - began
         run.file.update(seconds={**seconds, "compile": compile_s, "run": run_s})
         if ended.error:
             self._failures[ended.run] = ended.error, ended.exit_status
-        log.info("Run %s is %s at interval %d.", ended.run, ended.status, run.file.reached().interval)
+        log.info("The run is %s at interval %d.", ended.status, run.file.reached().interval, extra={"run": ended.run})
         self._release(run)
 
     def _release(self, run: _Run) -> None:
         run.file.close()
         del self._runs[run.record.id]
-        self._uncleared.add(run.record.id)
-        self._clear()
-
-    def _clear(self) -> None:
         with suppress(ConnectionError, RunError):
-            for run_id in list(self._uncleared):
-                clear_run(self._store_url, run_id)
-                self._uncleared.remove(run_id)
+            clear_run(self._store_url, run.record.id)
+
+    def _clear_strays(self) -> None:
+        """Drop what was left by an outage, or written late by a process that woke up or died before it could tidy."""
+        self._clear_at_s = time.monotonic() + STRAY_KEYS_S
+        current = {(run_id, run.record.generation) for run_id, run in self._runs.items()}
+        with suppress(ConnectionError, RunError):
+            for run_id, generation in stored_generations(self._store_url) - current:
+                if self.path(run_id).exists():  # else it is another cluster's
+                    RedisStore(self._store_url, run_id, generation).clear()
 
     @contextmanager
     def _guarded(self, run: _Run) -> Iterator[None]:
+        run_id = run.record.id
         try:
-            yield
-        except BrokerError:
-            raise
+            try:
+                yield
+            except BlobError as error:
+                if not is_loss(error):
+                    raise
+                if run.losses >= MOST_LOSSES:
+                    raise RunError(
+                        f"Redis has lost or damaged the run's data {MOST_LOSSES} times in a row. {error} "
+                        "Set its maxmemory-policy to noeviction, check its machine's memory, and resume the run."
+                    ) from None
+                log.warning("%s Going back to the run file.", error, extra={"run": run_id})
+                self.begin(run_id, run.record.options, run.steering, run.fingerprint, run.losses + 1)
         except ConnectionError as error:
             run.outage = str(error)  # the ticks that follow make up for whatever was left undone
         except Exception as error:
             message = str(error) if isinstance(error, Error) else f"The stdb service hit a bug in dgsim: {error!r}"
-            log.error("Run %s failed: %s", run.record.id, message, exc_info=not isinstance(error, Error))
-            self._failures[run.record.id] = message, 1
+            log.error("The run failed: %s", message, exc_info=not isinstance(error, Error), extra={"run": run_id})
+            self._failures[run_id] = message, 1
             with suppress(Error):
                 run.file.update(status="failed", error=message)
             self._release(run)

@@ -1,14 +1,13 @@
-"""The hot store of a cluster: one generation of one run, in Redis.
+"""The hot store of a cluster: one generation of one run, in Redis. No command needs two keys on one node."""
 
-No command needs two keys to be on one node except MGET and UNLINK, which a Redis Cluster client can split.
-"""
-
+import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import redis
+from redis.exceptions import ClusterError, RedisClusterException
 
 from dgsim_shared.control import Standing
 from dgsim_shared.errors import InputError, RunError
@@ -21,6 +20,9 @@ from dgsim_stdb.store import CommitError
 MAX_BLOB_BYTES = 512 * 2**20
 """The largest value that Redis takes. It answers a larger one by hanging up, which would pass for an outage."""
 
+_PREFIX = re.compile(rb"dgsim:([0-9a-f]{16}):([0-9]+):")
+_OUTAGES = (redis.ConnectionError, redis.TimeoutError, ClusterError, RedisClusterException)
+
 _COMMIT = """
 local head = redis.call('ZRANGE', KEYS[1], -1, -1, 'WITHSCORES')
 if #head > 0 and head[1] ~= ARGV[2] and tonumber(head[2]) + 1 ~= tonumber(ARGV[1]) then return tonumber(head[2]) end
@@ -29,7 +31,7 @@ redis.call('ZADD', KEYS[1], ARGV[1], ARGV[2])
 
 
 class RedisStore:
-    """A `HotStore`. Every method raises `ConnectionError` for an outage, and may then be called again."""
+    """A `HotStore`. In an outage, or if Redis is full, a method raises `ConnectionError` and may be called again."""
 
     def __init__(self, url: str, run_id: str, generation: int) -> None:
         self._url = url
@@ -51,7 +53,8 @@ class RedisStore:
             pipeline = client.pipeline(transaction=False)
             for key, data in blobs.items():
                 pipeline.set(self._prefix + key, data)
-            # Indexed after writing, and unindexed before deleting: a put that races a trim strands no blob.
+            # Indexed after writing, and unindexed before deleting: a put that races a trim strands no blob. On a
+            # Redis Cluster it may, until the run ends.
             pipeline.zadd(self._index, {key: interval_of(key) for key in blobs})
             pipeline.execute()
 
@@ -59,7 +62,8 @@ class RedisStore:
         if not keys:
             return []
         with _client(self._url) as client:
-            found = client.mget([self._prefix + key for key in keys])
+            read = client.mget_nonatomic if isinstance(client, redis.RedisCluster) else client.mget
+            found = read([self._prefix + key for key in keys])
         return [checked(key, data) for key, data in zip(keys, found, strict=True)]
 
     def commit(self, version: Version) -> None:
@@ -80,12 +84,10 @@ class RedisStore:
     def trim(self, interval: int, keep: Set[str]) -> None:
         with _client(self._url) as client:
             old = map(bytes.decode, client.zrangebyscore(self._index, "-inf", interval))
-            pipeline = client.pipeline(transaction=False)
-            pipeline.zremrangebyscore(self._versions, "-inf", interval - 1)
+            client.zremrangebyscore(self._versions, "-inf", interval - 1)
             if unwanted := [key for key in old if key not in keep]:
-                pipeline.zrem(self._index, *unwanted)
-                pipeline.unlink(*(self._prefix + key for key in unwanted))
-            pipeline.execute()
+                client.zrem(self._index, *unwanted)
+                client.unlink(*(self._prefix + key for key in unwanted))
 
     def clear(self) -> None:
         with _client(self._url) as client:
@@ -116,9 +118,20 @@ def check_store(url: str) -> None:
         raise RunError(f"{error} Check DGSIM_STORE, or start a cluster with `dgsim up`.") from None
 
 
-def stored_runs(url: str) -> set[str]:
+def stored_generations(url: str) -> set[tuple[str, int]]:
+    """Each run and generation that has any key."""
     with _client(url) as client:
-        return {key.split(b":")[1].decode() for key in client.scan_iter("dgsim:*", count=10_000)}
+        found = (_PREFIX.match(key) for key in client.scan_iter("dgsim:*", count=10_000))
+        return {(match[1].decode(), int(match[2])) for match in found if match}
+
+
+def memory_of(url: str) -> tuple[int, int]:
+    """The bytes in use and the limit, which is 0 if there is none. Of a Redis Cluster, over its primaries."""
+    with _client(url) as client:
+        is_cluster = isinstance(client, redis.RedisCluster)
+        servers = map(client.get_redis_connection, client.get_primaries()) if is_cluster else [client]
+        nodes = [server.info("memory") for server in servers]
+    return sum(node["used_memory"] for node in nodes), sum(node["maxmemory"] for node in nodes)
 
 
 def clear_run(url: str, run_id: str) -> None:
@@ -141,10 +154,10 @@ def _client(url: str) -> Iterator[Any]:
         yield _pool(url)
     except redis.AuthenticationError:
         raise RunError(f"Redis at {address_of(url)} refused the password. Check DGSIM_STORE.") from None
-    except (redis.ConnectionError, redis.TimeoutError) as error:
+    except _OUTAGES as error:
         raise ConnectionError(f"Can't reach Redis at {address_of(url)}: {str(error).rstrip('.')}.") from None
     except redis.OutOfMemoryError:
-        raise RunError(f"Redis at {address_of(url)} is full. Raise its maxmemory, then resume the run.") from None
+        raise ConnectionError(f"Redis at {address_of(url)} is full. Raise its maxmemory, or end other runs.") from None
     except redis.RedisError as error:
         # An old server quotes the arguments of a command that it does not know, and HELLO's include the password.
         cause = str(error).partition(", with args")[0][-200:]
@@ -152,9 +165,13 @@ def _client(url: str) -> Iterator[Any]:
 
 
 @cache
-def _pool(url: str) -> redis.Redis:
+def _pool(url: str) -> redis.Redis | redis.RedisCluster:
+    options: dict[str, Any] = {"socket_connect_timeout": 5, "socket_timeout": 10, "max_connections": 2**16}
+    scheme, _, rest = url.partition("://")
     try:
-        client = redis.Redis.from_url(url, socket_connect_timeout=5, socket_timeout=10, max_connections=2**16)
+        if scheme.endswith("+cluster"):
+            return redis.RedisCluster.from_url(f"{scheme.removesuffix('+cluster')}://{rest}", **options)
+        client = redis.Redis.from_url(url, **options)
         # An unknown option in the URL comes to light only when a connection is made.
         client.connection_pool.make_connection()
     except (TypeError, ValueError):

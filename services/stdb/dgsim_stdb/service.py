@@ -9,9 +9,11 @@ from threading import Event
 from typing import BinaryIO
 
 from dgsim_shared import control
-from dgsim_shared.broker import Broker, BrokerError
+from dgsim_shared.broker import Broker
 from dgsim_shared.control import Missing, Piece, Received, Rejected, Request, Response, Standing
-from dgsim_shared.errors import Error, InputError, RunError
+from dgsim_shared.errors import Error, InputError
+from dgsim_shared.monitor import Monitor
+from dgsim_shared.pulses import StdbPulse
 from dgsim_shared.settings import Settings
 from dgsim_shared.steering import Abort, Pace, Steering
 from dgsim_stdb.hosting import Host
@@ -25,9 +27,9 @@ TRANSFER_PATIENCE_S = 120.0
 log = logging.getLogger(__name__)
 
 
-def serve(settings: Settings, folder: Path, stop: Event) -> None:
+def serve(settings: Settings, folder: Path, monitor: Monitor, stop: Event) -> None:
     check_store(settings.store)
-    with Broker(settings.broker) as broker:
+    with Broker(settings.broker) as broker, monitor.watching(broker, lambda: check_store(settings.store)):
         broker.listen(control.STDB)
         broker.load(control.COORDINATOR)
         try:
@@ -37,7 +39,7 @@ def serve(settings: Settings, folder: Path, stop: Event) -> None:
         except OSError as error:
             raise InputError(f"Can't keep run files in {folder}: {error.strerror}.") from None
         host = Host(folder, settings.store, broker)
-        service = _Service(host, broker)
+        service = _Service(host, broker, monitor)
         try:
             host.recover()
             log.info("Ready. Run files are in %s.", folder)
@@ -47,6 +49,10 @@ def serve(settings: Settings, folder: Path, stop: Event) -> None:
             host.suspend()
 
 
+class _InterruptedError(Exception):
+    """A piece does not follow the one before, as after a restart."""
+
+
 @dataclass
 class _Transfer:
     file: Draft | BinaryIO
@@ -54,8 +60,8 @@ class _Transfer:
 
 
 class _Service:
-    def __init__(self, host: Host, broker: Broker) -> None:
-        self._host, self._broker = host, broker
+    def __init__(self, host: Host, broker: Broker, monitor: Monitor) -> None:
+        self._host, self._broker, self._monitor = host, broker, monitor
         self._transfers: dict[tuple[str, str], _Transfer] = {}
         """By run and client."""
         self._obeyed: deque[tuple[str, int]] = deque(maxlen=1024)
@@ -66,8 +72,9 @@ class _Service:
             return self._host.hear(message)
         try:
             response = Response(message.number, self._answer(message))
-        except BrokerError:
-            raise
+        except _InterruptedError:
+            self._drop((message.run, message.client))
+            response = Response(message.number, Missing())
         except (Error, OSError) as error:
             self._drop((message.run, message.client))
             response = Response(message.number, Rejected(str(error), getattr(error, "exit_status", 1)))
@@ -78,6 +85,7 @@ class _Service:
             if time.monotonic() - transfer.used_at_s > TRANSFER_PATIENCE_S:
                 self._drop(key)
         self._host.tick()
+        self._monitor.report(StdbPulse(self._monitor.name, self._host.overview(), *self._host.store_memory()))
 
     def drop_transfers(self) -> None:
         for key in list(self._transfers):
@@ -108,7 +116,7 @@ class _Service:
             self._transfers[key] = _Transfer(Draft(self._host.path(key[0])))
         draft = self._continued(key)
         if not isinstance(draft, Draft) or offset > draft.size:
-            raise _interrupted()
+            raise _InterruptedError
         if offset == draft.size:
             draft.append(data)
         return Received()
@@ -119,7 +127,7 @@ class _Service:
                 self._transfers[key] = _Transfer(snapshot(file.path))
         stream = self._continued(key)
         if isinstance(stream, Draft) or not 0 <= offset < 2**63:
-            raise _interrupted()
+            raise _InterruptedError
         stream.seek(offset)
         if not (data := stream.read(PIECE_BYTES)):
             self._drop(key)
@@ -157,12 +165,12 @@ class _Service:
         for other in [other for other in self._transfers if other[0] == run_id]:
             self._drop(other)
         steering = Steering(pace=submit.pace)
-        host.begin(run_id, submit.options, steering, signature=submit.signature, seconds=submit.seconds)
+        host.begin(run_id, submit.options, steering, None, signature=submit.signature, seconds=submit.seconds)
         return host.standing(run_id)
 
     def _continued(self, key: tuple[str, str]) -> Draft | BinaryIO:
         if key not in self._transfers:
-            raise _interrupted()
+            raise _InterruptedError
         self._transfers[key].used_at_s = time.monotonic()
         return self._transfers[key].file
 
@@ -175,11 +183,7 @@ def _install(draft: Draft, run_id: str, submit: control.Submit, generation_used:
     with RunFile.open(draft.path, writable=True) as file:
         record = file.record()
         if record.id != run_id or lineage(file, file.reached().interval) != submit.lineage:
-            raise _interrupted()
+            raise _InterruptedError
         # Tasks of the copy that this one replaces may still be about, so no generation is used twice.
         file.update(generation=max(record.generation, generation_used), status="stopped")
     draft.install()
-
-
-def _interrupted() -> RunError:
-    return RunError("The run file's transfer was interrupted. Nothing is lost: try again.")

@@ -12,14 +12,18 @@ class CommitError(RunError):
     """A commit did not follow the head: someone else is writing this run."""
 
 
-class Store(Protocol):
-    """One run's immutable blobs and its chain of versions. Any thread may call it."""
+class Blobs(Protocol):
+    """All that a task needs of a store."""
 
     def put(self, blobs: Mapping[str, bytes]) -> None:
         """Write blobs under keys from `key_for`. Writing one again changes nothing."""
 
     def get(self, keys: Sequence[str]) -> list[bytes]:
         """The blobs in the order asked for, or `BlobError` if one is missing or damaged."""
+
+
+class Store(Blobs, Protocol):
+    """One run's immutable blobs and its chain of versions. Any thread may call it."""
 
     def commit(self, version: Version) -> None:
         """Make `version` the head, if the store has none or it is the next interval; else raise `CommitError`.

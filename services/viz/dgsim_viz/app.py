@@ -35,6 +35,12 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
         except NotFound:
             raise NotFound("This copy of dgsim has no built page. Run `make install` in its folder.") from None
 
+    @app.get("/api/cluster")
+    def cluster() -> Response:
+        if runs.status is None:
+            raise NotFound("This viewer shows one run, and not a cluster.")
+        return _json(runs.status())
+
     @app.get("/api/runs")
     def listing() -> Response:
         return _json({"runs": runs.listing(), "cluster": runs.cluster, "basemap": basemap or None})

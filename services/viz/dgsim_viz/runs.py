@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -130,8 +130,9 @@ def _extend(ranges: list[tuple[int, int, int]], interval: int) -> None:
 class Runs:
     """The one run in the file at `place`, or a cluster's, in the folder at `place`."""
 
-    def __init__(self, place: Path, live: Live | None = None, cluster: bool = False) -> None:
-        self.cluster = cluster
+    def __init__(self, place: Path, live: Live | None = None, status: Callable[[], Any] | None = None) -> None:
+        """A cluster has `status`, which gives that of its workers and queues."""
+        self.cluster, self.status = status is not None, status
         self._place, self._live = place, live
         self._runs: dict[str, Run] = {}
 

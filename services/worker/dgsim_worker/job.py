@@ -7,14 +7,14 @@ import numpy as np
 from dgsim_shared.tasks import Parcel, Result, Task
 from dgsim_stdb.blobs import Table, decode_table, encode_table
 from dgsim_stdb.chunks import ChunkWriter
-from dgsim_stdb.store import Store
+from dgsim_stdb.store import Blobs
 from dgsim_stdb.tables import take
 from dgsim_worker.loaded import LoadedModel
 from dgsim_worker.state import State
 
 
 class Job:
-    def __init__(self, task: Task, model: LoadedModel, state: State, store: Store, result: Result) -> None:
+    def __init__(self, task: Task, model: LoadedModel, state: State, store: Blobs, result: Result) -> None:
         self.task, self.model, self.spec, self.state, self.result = task, model, model.spec, state, result
         self.writer = ChunkWriter(model.spec.space, task.interval + 1)
         self._store = store

@@ -14,7 +14,7 @@ from dgsim_shared.params import restore_params
 from dgsim_shared.roster import agent_classes
 from dgsim_shared.spec import Spec
 from dgsim_stdb.blobs import decode_table
-from dgsim_stdb.store import Store
+from dgsim_stdb.store import Blobs
 from dgsim_worker.interpreter import Names
 from dgsim_worker.rasters import Raster
 from dgsim_worker.rule import Rule
@@ -25,7 +25,7 @@ _MONDAY = "2001-01-01"
 class LoadedModel:
     """It never changes, so any thread may use it."""
 
-    def __init__(self, model: Model, spec: Spec, compiled: bool, store: Store) -> None:
+    def __init__(self, model: Model, spec: Spec, compiled: bool, store: Blobs) -> None:
         self.spec = spec
         self.enums = {
             kind.__name__: kind

@@ -1,85 +1,112 @@
-"""The worker service: takes tasks from RabbitMQ, computes them against Redis, and keeps nothing but caches."""
+"""The worker service: takes tasks from RabbitMQ, and has each computed in a process of its own.
+
+So a behaviour that holds the GIL for an hour costs no heartbeat, and one that crashes takes only its own task down.
+"""
 
 import logging
+import threading
 import time
-from collections.abc import Callable
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from contextlib import ExitStack, closing
 
-from dgsim_shared.broker import Broker, TooLargeError
+from dgsim_shared.broker import Broker, Delivery, TooLargeError
 from dgsim_shared.control import COORDINATOR, TASKS
-from dgsim_shared.errors import Error
+from dgsim_shared.monitor import Monitor
+from dgsim_shared.pulses import WorkerPulse
 from dgsim_shared.settings import Settings
-from dgsim_shared.signing import verified
-from dgsim_shared.sources import load_source
-from dgsim_shared.spec import Spec
-from dgsim_shared.tasks import Failure, Refusal, Reply, Task
-from dgsim_stdb.blobs import decode_record
-from dgsim_stdb.redis_store import RedisStore, check_store
-from dgsim_stdb.store import Store
-from dgsim_worker.loaded import LoadedModel
-from dgsim_worker.recent import Recent
-from dgsim_worker.worker import Worker
+from dgsim_shared.tasks import Crash, Failure, Refusal, TaskId, task_id
+from dgsim_stdb.redis_store import check_store
+from dgsim_worker.isolation import Isolated
 
-POLL_S = 0.2
-LOADED_MODELS = 8
-OUTAGE_PAUSE_S = 1.0
-"""So that a worker cut off from Redis does not empty the queue that the others are working on."""
+POLL_S = 0.1
+LOAD_WINDOW_S = 5.0
 
 log = logging.getLogger(__name__)
 
 
-def serve(settings: Settings, threads: int, stop: Event) -> None:
+def serve(settings: Settings, threads: int, monitor: Monitor, stop: threading.Event) -> None:
     """Work on `threads` tasks at a time until `stop` is set, then finish those in hand."""
     check_store(settings.store)
-    worker = Worker(_loader(settings))
-    with Broker(settings.broker) as broker, ThreadPoolExecutor(threads) as pool:
+    ledger, drained = _Ledger(monitor.name, threads), threading.Event()
+    with ExitStack() as stack:
+        broker = stack.enter_context(Broker(settings.broker))
+        stack.enter_context(monitor.watching(broker, lambda: check_store(settings.store)))
+        processes = [stack.enter_context(closing(Isolated(settings))) for _ in range(threads)]
+        for process in processes:
+            process.wait_until_ready()
+        broker.broadcast(ledger.pulse(False))
         broker.listen(TASKS, prefetch=threads)
         log.info("Ready.")
-        for thread in [pool.submit(_work, worker, broker, settings.store, stop) for _ in range(threads)]:
+        pool = stack.enter_context(ThreadPoolExecutor(threads))
+        working = [pool.submit(_work, process, broker, ledger, drained) for process in processes]
+        while not all(thread.done() for thread in working):
+            if not drained.is_set() and (stop.is_set() or any(thread.done() for thread in working)):
+                broker.stop_listening()
+                drained.set()
+                log.info("Leaving once the tasks in hand are done.")
+            monitor.report(ledger.pulse(drained.is_set()))
+            time.sleep(POLL_S)
+        broker.broadcast(ledger.pulse(True))
+        for thread in working:
             thread.result()
 
 
-def _loader(settings: Settings) -> Callable[[Task, Store], LoadedModel]:
-    """Loads a task's model from its stored source, if that is signed."""
-    models = Recent[LoadedModel](LOADED_MODELS)
+def _work(process: Isolated, broker: Broker, ledger: "_Ledger", drained: threading.Event) -> None:
+    said = None
+    while True:
+        is_last = drained.is_set()
+        if delivery := broker.receive(POLL_S):
+            trouble = _answer(delivery, process, broker, ledger)
+            if trouble and trouble != said:
+                log.warning("%s", trouble, extra={"run": delivery.message.run})
+            said = trouble
+        elif is_last:
+            return
 
-    def load(task: Task, store: Store) -> LoadedModel:
-        spec = decode_record(store.get([task.spec])[0], Spec)
-        model = load_source(verified(spec.source, task.signature, settings.secret))
-        return LoadedModel(model, spec, task.compiled, store)
 
-    return lambda task, store: models.get((task.spec, task.signature, task.compiled), lambda: load(task, store))
-
-
-def _work(worker: Worker, broker: Broker, store_url: str, stop: Event) -> None:
+def _answer(delivery: Delivery, process: Isolated, broker: Broker, ledger: "_Ledger") -> str | None:
+    task = delivery.message
+    ledger.take(task_id(task))
+    # The coordinator counts a task's deaths, so one that comes back from a lost worker is reported and not tried.
+    reply = process.crash_report(task, None) if delivery.is_repeat else process.perform(task)
     try:
-        while not stop.is_set():
-            if delivery := broker.receive(POLL_S):
-                task = delivery.message
-                try:
-                    broker.send(COORDINATOR, _perform(worker, task, store_url))
-                except TooLargeError as error:
-                    broker.send(COORDINATOR, Failure(task.run, task.generation, task.number, str(error)))
-                delivery.acknowledge()
-    finally:
-        stop.set()
+        broker.send(COORDINATOR, reply)
+    except TooLargeError as error:
+        broker.send(COORDINATOR, Failure(*task_id(task), str(error)))
+    ledger.give_back()
+    if isinstance(reply, Refusal):
+        time.sleep(reply.rest_s)
+    delivery.acknowledge()
+    return reply.message if isinstance(reply, Crash) or (isinstance(reply, Refusal) and reply.rest_s) else None
 
 
-def _perform(worker: Worker, task: Task, store_url: str) -> Reply:
-    address = task.run, task.generation, task.number
-    try:
-        store = RedisStore(store_url, task.run, task.generation)
-        if store.is_live():
-            reply = worker.perform(task, store)
-            if store.is_live():
-                return reply
-            store.clear()
-        # As a rule the run is over, and nobody reads this.
-        return Refusal(*address, "A worker's store lacks the run. Give all services the same DGSIM_STORE.")
-    except ConnectionError as error:
-        log.warning("%s", error)
-        time.sleep(OUTAGE_PAUSE_S)
-        return Refusal(*address, str(error))
-    except Error as error:
-        return Failure(*address, str(error))
+class _Ledger:
+    """What the threads have in hand, and how busy they have been."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self._name, self._threads, self._lock = name, threads, threading.Lock()
+        self._in_hand: dict[int, tuple[TaskId, float]] = {}
+        self._tasks, self._busy_s = 0, 0.0
+        self._history = deque([(time.monotonic() - POLL_S, 0, 0.0)])
+
+    def take(self, task: TaskId) -> None:
+        with self._lock:
+            self._in_hand[threading.get_ident()] = task, time.monotonic()
+
+    def give_back(self) -> None:
+        with self._lock:
+            self._tasks += 1
+            self._busy_s += time.monotonic() - self._in_hand.pop(threading.get_ident())[1]
+
+    def pulse(self, is_leaving: bool) -> WorkerPulse:
+        with self._lock:
+            now_s, tasks, in_hand = time.monotonic(), self._tasks, list(self._in_hand.values())
+            busy_s = self._busy_s + sum(now_s - since_s for _, since_s in in_hand)
+        while len(self._history) > 1 and self._history[0][0] < now_s - LOAD_WINDOW_S:
+            self._history.popleft()
+        then_s, tasks_then, busy_then_s = self._history[0]
+        self._history.append((now_s, tasks, busy_s))
+        load, rate = (busy_s - busy_then_s) / (now_s - then_s) / self._threads, (tasks - tasks_then) / (now_s - then_s)
+        threads = 0 if is_leaving else self._threads
+        return WorkerPulse(self._name, threads, [task for task, _ in in_hand], tasks, busy_s, load, rate)

@@ -15,7 +15,7 @@ from dgsim_shared.tasks import Span
 from dgsim_shared.versions import Manifest
 from dgsim_stdb.blobs import Table
 from dgsim_stdb.chunks import read_columns, widen
-from dgsim_stdb.store import Store
+from dgsim_stdb.store import Blobs
 from dgsim_stdb.tables import take
 from dgsim_worker.native.spaces import points_of
 
@@ -28,7 +28,7 @@ POINTS = ("@a", "@b", "@c")
 class State:
     """Chunks are numbered through all types, like addresses."""
 
-    def __init__(self, spec: Spec, manifest: Manifest, store: Store) -> None:
+    def __init__(self, spec: Spec, manifest: Manifest, store: Blobs) -> None:
         self.spec, self.manifest, self._store = spec, manifest, store
         self.chunks = [chunk for name in spec.types for chunk in manifest.chunks[name]]
         self.starts = np.cumsum([0, *(chunk.rows for chunk in self.chunks)])

@@ -9,10 +9,10 @@ import numpy as np
 
 from dgsim_shared import tasks
 from dgsim_shared.errors import Error
-from dgsim_shared.tasks import Failure, Refusal, Reply, Result, Task
+from dgsim_shared.tasks import Failure, Loss, Refusal, Reply, Result, Task, task_id
 from dgsim_shared.versions import Manifest
-from dgsim_stdb.blobs import decode_record
-from dgsim_stdb.store import Store
+from dgsim_stdb.blobs import BlobError, decode_record
+from dgsim_stdb.store import Blobs
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.job import Job
 from dgsim_worker.loaded import LoadedModel
@@ -20,6 +20,8 @@ from dgsim_worker.native.jit import compile_clock
 from dgsim_worker.recent import Recent
 from dgsim_worker.state import State
 from dgsim_worker.steps import behave, births, claims, dispatch, lookups, measure, merge, sorting
+
+UNFIT_REST_S = 1.0
 
 _STATES = 4
 _LARGE_BLOCK_BYTES = 30_000_000
@@ -43,22 +45,26 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, model_of: Callable[[Task, Store], LoadedModel]) -> None:
+    def __init__(self, model_of: Callable[[Task, Blobs], LoadedModel]) -> None:
         self._model_of = model_of
         self._states = Recent[State](_STATES)
         # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise every task's
         # columns go back to the system and are paged in again, which costs a tenth of a light behaviour's time.
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
 
-    def perform(self, task: Task, store: Store) -> Reply:
+    def perform(self, task: Task, store: Blobs) -> Reply:
         """Any thread may call it. A `ConnectionError` passes, since another try may succeed."""
-        address, mine = (task.run, task.generation, task.number), fingerprint(task.compiled)
+        address, mine = task_id(task), fingerprint(task.compiled)
         if task.fingerprint not in (None, mine):
-            return Refusal(*address, f"The run is computed with {task.fingerprint}, and a worker has {mine}.")
+            return Refusal(
+                *address, f"The run is computed with {task.fingerprint}, and a worker has {mine}.", UNFIT_REST_S
+            )
         try:
             return self._perform(task, store, Result(*address, mine))
         except ConnectionError:
             raise
+        except BlobError as error:
+            return Loss(*address, str(error))
         except Error as error:
             return Failure(*address, str(error), error.exit_status)
         except MemoryError:
@@ -67,7 +73,7 @@ class Worker:
             log.exception("A task failed.")
             return Failure(*address, f"A worker hit a bug in dgsim: {error!r}")
 
-    def _perform(self, task: Task, store: Store, result: Result) -> Result:
+    def _perform(self, task: Task, store: Blobs, result: Result) -> Result:
         before_s = compile_clock.seconds
         model = self._model_of(task, store)
         began_s, loaded_s = time.perf_counter(), compile_clock.seconds

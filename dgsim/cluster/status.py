@@ -1,0 +1,146 @@
+"""A cluster's status, put together from the broker's counts and the services' pulses. It needs no one service."""
+
+import time
+from collections import Counter
+
+from msgspec import Struct
+
+from dgsim_shared.broker import Broker
+from dgsim_shared.control import COORDINATOR, STDB, TASKS, pulse_queue
+from dgsim_shared.errors import RunError
+from dgsim_shared.ids import new_id
+from dgsim_shared.pulses import PULSE_S, CoordinatorPulse, Effort, Pulse, StdbPulse, VizPulse, WorkerPulse
+from dgsim_shared.settings import Settings
+from dgsim_stdb.redis_store import memory_of
+
+PATIENCE_S = 6 * PULSE_S
+
+
+class Worker(Struct):
+    name: str
+    threads: int
+    in_flight: int
+    load: float
+    tasks: int
+    tasks_per_second: float
+
+
+class Queue(Struct):
+    name: str
+    depth: int
+    consumers: int
+    in_flight: int
+
+
+class Run(Struct):
+    id: str
+    model: str
+    status: str
+    waiting: str | None
+    interval: int
+    until: int
+    archive_lag: int
+    generation: int
+    tasks_waiting: int
+    tasks_in_flight: int
+    retries: int
+    seconds: dict[str, float]
+
+
+class Service(Struct):
+    service: str
+    name: str
+    standby: bool
+
+
+class Store(Struct):
+    used_bytes: int | None
+    limit_bytes: int | None
+
+
+class Status(Struct):
+    """Users' programs read these names, in `status --json`."""
+
+    workers: list[Worker]
+    queues: list[Queue]
+    runs: list[Run]
+    services: list[Service]
+    store: Store
+    problems: list[str]
+
+
+def take_status(settings: Settings) -> Status:
+    """It listens for a beat, and longer if someone whom the broker counts has not been heard."""
+    with Broker(settings.broker) as broker:
+        broker.listen(pulse_queue(new_id()))
+        began_s, heard = time.monotonic(), dict[str, Pulse]()
+        loads = {queue: broker.load(queue) for queue in (TASKS, COORDINATOR, STDB)}
+        expected = sum(load.listeners for load in loads.values())
+        while (waited_s := time.monotonic() - began_s) < PATIENCE_S:
+            if waited_s > 1.2 * PULSE_S and sum(map(_listens, heard.values())) >= expected:
+                break
+            if delivery := broker.receive(0.05):
+                heard[f"{type(delivery.message).__name__} {delivery.message.name}"] = delivery.message
+        loads = {queue: broker.load(queue) for queue in loads}
+    pulses = [pulse for _, pulse in sorted(heard.items())]
+    workers = [pulse for pulse in pulses if isinstance(pulse, WorkerPulse) and (pulse.threads or pulse.in_hand)]
+    in_flight = Counter(run for worker in workers for run, _, _ in worker.in_hand)
+    problems = []
+    for name, queue, kind in (
+        ("coordinator", COORDINATOR, CoordinatorPulse),
+        ("stdb", STDB, StdbPulse),
+        ("worker", TASKS, WorkerPulse),
+    ):
+        if not loads[queue].listeners:
+            problems.append(f"No {name} is running. Start one with `dgsim {name}`.")
+        elif (silent := loads[queue].listeners - sum(isinstance(p, kind) and _listens(p) for p in pulses)) > 0:
+            problems.append(f"{silent} {name} process(es) are connected but silent: frozen, cut off or overloaded.")
+    try:
+        used, limit = memory_of(settings.store)
+        store = Store(used, limit or None)
+    except (ConnectionError, RunError) as error:
+        store = Store(None, None)
+        problems.append(str(error))
+    return Status(
+        [Worker(w.name, w.threads, len(w.in_hand), w.load, w.tasks, w.tasks_per_s) for w in workers],
+        [Queue(q.name, load.waiting, load.listeners, in_flight.total() if q.work else 0) for q, load in loads.items()],
+        _runs(pulses, in_flight),
+        [_service(pulse) for pulse in pulses if not isinstance(pulse, WorkerPulse)],
+        store,
+        problems,
+    )
+
+
+def _listens(pulse: Pulse) -> bool:
+    if isinstance(pulse, CoordinatorPulse):
+        return pulse.is_active
+    return pulse.threads > 0 if isinstance(pulse, WorkerPulse) else isinstance(pulse, StdbPulse)
+
+
+def _service(pulse: CoordinatorPulse | StdbPulse | VizPulse) -> Service:
+    standby = isinstance(pulse, CoordinatorPulse) and not pulse.is_active
+    return Service(type(pulse).__name__.removesuffix("Pulse").lower(), pulse.name, standby)
+
+
+def _runs(pulses: list[Pulse], in_flight: Counter[str]) -> list[Run]:
+    efforts = {run: e for pulse in pulses if isinstance(pulse, CoordinatorPulse) for run, e in pulse.runs.items()}
+    runs = []
+    for run in (run for pulse in pulses if isinstance(pulse, StdbPulse) for run in pulse.runs):
+        effort = efforts.get(run.run, Effort(0, 0, {}))
+        runs.append(
+            Run(
+                id=run.run,
+                model=run.model,
+                status="paused" if run.paused else "waiting" if run.waiting else "running",
+                waiting=run.waiting and run.waiting.removeprefix("waiting: "),
+                interval=run.interval,
+                until=run.until,
+                archive_lag=run.interval - run.archived,
+                generation=run.generation,
+                tasks_waiting=max(effort.unanswered - in_flight[run.run], 0),
+                tasks_in_flight=in_flight[run.run],
+                retries=effort.retries,
+                seconds=effort.seconds,
+            )
+        )
+    return runs

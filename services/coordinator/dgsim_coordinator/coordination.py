@@ -1,0 +1,222 @@
+"""A cluster's coordinator: a machine for each run and one dispatcher, over whatever broker and stores it is given.
+
+It remembers nothing across a restart. The stdb service notices that, and begins each unfinished run afresh.
+"""
+
+import logging
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from dgsim_coordinator.clocks import Laps, Stopwatch
+from dgsim_coordinator.dispatcher import Dispatcher
+from dgsim_coordinator.machine import Alarm, Archived, Capacity, Commit, Finish, Instruction, Put, RunMachine, Send
+from dgsim_shared.broker import Broker, BrokerError
+from dgsim_shared.control import STDB, TASKS, Begin, Ended, Progress, Saved, Unknown
+from dgsim_shared.errors import Error, RunError
+from dgsim_shared.ids import is_run_id
+from dgsim_shared.pulses import Effort, Pulse, WorkerPulse
+from dgsim_shared.spec import Spec
+from dgsim_shared.tasks import Loss, Refusal, Reply, Result
+from dgsim_shared.versions import Manifest, RunRecord, Status
+from dgsim_stdb.blobs import BlobError, decode_record
+from dgsim_stdb.store import CommitError, HotStore
+
+TICK_S = 0.2
+TASK_COST_S = 0.002
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Run:
+    record: RunRecord
+    store: HotStore
+    machine: RunMachine
+    interval: int
+    laps: Laps
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    backlog: deque[Instruction] = field(default_factory=deque)
+    """Instructions that wait for the store to come back, or to have room."""
+    outage: str | None = None
+    refusal: str | None = None
+    """Why a worker declined a task, if none has done one since."""
+
+
+class Coordination:
+    """For one thread."""
+
+    def __init__(self, broker: Broker, store_of: Callable[[RunRecord], HotStore], clock: Callable[[], float]) -> None:
+        self._broker, self._store_of, self._clock = broker, store_of, clock
+        self._runs: dict[str, _Run] = {}
+        self._dispatcher = Dispatcher()
+        self._tick_s = clock()
+
+    @property
+    def retries(self) -> int:
+        return self._dispatcher.all_retries
+
+    def efforts(self) -> dict[str, Effort]:
+        unanswered, retries = self._dispatcher.unanswered(), self._dispatcher.retries
+        return {key: Effort(unanswered[key], retries[key], run.laps.mean()) for key, run in self._runs.items()}
+
+    def handle(self, message: Begin | Saved | Unknown | Reply | Pulse) -> None:
+        if isinstance(message, Pulse):
+            if isinstance(message, WorkerPulse):
+                self._dispatcher.hear(message, self._clock())
+            return
+        if isinstance(message, Begin):
+            self._begin(message)
+        elif (run := self._runs.get(message.run)) and run.record.generation == message.generation:
+            with self._guarded(run.record):
+                self._hear(run, message)
+        elif isinstance(message, Saved):
+            self._broker.send(STDB, Unknown(message.run, message.generation))
+        self._release()
+
+    def keep_time(self) -> float:
+        """Do what is due, and say when something next will be."""
+        if self._clock() >= self._tick_s:
+            self._tick()
+            self._tick_s = self._clock() + TICK_S
+            self._release()
+        for run in list(self._runs.values()):
+            if run.machine.alarm_s is not None and run.machine.alarm_s <= (now_s := self._clock()):
+                with self._guarded(run.record):
+                    self._carry_out(run, run.machine.handle(Alarm(now_s)))
+                self._release()
+        alarms_s = (run.machine.alarm_s for run in self._runs.values() if run.machine.alarm_s is not None)
+        return min([self._tick_s, *alarms_s])
+
+    def _hear(self, run: _Run, message: Saved | Unknown | Reply) -> None:
+        match message:
+            case Unknown():
+                self._forget(message.run)
+            case Saved():
+                steered = run.machine.handle(message.steering)
+                self._carry_out(run, steered + run.machine.handle(Archived(message.interval)))
+            case Loss():
+                raise BlobError(message.message)
+            case _:
+                run.refusal = message.message if isinstance(message, Refusal) else None
+                if settled := self._dispatcher.answer(message, self._clock()):
+                    if isinstance(settled, Result):
+                        run.stopwatch.note(settled, self._clock())
+                    self._carry_out(run, run.machine.handle(settled))
+
+    def _tick(self) -> None:
+        if not self._look_at_queue():
+            return
+        for run in list(self._runs.values()):
+            with self._guarded(run.record):
+                if run.machine.steering.stop and self._waiting(run):
+                    # The interval in hand may never end, so the edge to stop at is the one before it.
+                    self._end(run.record, "stopped")
+                else:
+                    self._report(run, urgent=False)
+                    run.outage = None
+                    self._carry_out(run, run.machine.handle(Capacity(self._dispatcher.capacity)))
+
+    def _look_at_queue(self) -> bool:
+        try:
+            self._dispatcher.tick(self._clock(), *self._broker.load(TASKS))
+        except BrokerError:
+            return False
+        return True
+
+    def _begin(self, begin: Begin) -> None:
+        record = begin.record
+        if not is_run_id(record.id):
+            return log.warning("Dropped a run whose id is malformed.")
+        if earlier := self._runs.get(record.id):
+            if earlier.record.generation >= record.generation:
+                return
+            self._forget(record.id)
+        with self._guarded(record):
+            store = self._store_of(record)
+            version = store.head()
+            if version is None or version.manifest is None:
+                raise RunError("The coordinator's store lacks the run. Give all services the same DGSIM_STORE.")
+            spec_blob, manifest_blob = store.get([record.spec, version.manifest])
+            spec, manifest = decode_record(spec_blob, Spec), decode_record(manifest_blob, Manifest)
+            self._look_at_queue()
+            workers = max(self._dispatcher.capacity, 1)
+            # If this message is a repeat, results for an earlier machine's tasks may still be about.
+            first_number = secrets.randbits(62)
+            machine = RunMachine(record, spec, version, manifest, workers, TASK_COST_S, begin.fingerprint, first_number)
+            run = self._runs[record.id] = _Run(record, store, machine, version.interval, Laps(self._clock()))
+            self._carry_out(run, machine.start(begin.steering))
+
+    def _carry_out(self, run: _Run, instructions: list[Instruction]) -> None:
+        run.backlog.extend(instructions)
+        while run.backlog and not run.outage:
+            try:
+                self._obey(run, run.backlog[0])
+                run.backlog.popleft()
+            except ConnectionError as error:
+                run.outage = str(error)
+
+    def _obey(self, run: _Run, instruction: Instruction) -> None:
+        match instruction:
+            case Put(blobs):
+                run.store.put(blobs)
+            case Send(task):
+                run.laps.note(task.step, self._clock())
+                self._dispatcher.add(task)
+            case Commit(version, urgent):
+                run.store.commit(version)
+                run.interval = version.interval
+                run.laps.note(None, self._clock())
+                if urgent:
+                    self._report(run, urgent=True)
+            case Finish():
+                self._end(run.record, instruction.status, instruction.error, instruction.exit_status)
+
+    def _release(self) -> None:
+        for task in self._dispatcher.release(self._clock()):
+            if run := self._runs.get(task.run):
+                with self._guarded(run.record):
+                    self._broker.send(TASKS, task)
+
+    def _waiting(self, run: _Run) -> str | None:
+        if run.outage:
+            return f"waiting: {run.outage}"
+        if not self._dispatcher.capacity:
+            return "waiting for workers"
+        return run.refusal and f"waiting: {run.refusal}"
+
+    def _report(self, run: _Run, urgent: bool) -> None:
+        record, fingerprint = run.record, run.machine.fingerprint
+        progress = Progress(record.id, record.generation, run.interval, fingerprint, urgent, self._waiting(run))
+        self._broker.send(STDB, progress)
+
+    def _end(self, record: RunRecord, status: Status, error: str | None = None, exit_status: int = 0) -> None:
+        run = self._forget(record.id)
+        watch, fingerprint = (run.stopwatch, run.machine.fingerprint) if run else (Stopwatch(), None)
+        seconds = watch.compile_s, watch.run_s(self._clock())
+        self._broker.send(STDB, Ended(record.id, record.generation, status, error, exit_status, fingerprint, *seconds))
+
+    def _forget(self, run_id: str) -> _Run | None:
+        run = self._runs.pop(run_id, None)
+        self._dispatcher.drop(run_id)
+        if not self._runs:
+            self._broker.purge(TASKS)
+        return run
+
+    @contextmanager
+    def _guarded(self, record: RunRecord) -> Iterator[None]:
+        """A run's troubles end that run, and never the service."""
+        try:
+            yield
+        except (ConnectionError, BlobError, CommitError) as error:
+            log.warning("The run must be begun again: %s", error, extra={"run": record.id})
+            self._forget(record.id)
+            loss = None if isinstance(error, ConnectionError) else str(error)
+            self._broker.send(STDB, Unknown(record.id, record.generation, loss))
+        except Error as error:
+            self._end(record, "failed", str(error), error.exit_status)
+        except Exception as error:
+            log.exception("The run failed.", extra={"run": record.id})
+            self._end(record, "failed", f"The coordinator hit a bug in dgsim: {error!r}", 1)
