@@ -6,7 +6,13 @@ from contextlib import ExitStack, closing
 import pytest
 
 from cluster.harness import Cluster
+from cluster.redis_cluster import private_redis_cluster
 from dgsim.cluster import servers
+
+
+def pytest_addoption(parser):
+    parser.addoption("--redis-cluster", action="store_true", help="put tests/cluster on a three-node Redis Cluster")
+    parser.addoption("--kills", type=int, default=0, help="run the chaos test, with so many random kills")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,17 +40,35 @@ def _serve(private_server):
         except servers.MissingProgramError as error:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
         server.wait()
-        yield server.url
+        yield server
 
 
 @pytest.fixture(scope="session")
-def redis_url():
-    yield from _serve(servers.private_redis)
+def redis_cluster():
+    yield from _serve(private_redis_cluster)
 
 
 @pytest.fixture(scope="session")
-def broker_url():
+def redis_server(request):
+    if request.config.getoption("redis_cluster"):
+        yield request.getfixturevalue("redis_cluster")
+    else:
+        yield from _serve(servers.private_redis)
+
+
+@pytest.fixture(scope="session")
+def redis_url(redis_server):
+    return redis_server.url
+
+
+@pytest.fixture(scope="session")
+def broker_server():
     yield from _serve(servers.private_rabbitmq)
+
+
+@pytest.fixture(scope="session")
+def broker_url(broker_server):
+    return broker_server.url
 
 
 @pytest.fixture(scope="session")
@@ -59,4 +83,5 @@ def cluster(_services, monkeypatch):
     for name, value in _services.settings.items():
         monkeypatch.setenv(name, value)
     _services.scale(stdb=1, coordinator=1, worker=1)
-    return _services
+    yield _services
+    _services.drop_special()

@@ -117,7 +117,7 @@ def _report(status: Status) -> str:
         ("SERVICE", ""): services,
     }
     parts = [aligned([heading, *rows]) for heading, rows in tables.items() if rows]
-    notes = [f"Run {run.id} waits: {run.waiting}" for run in status.runs if run.waiting] + status.problems
+    notes = [f"Run {run.id}: {run.waiting}" for run in status.runs if run.waiting] + status.problems
     return "\n\n".join(filter(None, ["" if runs else "No run is under way.", *parts, "\n".join(notes)]))
 
 

@@ -50,13 +50,15 @@ class Server:
 
 
 @contextmanager
-def private_redis() -> Iterator[Server]:
+def private_redis(more_config: str = "") -> Iterator[Server]:
     program = _find("redis-server", os.get_exec_path())
-    (port,) = _free_ports(1)
+    (port,) = free_ports(1)
     password = secrets.token_hex(16)
     with _scratch() as (folder, children):
         config = folder / "redis.conf"
-        config.write_text(f'bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave ""\nloglevel warning\n')
+        config.write_text(
+            f'bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave ""\nloglevel warning\n{more_config}'
+        )
         children.append(Child("Redis", [program, config], os.environ, folder, folder / "redis.log"))
         yield Server(f"redis://:{password}@127.0.0.1:{port}", children, check_store)
 
@@ -67,7 +69,7 @@ def private_rabbitmq() -> Iterator[Server]:
     folders = [folder for folder in os.get_exec_path() if os.path.normpath(folder) not in ("/sbin", "/usr/sbin")]
     program = _find("rabbitmq-server", [*folders, "/usr/lib/rabbitmq/bin"])
     epmd = _find("epmd", os.get_exec_path())
-    port, epmd_port, distribution_port = _free_ports(3)
+    port, epmd_port, distribution_port = free_ports(3)
     password = secrets.token_hex(16)
     with _scratch() as (folder, children):
         environment = _configure_rabbitmq(folder, port, password) | {
@@ -141,6 +143,6 @@ def _find(program: str, folders: list[str]) -> str:
     )
 
 
-def _free_ports(count: int) -> list[int]:
+def free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]

@@ -53,8 +53,10 @@ def obey(me, ctx):
     if ctx.interval == {held_at} and me.id == 0:
         if os.path.exists({fault!r}):
             raise ValueError("a bad berry")
+        if os.path.exists({poison!r}):
+            exec(open({poison!r}).read(), {{"os": os}})
         while os.path.exists({gate!r}):
-            open({arrivals!r} + str(os.getpid()), "w").close()
+            open({arrivals!r} + str(os.getppid()), "w").close()
             time.sleep(0.02)
 """
 
@@ -62,9 +64,10 @@ def obey(me, ctx):
 class Foragers:
     def __init__(self, folder):
         self.folder, self.path, self.out = folder, folder / "foragers.py", folder / "run.dgsim"
-        self.gate, self.fault = folder / "gate", folder / "fault"
+        self.gate, self.fault, self.poison = folder / "gate", folder / "fault", folder / "poison"
         self._clients = []
         paths = {"gate": str(self.gate), "fault": str(self.fault), "arrivals": str(folder / "held-")}
+        paths["poison"] = str(self.poison)
         self.path.write_text(SOURCE.format(intervals=INTERVALS, held_at=HELD_AT, **paths))
         (folder / "appetite.py").write_text("BITE = 0.1\n")
 
@@ -111,3 +114,10 @@ def assert_same(path, embedded):
     assert run.digest() == embedded.digest()
     assert run.metrics().equals(embedded.metrics())
     assert run.log().equals(embedded.log())
+
+
+def assert_ends_well(client, cluster, foragers, embedded):
+    foragers.release()
+    assert client.wait() == 0, foragers.said()
+    assert_same(foragers.out, embedded)
+    eventually(cluster.is_empty)

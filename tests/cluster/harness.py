@@ -6,12 +6,15 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import redis
 
-from dgsim_shared.broker import Broker
+from dgsim.cluster.children import end
+from dgsim.cluster.status import take_status
+from dgsim_shared.broker import Broker, BrokerError
 from dgsim_shared.control import COORDINATOR, STDB, TASKS
+from dgsim_shared.settings import Settings
 
 DGSIM = [sys.executable, "-P", "-m", "dgsim"]
 QUEUES = {"stdb": STDB, "coordinator": COORDINATOR, "worker": TASKS}
@@ -33,13 +36,31 @@ def closed_port():
         yield held.getsockname()[1]
 
 
+def kill(server):
+    end([child for child in server.children if child.name != "epmd"])
+
+
+def start_again(server):
+    for child in server.children:
+        if child.obituary():
+            child.start()
+    server.wait()
+
+
 class Cluster:
     def __init__(self, folder, broker_url, redis_url):
         self.folder, self.runs = folder, folder / "runs"
         # A database of its own, as other tests leave keys in the first.
-        self.settings = {"DGSIM_BROKER": broker_url, "DGSIM_STORE": f"{redis_url}/1", "DGSIM_SECRET": "open sesame"}
+        store_url = redis_url if "+cluster" in redis_url else f"{redis_url}/1"
+        self.settings = {"DGSIM_BROKER": broker_url, "DGSIM_STORE": store_url, "DGSIM_SECRET": "open sesame"}
         self.broker = Broker(broker_url)
-        self.redis = redis.Redis.from_url(self.settings["DGSIM_STORE"])
+        self.redis = (redis.RedisCluster if "+cluster" in store_url else redis.Redis).from_url(
+            store_url.replace("+cluster", "")
+        )
+        self.nodes = [self.redis]
+        if "+cluster" in store_url:
+            self.nodes = [self.redis.get_redis_connection(node) for node in self.redis.get_primaries()]
+        self._special = []
         self.processes = {service: [] for service in QUEUES}
 
     def scale(self, **counts):
@@ -52,14 +73,28 @@ class Cluster:
                 process.wait()
             self._wait_for(service)
             while len(self.processes[service]) < count:
-                self._start(service)
+                self.start(service)
         for service in counts:
             self._wait_for(service)
 
-    def add(self, service, *arguments):
-        process = self._start(service, *arguments)
+    def add(self, service, *arguments, **environment):
+        """One that lasts for a single test."""
+        self._special.append(process := self.start(service, *arguments, **environment))
         self._wait_for(service)
         return process
+
+    def drop_special(self):
+        while self._special:
+            (process := self._special.pop()).kill()
+            process.wait()
+
+    def status(self):
+        return take_status(
+            Settings.model_construct(broker=self.settings["DGSIM_BROKER"], store=self.settings["DGSIM_STORE"])
+        )
+
+    def keys(self):
+        return sum(node.dbsize() for node in self.nodes)
 
     def terminate(self, service):
         process = self.processes[service].pop()
@@ -67,7 +102,7 @@ class Cluster:
         return process
 
     def is_empty(self):
-        return self.redis.dbsize() == 0 and self.broker.load(TASKS).waiting == 0
+        return self.keys() == 0 and self.broker.load(TASKS).waiting == 0
 
     def log(self):
         return (self.folder / "services.log").read_text()
@@ -76,10 +111,11 @@ class Cluster:
         with self.broker, self.redis:
             self.scale(**dict.fromkeys(QUEUES, 0))
 
-    def _start(self, service, *arguments):
+    def start(self, service, *arguments, **environment):
+        environment = os.environ | self.settings | environment
         with (self.folder / "services.log").open("a") as log:
             process = subprocess.Popen(
-                [*DGSIM, service, *arguments], env=os.environ | self.settings, cwd=self.folder, stdout=log, stderr=log
+                [*DGSIM, service, *arguments], env=environment, cwd=self.folder, stdout=log, stderr=log
             )
         self.processes[service].append(process)
         return process
@@ -87,6 +123,8 @@ class Cluster:
     def _wait_for(self, service):
         def listening():
             assert all(process.poll() is None for process in self.processes[service]), self.log()
-            return self.broker.load(QUEUES[service]).listeners == len(self.processes[service])
+            count = len(self.processes[service])
+            with suppress(BrokerError):
+                return self.broker.load(QUEUES[service]).listeners == (count if service == "worker" else min(count, 1))
 
         eventually(listening)

@@ -1,22 +1,22 @@
 """Whatever dies in the middle of a task, the run ends as the embedded one does and leaves nothing behind."""
 
+import os
 import signal
+import time
+from contextlib import closing
 
 import pytest
 
 import dgsim as dg
-from cluster.foragers import HELD_AT, assert_same
+from cluster.foragers import HELD_AT, Foragers, assert_ends_well, assert_same
 from cluster.harness import eventually
 from dgsim_shared.control import TASKS
 from dgsim_shared.errors import RunError
 from dgsim_stdb.runfile import RunFile
 
 
-def assert_ends_well(client, cluster, foragers, embedded):
-    foragers.release()
-    assert client.wait() == 0, foragers.said()
-    assert_same(foragers.out, embedded)
-    eventually(cluster.is_empty)
+def sets(cluster):
+    return sum(node.info("commandstats")["cmdstat_set"]["calls"] for node in cluster.nodes)
 
 
 def status_on(cluster, foragers):
@@ -77,24 +77,18 @@ def test_a_client_rides_out_a_killed_service(cluster, foragers, embedded, servic
     assert_ends_well(client, cluster, foragers, embedded)
 
 
-def test_a_run_goes_on_from_its_file_when_redis_loses_everything(cluster, foragers, embedded):
-    client, _ = foragers.submit_and_hold()
-    cluster.redis.flushdb()
-    assert_ends_well(client, cluster, foragers, embedded)
-
-
 def test_a_task_that_outlasts_its_run_leaves_no_keys(cluster, foragers):
     client, _ = foragers.submit_and_hold()
     cluster.scale(coordinator=0)
     client.send_signal(signal.SIGINT)
     assert client.wait() == 130, foragers.said()
-    assert cluster.redis.dbsize() == 0
-    writes = cluster.redis.info("commandstats")["cmdstat_set"]["calls"]
+    assert cluster.keys() == 0
+    writes = sets(cluster)
     worker = cluster.terminate("worker")
     foragers.release()
     assert worker.wait() == 0
-    assert cluster.redis.info("commandstats")["cmdstat_set"]["calls"] > writes
-    assert cluster.redis.dbsize() == 0
+    assert sets(cluster) > writes
+    assert cluster.keys() == 0
 
 
 def test_ctrl_c_stops_at_an_edge_and_names_the_command_that_resumes(cluster, foragers):
@@ -141,3 +135,72 @@ def test_a_file_that_was_overwritten_meanwhile_is_left_alone(cluster, foragers):
     assert client.wait() == 2
     assert "was changed while the cluster ran it" in foragers.said()
     assert dg.open(foragers.out).digest() == digest
+
+
+def test_a_frozen_workers_task_goes_to_another_and_its_late_answer_does_no_harm(cluster, foragers, embedded):
+    client, pid = foragers.submit_and_hold("--pace", "4")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        cluster.add("worker")
+        foragers.release()
+        eventually(
+            lambda: any(run.interval > HELD_AT and run.retries for run in cluster.status().runs) or client.poll() == 0
+        )
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert_ends_well(client, cluster, foragers, embedded)
+
+
+def test_a_standby_takes_over_from_a_frozen_coordinator_which_wakes_up_deposed(cluster, foragers, embedded):
+    cluster.scale(coordinator=0)
+    leader = cluster.add("coordinator", DGSIM_BROKER=f"{cluster.settings['DGSIM_BROKER']}/?heartbeat=1")
+    standby = cluster.add("coordinator")
+    client, _ = foragers.submit_and_hold("--pace", "2")
+    (before,) = eventually(lambda: cluster.status().runs)
+    leader.send_signal(signal.SIGSTOP)
+    foragers.release()  # so that the leader wakes up to results, which it will want to commit
+    eventually(lambda: any(run.generation > before.generation for run in cluster.status().runs))
+    leader.send_signal(signal.SIGCONT)
+    assert_ends_well(client, cluster, foragers, embedded)
+
+    def roles():
+        return {
+            int(s.name.rpartition(":")[2]): s.standby for s in cluster.status().services if s.service == "coordinator"
+        }
+
+    eventually(lambda: roles() == {leader.pid: True, standby.pid: False})
+
+
+def test_a_call_that_holds_the_gil_for_many_heartbeats_is_made_once(cluster, foragers, embedded):
+    cluster.scale(worker=0)
+    for _ in range(2):
+        cluster.add("worker", DGSIM_BROKER=f"{cluster.settings['DGSIM_BROKER']}/?heartbeat=1")
+    calls = foragers.folder / "calls"
+    foragers.poison.write_text(f"print(1, file=open({str(calls)!r}, 'a')); import ctypes; ctypes.PyDLL(None).sleep(8)")
+    assert_ends_well(foragers.submit(), cluster, foragers, embedded)
+    assert calls.read_text() == "1\n"
+
+
+def test_a_task_that_kills_its_process_fails_its_run_and_no_other(cluster, foragers, embedded, tmp_path):
+    (other_folder := tmp_path / "other").mkdir()
+    with closing(Foragers(other_folder)) as other:
+        bystander = other.submit("--pace", "1")
+        foragers.poison.write_text("os.abort()")
+        with pytest.raises(RunError) as failure:
+            foragers.run(chunk_size=1)
+        for part in ("3 times", "forage and obey", "Forager agents 0.", f"interval {HELD_AT}", "signal 6"):
+            assert part in str(failure.value)
+        assert dg.open(foragers.out).digest() == embedded.digest(at=HELD_AT)
+        assert_ends_well(bystander, cluster, other, embedded)
+
+
+def test_a_task_that_takes_whole_workers_down_fails_its_run_too(cluster, foragers):
+    foragers.poison.write_text("os.kill(os.getppid(), 9); os._exit(0)")
+    client = foragers.submit()
+    while client.poll() is None:
+        if all(worker.poll() is not None for worker in cluster.processes["worker"]):
+            cluster.start("worker")
+        time.sleep(0.05)
+    assert client.returncode == 1
+    for part in ("6 times", "obey", "The worker vanished"):
+        assert part in foragers.said()

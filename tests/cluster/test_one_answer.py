@@ -4,12 +4,12 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from dgsim.launch import Execution, resume_run
 
 import dgsim as dg
 from cluster.foragers import INTERVALS, assert_same
 from cluster.harness import eventually
 from dgsim.cluster import client
+from dgsim.launch import Execution, resume_run
 from dgsim.progress import Watcher
 from dgsim_shared.errors import InputError
 from dgsim_stdb.runfile import RunFile

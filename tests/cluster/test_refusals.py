@@ -2,7 +2,8 @@
 
 import pytest
 
-from cluster.harness import closed_port
+from cluster.foragers import HELD_AT, assert_ends_well
+from cluster.harness import closed_port, eventually
 from dgsim.cluster import client
 from dgsim.cluster.session import Session
 from dgsim.progress import Watcher
@@ -54,8 +55,8 @@ def test_missing_services_are_named(cluster):
         client.check_reachable()
 
 
-def test_a_second_coordinator_is_refused(cluster, foragers):
-    assert foragers.command("coordinator").wait() == 1
+def test_a_second_stdb_is_refused(cluster, foragers):
+    assert foragers.command("stdb").wait() == 1
     assert "already running" in foragers.said()
 
 
@@ -69,7 +70,7 @@ def test_a_second_coordinator_is_refused(cluster, foragers):
 def test_workers_run_no_line_of_untrusted_source(cluster, foragers, monkeypatch, signer, message):
     mark = foragers.folder / "imported by"
     with foragers.path.open("a") as model:
-        model.write(f"\nprint(os.getpid(), file=open({str(mark)!r}, 'a'), flush=True)\n")
+        model.write(f"\nprint(os.getppid(), file=open({str(mark)!r}, 'a'), flush=True)\n")
     monkeypatch.setattr(client, "sign", signer)
     with pytest.raises(RunError, match=message):
         foragers.run()
@@ -100,6 +101,22 @@ def test_an_upload_that_is_no_run_file_is_rejected_and_removed(cluster, foragers
         session.ask(control.Upload(0, b"a shopping list" * 100))
         with pytest.raises(InputError, match="not a run file"):
             session.ask(submit)
-        with pytest.raises(RunError, match="interrupted"):
-            session.ask(control.Upload(7, b"out of turn"))
+        assert session.ask(control.Upload(7, b"out of turn")) == control.Missing()
     assert not list(cluster.runs.glob(".dgsim-*")) + list(cluster.runs.glob(f"{RUN_ID}*"))
+
+
+def test_a_worker_with_another_maths_library_is_refused_even_after_a_recovery(cluster, foragers, embedded, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import math\nsin = math.sin\nmath.sin = lambda x: math.nextafter(sin(x), 2)\n"
+    )
+    client, _ = foragers.submit_and_hold()
+    eventually(lambda: cluster.status().runs[0].interval == HELD_AT)
+    cluster.scale(worker=0, coordinator=0)
+    cluster.add("worker", PYTHONPATH=str(tmp_path))
+    cluster.scale(coordinator=1)
+    foragers.release()
+    eventually(lambda: "and a worker has dgsim" in foragers.said())
+    assert cluster.status().runs[0].interval == HELD_AT
+    cluster.add("worker")
+    assert_ends_well(client, cluster, foragers, embedded)
+    assert len(foragers.record().fingerprints) == 1

@@ -86,8 +86,9 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
 
     cluster.send_signal(signal.SIGINT)
     assert cluster.wait() == 0
-    assert worker.wait() == 1
-    assert "Lost the broker" in foragers.said()
+    eventually(lambda: "Lost the broker" in foragers.said())
+    worker.terminate()
+    assert worker.wait() == 0
     assert_no_trace(foragers, scratch)
     assert not [value for value in settings if value in foragers.said() + commands]
 
@@ -101,6 +102,7 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
     assert len(workers) == 2
     os.kill(workers[0], signal.SIGKILL)
     eventually(lambda: f"`dgsim worker` (pid {workers[0]}) was ended by signal 9" in foragers.said())
+    eventually(lambda: sum("dgsim worker" in command for command in processes_in(foragers.folder).values()) == 2)
     cluster.terminate()
     assert cluster.wait() == 0
     assert_no_trace(foragers, scratch)

@@ -4,11 +4,11 @@ import pytest
 import redis
 
 from cluster.harness import closed_port
-from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.errors import InputError
 from dgsim_shared.ids import new_id
 from dgsim_shared.versions import Version
 from dgsim_stdb.blobs import BlobError, key_for
-from dgsim_stdb.redis_store import RedisStore, clear_run, stored_runs
+from dgsim_stdb.redis_store import RedisStore, clear_run, stored_generations
 
 KEY = key_for(b"data", 0)
 
@@ -28,7 +28,7 @@ def test_runs_and_generations_are_cleared_apart(redis_url):
     assert tenth.is_live()
     assert tenth.get([KEY]) == [b"data"]
     clear_run(redis_url, run_id)
-    assert stored_runs(redis_url) & {run_id, other_id} == {other_id}
+    assert {each for each in stored_generations(redis_url) if each[0] in (run_id, other_id)} == {(other_id, 1)}
     assert other.get([KEY]) == [b"data"]
 
 
@@ -45,7 +45,7 @@ def test_a_full_redis_says_so(redis_url):
     with redis.Redis.from_url(redis_url) as client:
         client.config_set("maxmemory", 1)
         try:
-            with pytest.raises(RunError, match="is full"):
+            with pytest.raises(ConnectionError, match="is full"):
                 filled(redis_url, new_id(), 1)
         finally:
             client.config_set("maxmemory", 0)

@@ -14,16 +14,20 @@ from dgsim_stdb.redis_store import RedisStore
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.store import CommitError
 
-hot_only = pytest.mark.parametrize("store", ["memory", "redis"], indirect=True)
+hot_only = pytest.mark.parametrize("store", ["memory", "redis_server", "redis_cluster"], indirect=True)
 
 
-@pytest.fixture(params=["memory", "file", "redis"])
+@pytest.fixture(params=["memory", "file", "redis_server", "redis_cluster"])
 def store(request, tmp_path):
     if request.param == "file":
         with RunFile.create(tmp_path / "a.dgsim", RunRecord(new_id(), "0-0", Options(9)), force=False) as file:
             yield file
         return
-    hot = MemoryStore() if request.param == "memory" else RedisStore(request.getfixturevalue("redis_url"), new_id(), 1)
+    hot = (
+        MemoryStore()
+        if request.param == "memory"
+        else RedisStore(request.getfixturevalue(request.param).url, new_id(), 1)
+    )
     yield hot
     hot.clear()
 
