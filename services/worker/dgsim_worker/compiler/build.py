@@ -57,9 +57,9 @@ def compile_behavior(name: str, function: FunctionType, layout: Layout) -> Loop:
 
 
 def _jit(function: FunctionType) -> Any:
-    return numba.njit(
-        function, pipeline_class=Pipeline, boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    """Unless told, numba would take the loop's error model, and so divide by zero without a word."""
+    options = {"boundscheck": True, "error_model": "python", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, pipeline_class=Pipeline, **options)
 
 
 def _reason(error: Exception, function: FunctionType) -> str:
