@@ -77,9 +77,7 @@ def main() -> int:
         ratio = medians["dgsim"] / medians[name]
         print(f"{name:6}{medians[name]:14,.0f}{min(values):14,.0f}{max(values):14,.0f}{ratio:14.2f}")
     ratio = medians["dgsim"] / medians["SciPy"]
-    print(
-        f"\ndgsim ran {ratio:.2f} times as fast as SciPy. The target of {TARGET} is {'met' if ratio >= TARGET else 'missed'}."
-    )
+    print(f"\ndgsim ran {ratio:.2f} times as fast as SciPy: {TARGET} is {'met' if ratio >= TARGET else 'missed'}.")
     return 0 if ratio >= TARGET and warm == 0 else 1
 
 
