@@ -35,10 +35,10 @@ class Shop(dg.Agent):
     stock: int
 
 
-def town(behavior, **declared):
+def town(behavior, *more, **declared):
     model = dg.Model("town", space=dg.Earth(), params=Params)
     model.setup(lambda world, params: (world.spawn(Person, 9, friend=9), world.spawn(Shop, 1)))
-    model.behavior(Person, sees=dg.Nearest(Person), **declared)(behavior)
+    model.behavior(Person, sees=(dg.Nearest(Person), *more), **declared)(behavior)
     return model
 
 
@@ -59,7 +59,7 @@ def share(amount, among):
     return amount / among  # ZeroDivisionError
 
 
-def stumble(me, near, ctx):
+def stumble(me, near, nobody, ctx):
     case = ctx.params.case if me.id == 7 and ctx.interval == 2 else -1
     if case == 0:
         me.wealth = share(1.0, me.age)
@@ -101,6 +101,8 @@ def stumble(me, near, ctx):
         me.health = Health(case)  # not a valid Health
     elif case == 19:
         me.age = case % me.age  # ZeroDivisionError
+    elif case == 20:
+        me.age = nobody.pick().age  # nobody to choose from
 
 
 STUMBLES = marked_lines(share, stumble)
@@ -108,8 +110,9 @@ STUMBLES = marked_lines(share, stumble)
 
 @pytest.mark.parametrize("case", range(len(STUMBLES)), ids=[line for line, _ in STUMBLES])
 def test_a_call_that_raises_stops_the_run_and_names_behaviour_agent_interval_and_line(compiled, case, tmp_path):
+    model = town(stumble, dg.Nearest(Person, where="age > 0"))
     with pytest.raises(dg.RunError) as failure:
-        dg.run(town(stumble), params={"case": case}, compiled=compiled, chunk_size=4, out=tmp_path / "run.dgsim")
+        dg.run(model, params={"case": case}, compiled=compiled, chunk_size=4, out=tmp_path / "run.dgsim")
     (line, cause), message = STUMBLES[case], str(failure.value)
     assert_points_at(message, line)
     for fact in (cause, "stumble", "agent 7", "interval 2"):
