@@ -16,6 +16,7 @@ MIN_PATIENCE_S = 30.0
 REFUSED_RETRY_S = 1.0
 UNARCHIVED_AGENTS = 4_000_000
 UNARCHIVED_INTERVALS = 512
+UNSTEERED = Steering()
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class RunMachine:
     ) -> None:
         self.fingerprint: str | None = None
         """That of the first worker to answer."""
-        self.steering = Steering()
+        self.steering = UNSTEERED
         self.alarm_s: float | None = None
         """When to send `Alarm`, if only the limit on the pace is holding the run."""
         self._record = record
@@ -115,7 +116,7 @@ class RunMachine:
         """When the latest interval was due to begin."""
         self._finished = False
 
-    def start(self, steering: Steering) -> list[Instruction]:
+    def start(self, steering: Steering = UNSTEERED) -> list[Instruction]:
         self.steering = steering
         return self._from_edge()
 
