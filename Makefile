@@ -12,7 +12,7 @@ install: .venv/.installed $(PAGE)
 
 # More flags for `dgsim run` go in FLAGS: make demo FLAGS=--no-browser
 demo: install
-	$(BIN)/dgsim run red-blue --out demo.dgsim --force --watch --pace 4 $(FLAGS)
+	$(BIN)/dgsim run red-blue --out demo.dgsim --force --watch --pace 5 $(FLAGS)
 
 test: .venv/.installed-dev $(PAGE) servers chromium
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup

@@ -58,7 +58,7 @@ def assert_shows(tab, interval):
 def command(folder, *arguments):
     """Runs a `dgsim` command that serves the viewer, and gives the address that it prints."""
     (folder / "orbit.py").write_text(SOURCE)
-    log = folder / "viewer.log"
+    log = folder / f"{arguments[0]}.log"
     with (
         log.open("w") as output,
         subprocess.Popen([*DGSIM, *map(str, arguments)], cwd=folder, stderr=output) as process,

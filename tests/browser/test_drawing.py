@@ -127,7 +127,7 @@ def test_a_trail_across_the_antimeridian_is_short(tab, show):
 
     tab.click(agent)
     expect(tab.panel("Agent").locator(".spark path[d^=M]")).to_have_count(1)
-    white = np.argwhere(tab.look().mask("#ffffff", within=90))[:, 1]
+    white = np.argwhere(tab.look().mask("#ffffff", within=90)[:-50])[:, 1]  # above the scale bar
     assert white.min() == pytest.approx(west[0] + (east[0] - west[0]) / 3, abs=3)
     assert white.max() < agent[0] + 25
 

@@ -3,10 +3,10 @@
 from playwright.sync_api import expect
 
 import dgsim as dg
-from browser.orbit import SOURCE, assert_shows, command
+from browser.orbit import assert_shows, command
 from cluster.harness import eventually
 
-WATCH = "run", "orbit.py", "--no-compile", "--watch", "--no-browser", "--port", 0, "--out", "orbit.dgsim"
+WATCH = "run", "orbit.py", "--no-compile", "--watch", "--no-browser", "--pace", 5, "--intervals", 100_000
 
 
 def newest(tab):
@@ -28,7 +28,7 @@ def pause_and_step(tab):
 
 
 def test_a_run_is_watched_paused_stepped_rewound_and_aborted(tab, tmp_path):
-    with command(tmp_path, *WATCH, "--intervals", 100_000, "--pace", 5) as url:
+    with command(tmp_path, *WATCH, "--port", 0, "--out", "orbit.dgsim") as url:
         tab.open(url)
         tab.wait_for(f"> {tab.shown() + 3}")
         expect(tab.page.get_by_label("Limit on the run's pace")).to_have_value("5")
@@ -57,12 +57,12 @@ def test_a_run_is_watched_paused_stepped_rewound_and_aborted(tab, tmp_path):
     assert dg.open(tmp_path / "orbit.dgsim").digest() == undisturbed.digest()
 
 
-def test_a_clusters_run_is_found_in_the_list_and_steered(tab, cluster, tmp_path):
+def test_a_clusters_run_is_found_in_the_list_and_steered(tab, cluster, tmp_path, monkeypatch):
     with command(tmp_path, "viz", "--dir", cluster.runs, "--port", 0) as url:
         tab.open(url)
         expect(tab.page.get_by_role("heading", name="Runs")).to_be_visible()
-        (tmp_path / "orbit.py").write_text(SOURCE)
-        with command(tmp_path, *WATCH, "--cluster", "--intervals", 100_000, "--pace", 5):
+        monkeypatch.setenv("DGSIM_VIZ", url)
+        with command(tmp_path, *WATCH, "--cluster"):
             tab.page.get_by_role("link", name="orbit").click()
             tab.wait_for(f"> {tab.shown() + 3}")
             pause_and_step(tab)

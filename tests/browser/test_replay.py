@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import dgsim as dg
 from browser.orbit import MOON, POST, SOURCE, assert_shows, command, drawn_position, position
+from cluster.harness import eventually
 
 REPLAY = "replay", "orbit.dgsim", "--no-browser", "--port"
 
@@ -92,6 +93,23 @@ def test_a_picked_agent_shows_its_fields_and_trail_and_can_be_followed(tab, url)
     tab.page.get_by_label("Colour by").select_option("steps")
     expect(tab.panel("Agents").locator(".ramp")).to_be_visible()
     assert not tab.look().spots(MOON)
+
+
+def test_the_view_is_dragged_and_zoomed_and_brought_back(tab, url):
+    tab.open(f"{url}&at=0")
+    tab.settle(0)
+    opening, mouse = np.array(tab.look().spots(POST)), tab.page.mouse
+    tab.press("Zoom out")
+    assert np.ptp(tab.look().spots(POST), axis=0) == pytest.approx(np.ptp(opening, axis=0) / 1.6, abs=1.5)
+
+    before = tab.look().spot(MOON)
+    mouse.move(300, 300)
+    mouse.down()
+    mouse.move(260, 330, steps=4)
+    eventually(lambda: np.allclose(tab.look().spot(MOON), before + np.array([-40, 30]), atol=2), timeout_s=30)
+    mouse.up()
+    tab.press("Show all agents")
+    assert tab.look().spots(POST) == pytest.approx(opening, abs=1)
 
 
 def test_an_address_that_is_wrong_gets_an_explanation(tab, url):

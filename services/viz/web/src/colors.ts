@@ -4,7 +4,7 @@ import type { Field } from "./api";
 
 export const CATEGORIES = ["#56b4f5", "#ff9d4d", "#4fd1a1", "#f27ab8", "#f2d95c", "#a98bfa", "#ff6b63", "#b8c2cc"];
 /** For logged behaviour: pale, so that lines are not taken for agents. */
-export const SIGNALS = ["#ffdf80", "#ffffff", "#8ff0c4", "#d9b8ff", "#9fe3ff", "#ffb8a8"];
+export const SIGNALS = ["#ffdf80", "#8ff0c4", "#e0c2ff", "#b5ecff", "#ffc4b8", "#dcf59a"];
 /** Rises steadily in lightness, from a start that still shows against the dark. */
 export const RAMP = ["#6a4fd0", "#3a86d8", "#27b5b0", "#7ed66a", "#f8e64a"];
 

@@ -101,6 +101,11 @@ export class Earth implements Surface {
     return place;
   }
 
+  pixelsPerUnit(focus: number): number {
+    const nearestM = Math.max(this.scene.camera.positionCartographic.height - (this.ground?.highest ?? 0), 1);
+    return (focus * Angles.toRadians(RADIUS_M)) / nearestM;
+  }
+
   origin([x, y, width, height]: Box): Matrix4 {
     const [lon, lat] = [x + width / 2, y + height / 2];
     return Matrix4.fromRotationTranslation(

@@ -62,6 +62,10 @@ export class Flat implements Surface {
     return null;
   }
 
+  pixelsPerUnit(focus: number): number {
+    return focus * this.metresPerUnit;
+  }
+
   origin(): Matrix4 {
     const scale = this.metresPerUnit;
     return new Matrix4(0, 0, 1, 0, scale, 0, 0, 0, 0, scale, 0, 0, 0, 0, 0, 1);

@@ -14,6 +14,7 @@ export class Ground {
   readonly height: number;
   /** Metres above the raster's lowest cell, which rests on the globe. In rows from the north. */
   readonly heights: Float32Array;
+  readonly highest: number;
 
   constructor(raster: Raster) {
     const pad = Math.ceil(APRON * Math.max(raster.width, raster.height)) + 1;
@@ -30,7 +31,8 @@ export class Ground {
         (row + pad) * this.width + pad,
       );
     }
-    this.slopeAway((raster.high - raster.low) / (pad - 1));
+    this.highest = raster.high - raster.low;
+    this.slopeAway(this.highest / (pad - 1));
   }
 
   /** The twin of `ground` in points.vertex.glsl. */

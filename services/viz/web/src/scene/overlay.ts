@@ -52,6 +52,9 @@ export class Overlay {
     if (chosen?.place && screen.sees(chosen.place)) {
       const ring = new Path2D();
       ring.arc(screen.x, screen.y, screen.diameter(chosen.size) + 4, 0, 2 * Math.PI);
+      // No line may cover the chosen agent.
+      Object.assign(pen, { globalCompositeOperation: "destination-out", fillStyle: INK }).fill(ring);
+      pen.globalCompositeOperation = "source-over";
       this.strokeCased(ring);
     }
   }

@@ -11,7 +11,7 @@ const SLACK_PX = 10;
 export type Hit = { population: Population; row: number };
 
 export function pick(frame: Frame, lag: number, looks: Looks, screen: Projector, x: number, y: number): Hit | null {
-  const cellPx = (screen.focus * screen.surface.extent) / Math.max(frame.box[2], frame.box[3]);
+  const cellPx = screen.surface.pixelsPerUnit(screen.focus);
   let hit: Hit | null = null;
   let best = Infinity;
   frame.types.forEach((population, index) => {

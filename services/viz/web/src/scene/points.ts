@@ -146,7 +146,7 @@ export class Points {
     const { surface } = this;
     const [x, y, width, height] = frame.box;
     const origin = surface.origin(frame.box);
-    const cellPx = look.cell && (look.cell * screen.focus * surface.extent) / Math.max(width, height);
+    const cellPx = look.cell * surface.pixelsPerUnit(screen.focus);
     const zoom = (screen.focus * surface.extent) / OPENING_PX;
     const [slope, intercept] = color && look.scale ? look.scale.indexing(color) : [0, 0];
     const shared = {

@@ -20,6 +20,8 @@ export interface Surface {
   hides(world: Cartesian3): boolean;
   /** The ground under a point of the screen, where lengths are in metres. */
   under(x: number, y: number): Place | null;
+  /** The most pixels that a degree, or a unit of x or y, covers anywhere in view. `focus` is the projector's. */
+  pixelsPerUnit(focus: number): number;
   /** From the shader's coordinates, which are centred on `box` to keep them small, to the scene's. */
   origin(box: Box): Matrix4;
   /** A box in the globe's degrees, for draping. */

@@ -18,12 +18,16 @@ import { Facings } from "./facings";
 import { Flat } from "./flat";
 import { Ground } from "./ground";
 import { createScene, J2000, resize } from "./host";
+import { Loop } from "./loop";
 import { Models } from "./models";
 import { type Chosen, Overlay } from "./overlay";
 import { type Hit, pick } from "./picking";
 import { clampSize, Points } from "./points";
 import { Projector } from "./projector";
 import type { Surface } from "./surface";
+
+/** The camera coasts for a while after a gesture. */
+const COASTING_MS = 1500;
 
 export interface Viewer {
   picked(frame: Frame, hit: Hit | null): void;
@@ -41,9 +45,13 @@ export class View {
   private readonly models: Models[];
   private readonly overlay: Overlay;
   private readonly drapes: Map<Raster, ImageryLayer[]>;
+  private readonly loop = new Loop(() => this.tick());
   private frame: Frame | null = null;
   private glide = { began: 0, ms: 0 };
   private fitted = false;
+  /** Until the user moves the camera, it is fitted afresh whenever the window changes. */
+  private moved = false;
+  private coastsUntil = 0;
   private sized = false;
   private drawn = () => {};
 
@@ -80,12 +88,15 @@ export class View {
       const { frame, points, surface } = this;
       if (frame) viewer.picked(frame, pick(frame, points.lag, looks, new Projector(surface), position.x, position.y));
     }, ScreenSpaceEventType.LEFT_CLICK);
+    for (const gesture of ["pointerdown", "pointermove", "pointerup", "wheel"] as const) {
+      this.element.addEventListener(gesture, (event) => this.handled(event), { capture: true, passive: true });
+    }
     new ResizeObserver(([{ contentRect }]) => {
       this.sized = contentRect.width > 0 && contentRect.height > 0;
       if (this.sized) resize(scene, contentRect.width, contentRect.height);
+      this.fitted &&= this.moved;
       this.redraw();
     }).observe(this.element);
-    requestAnimationFrame(this.tick);
   }
 
   /** Resolves once the frame has been drawn for the first time. */
@@ -97,7 +108,7 @@ export class View {
       this.facings[index].update(frame, population, facing === "flips" && glideMs > 0 ? 3 : 0);
     });
     this.frame = frame;
-    this.glide = { began: performance.now(), ms: frame.from === null ? 0 : glideMs };
+    this.glide = { began: performance.now(), ms: this.travelPx(frame) > 1 ? glideMs : 0 };
     this.points.show(frame);
     this.redraw();
     return new Promise((resolve) => {
@@ -108,6 +119,7 @@ export class View {
   redraw(): void {
     this.element.ariaBusy = "true";
     this.surface.scene.requestRender();
+    this.loop.wake();
   }
 
   showRaster(raster: Raster, visible: boolean): void {
@@ -116,11 +128,12 @@ export class View {
   }
 
   fit(): void {
-    if (this.frame) this.surface.fit(this.frame);
+    this.fitted = this.moved = false;
     this.redraw();
   }
 
   zoom(factor: number): void {
+    this.moved = true;
     this.surface.zoom(factor);
     this.redraw();
   }
@@ -131,11 +144,23 @@ export class View {
     this.redraw();
   }
 
-  private readonly tick = (): void => {
-    requestAnimationFrame(this.tick);
+  private handled(event: MouseEvent): void {
+    if (event.type === "pointermove" && !event.buttons) return;
+    this.moved = true;
+    this.coastsUntil = performance.now() + COASTING_MS;
+    this.loop.wake();
+  }
+
+  /** At least as far as any agent moves on the screen. Under a pixel, a glide would redraw a million for nothing. */
+  private travelPx(frame: Frame): number {
+    const farthest = Math.max(0, ...frame.types.map(({ motion }) => 2 ** 15 * (motion?.scale ?? 0)));
+    return farthest * this.surface.pixelsPerUnit(new Projector(this.surface).focus);
+  }
+
+  private tick(): boolean {
     const { frame, points, glide, surface } = this;
-    if (!frame || !this.sized) return;
-    if (!this.fitted) {
+    if (!frame || !this.sized) return false;
+    if (!this.fitted && !this.moved) {
       surface.fit(frame);
       // A run may begin with nobody in it.
       this.fitted = surface.board !== null || frame.types.some(({ count }) => count > 0);
@@ -148,9 +173,10 @@ export class View {
     if (place) surface.follow(place);
     (surface.scene as unknown as { initializeFrame(): void }).initializeFrame();
     surface.scene.render(J2000);
-    const busy = String(lag > 0 || loading || surface.scene.globe?.tilesLoaded === false);
-    if (this.element.ariaBusy !== busy) this.element.ariaBusy = busy;
-  };
+    const busy = lag > 0 || loading || surface.scene.globe?.tilesLoaded === false;
+    this.element.ariaBusy = String(busy);
+    return busy || performance.now() < this.coastsUntil;
+  }
 
   private beforeDrawing(): void {
     const { frame, points } = this;
@@ -167,6 +193,7 @@ export class View {
     this.overlay.draw(frame, this.points.lag, new Projector(this.surface), this.chosen(frame));
     this.element.dataset.interval = String(frame.interval);
     this.drawn();
+    this.loop.wake();
   }
 
   private chosen(frame: Frame): Chosen | null {
