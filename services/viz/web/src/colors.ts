@@ -46,9 +46,17 @@ export class Scale {
   low = Infinity;
   high = -Infinity;
 
-  constructor(readonly field: Field) {
+  /** `taken` is the number of colours that other fields in the picture use. */
+  constructor(
+    readonly field: Field,
+    taken: number,
+  ) {
     const members = Object.entries(field.kind === "bool" ? { false: 0, true: 1 } : (field.members ?? {}));
-    this.keys = members.map(([name, value], n) => ({ name, value, color: namedColor(name) ?? cycle(CATEGORIES, n) }));
+    this.keys = members.map(([name, value], n) => ({
+      name,
+      value,
+      color: namedColor(name) ?? cycle(CATEGORIES, taken + n),
+    }));
     this.discrete = members.length > 0 || field.kind === "ref";
     const colors = Array.from({ length: PALETTE_SIZE }, (_, n) => `hsl(${(n * 137.5) % 360} 75% 66%)`);
     for (const { value, color } of this.keys) colors[value & (PALETTE_SIZE - 1)] = color;

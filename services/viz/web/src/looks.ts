@@ -68,6 +68,7 @@ export class Looks {
       const look = this.types.find(({ type }) => type.name === name);
       if (look && count) look.rank ??= this.types.filter(({ rank }) => rank !== null).length;
     }
+    const used = new Set<Scale>();
     frame.types.forEach((population, index) => {
       const look = this.types[index];
       look.suit(population, crowd);
@@ -77,7 +78,8 @@ export class Looks {
       if (!field || !color || look.rank === null) return;
       // Types that have a field in common share its scale.
       const key = JSON.stringify(field);
-      look.scale = this.scales.get(key) ?? new Scale(field);
+      look.scale = this.scales.get(key) ?? new Scale(field, [...used].flatMap(({ keys }) => keys).length);
+      used.add(look.scale);
       this.scales.set(key, look.scale);
       if (count) look.scale.cover(color.low, color.high);
     });
