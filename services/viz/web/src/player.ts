@@ -184,7 +184,8 @@ export class Player {
     const drawn = this.audience.show(frame, glideMs);
     this.audience.changed();
     await drawn;
-    this.fetchAndDrawMs += 0.3 * (fetchMs + performance.now() - began - this.fetchAndDrawMs);
+    // The first frame waits for the map, which says nothing of the later ones.
+    if (shown !== null) this.fetchAndDrawMs += 0.3 * (fetchMs + performance.now() - began - this.fetchAndDrawMs);
   }
 
   private glideMs(intervals: number): number {

@@ -66,7 +66,7 @@ export class Ground {
   /** Fills cells without data with ground that falls away from the nearest data, so that there is no cliff. */
   private slopeAway(dropPerCell: number): void {
     const { heights, width } = this;
-    const unknown = Uint8Array.from(heights, (value) => Number(Number.isNaN(value)));
+    const unknown = heights.map((value) => Number(Number.isNaN(value)));
     for (let cell = 0; cell < heights.length; cell++) {
       if (!unknown[cell]) continue;
       heights[cell] = cell < width ? 0 : Math.max(Math.max(heights[cell - 1], heights[cell - width]) - dropPerCell, 0);

@@ -36,12 +36,12 @@ export function createScene(): Scene {
   return scene;
 }
 
-/** Gives the canvas as many pixels as it covers, and the camera its shape. */
-export function resize(scene: Scene, width: number, height: number): void {
-  const ratio = Math.min(devicePixelRatio, 2);
+/** Gives the canvas as many pixels as it covers, or a `draft` far fewer, and the camera its shape. */
+export function resize(scene: Scene, width: number, height: number, draft: boolean): void {
+  const ratio = draft ? 1 / 8 : Math.min(devicePixelRatio, 2);
   Object.assign(scene, { pixelRatio: ratio });
-  scene.canvas.width = Math.round(width * ratio);
-  scene.canvas.height = Math.round(height * ratio);
+  scene.canvas.width = Math.ceil(width * ratio);
+  scene.canvas.height = Math.ceil(height * ratio);
   const { frustum } = scene.camera;
   if ("aspectRatio" in frustum) {
     frustum.aspectRatio = width / height;

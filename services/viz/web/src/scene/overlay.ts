@@ -92,7 +92,12 @@ export class Overlay {
         addLine(lines, screen, { x, y, alt: 0 }, { x: toX, y: toY, alt: 0 });
         if (screen.sees({ x: toX, y: toY, alt: 0 })) addCircle(ends, screen, 1.7);
       });
-      Object.assign(pen, { strokeStyle: color, fillStyle: color, lineWidth: 1.1, globalAlpha: 0.85 * strength });
+      Object.assign(pen, {
+        strokeStyle: color,
+        fillStyle: color,
+        lineWidth: Math.min(screen.width / 600, 1.1),
+        globalAlpha: 0.85 * strength,
+      });
       pen.stroke(lines);
       pen.fill(ends);
     }

@@ -28,6 +28,8 @@ import type { Surface } from "./surface";
 
 /** The camera coasts for a while after a gesture. */
 const COASTING_MS = 1500;
+/** A slow basemap must not keep the agents from being seen. */
+const LONGEST_VEIL_MS = 6000;
 
 export interface Viewer {
   picked(frame: Frame, hit: Hit | null): void;
@@ -52,7 +54,10 @@ export class View {
   /** Until the user moves the camera, it is fitted afresh whenever the window changes. */
   private moved = false;
   private coastsUntil = 0;
-  private sized = false;
+  private size = { width: 0, height: 0 };
+  /** The globe's first, coarse tiles lie far from the ground. Until the fine ones are in, it is drawn small and unseen. */
+  private veiled: boolean;
+  private firstDrawn = Infinity;
   private drawn = () => {};
 
   constructor(
@@ -68,6 +73,7 @@ export class View {
       run.space.kind === "earth"
         ? new Earth(scene, elevation ? new Ground(elevation) : null, basemap)
         : new Flat(scene, run.space, rasters.length > 0);
+    this.veiled = this.element.classList.toggle("veiled", scene.globe !== undefined);
     this.drapes = new Map(rasters.map((raster) => [raster, drape(this.surface, raster)]));
     this.facings = looks.types.map(() => new Facings());
     this.points = new Points(this.surface, looks, this.facings);
@@ -92,14 +98,12 @@ export class View {
       this.element.addEventListener(gesture, (event) => this.handled(event), { capture: true, passive: true });
     }
     new ResizeObserver(([{ contentRect }]) => {
-      this.sized = contentRect.width > 0 && contentRect.height > 0;
-      if (this.sized) resize(scene, contentRect.width, contentRect.height);
-      this.fitted &&= this.moved;
-      this.redraw();
+      this.size = contentRect;
+      this.resize();
     }).observe(this.element);
   }
 
-  /** Resolves once the frame has been drawn for the first time. */
+  /** Resolves once the frame can be seen. */
   show(frame: Frame, glideMs: number): Promise<void> {
     if (frame.interval !== this.frame?.interval) this.overlay.add(frame.log, glideMs > 0);
     frame.types.forEach((population, index) => {
@@ -144,6 +148,18 @@ export class View {
     this.redraw();
   }
 
+  private resize(): void {
+    const { width, height } = this.size;
+    if (width && height) resize(this.surface.scene, width, height, this.veiled);
+    this.fitted &&= this.moved;
+    this.redraw();
+  }
+
+  private unveil(): void {
+    this.veiled = this.element.classList.toggle("veiled", false);
+    this.resize();
+  }
+
   private handled(event: MouseEvent): void {
     if (event.type === "pointermove" && !event.buttons) return;
     this.moved = true;
@@ -159,7 +175,7 @@ export class View {
 
   private tick(): boolean {
     const { frame, points, glide, surface } = this;
-    if (!frame || !this.sized) return false;
+    if (!frame || !this.size.width || !this.size.height) return false;
     if (!this.fitted && !this.moved) {
       surface.fit(frame);
       // A run may begin with nobody in it.
@@ -175,6 +191,9 @@ export class View {
     surface.scene.render(J2000);
     const busy = lag > 0 || loading || surface.scene.globe?.tilesLoaded === false;
     this.element.ariaBusy = String(busy);
+    this.firstDrawn = Math.min(this.firstDrawn, performance.now());
+    if (this.veiled && (surface.scene.globe.tilesLoaded || performance.now() > this.firstDrawn + LONGEST_VEIL_MS))
+      this.unveil();
     return busy || performance.now() < this.coastsUntil;
   }
 
@@ -191,9 +210,10 @@ export class View {
     const { frame } = this;
     if (!frame) return;
     this.overlay.draw(frame, this.points.lag, new Projector(this.surface), this.chosen(frame));
+    this.loop.wake();
+    if (this.veiled) return;
     this.element.dataset.interval = String(frame.interval);
     this.drawn();
-    this.loop.wake();
   }
 
   private chosen(frame: Frame): Chosen | null {
