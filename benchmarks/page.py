@@ -131,8 +131,9 @@ def soak(browser: Browser, folder: Path, options: argparse.Namespace) -> bool:
             page.locator(".picture").click()
             page.wait_for_timeout(500)
         tools = page.context.new_cdp_session(page)
-        tools.send("Performance.enable")
-        print("minute   updates   frames   mean gap, ms   95th centile   heap, MB   DOM nodes")
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        busy_s = 0.0
+        print("minute   updates   frames   mean gap, ms   95th centile   work a frame, ms   heap, MB   DOM nodes")
         for minute in range(1, options.minutes + 1):
             page.evaluate(TAKE)
             page.wait_for_timeout(60_000)
@@ -141,10 +142,9 @@ def soak(browser: Browser, folder: Path, options: argparse.Namespace) -> bool:
             tools.send("HeapProfiler.collectGarbage")
             used = {metric["name"]: metric["value"] for metric in tools.send("Performance.getMetrics")["metrics"]}
             mean, slow, heap = statistics.mean(gaps), statistics.quantiles(gaps, n=20)[-1], used["JSHeapUsedSize"] / 1e6
-            print(
-                f"{minute:6}{updates:10}{len(frames):9}{mean:15.1f}{slow:15.1f}{heap:11.1f}{used['Nodes']:12.0f}",
-                flush=True,
-            )
+            work, busy_s = 1000 * (used["TaskDuration"] - busy_s) / len(frames), used["TaskDuration"]
+            row = f"{minute:6}{updates:10}{len(frames):9}{mean:15.1f}{slow:15.1f}{work:19.1f}{heap:11.1f}"
+            print(f"{row}{used['Nodes']:12.0f}", flush=True)
             minutes.append((mean, heap))
 
     slowing, growth = (last / first for first, last in zip(minutes[0], minutes[-1], strict=True))
