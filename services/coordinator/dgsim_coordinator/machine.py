@@ -16,6 +16,7 @@ from dgsim_shared.versions import Manifest, RunRecord, Version
 
 UNARCHIVED_AGENTS = 4_000_000
 UNARCHIVED_INTERVALS = 512
+UNSTEERED = Steering()
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class RunMachine:
     ) -> None:
         self.fingerprint = fingerprint
         """Unless it is given, that of the first worker to answer."""
-        self.steering = Steering()
+        self.steering = UNSTEERED
         self.alarm_s: float | None = None
         """When to send `Alarm`, if only the limit on the pace is holding the run."""
         self._record = record
@@ -114,7 +115,7 @@ class RunMachine:
         """When the latest interval was due to begin."""
         self._finished = False
 
-    def start(self, steering: Steering) -> list[Instruction]:
+    def start(self, steering: Steering = UNSTEERED) -> list[Instruction]:
         self.steering = steering
         return self._from_edge()
 

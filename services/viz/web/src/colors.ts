@@ -4,7 +4,7 @@ import type { Field } from "./api";
 
 export const CATEGORIES = ["#56b4f5", "#ff9d4d", "#4fd1a1", "#f27ab8", "#f2d95c", "#a98bfa", "#ff6b63", "#b8c2cc"];
 /** For logged behaviour: pale, so that lines are not taken for agents. */
-export const SIGNALS = ["#ffdf80", "#ffffff", "#8ff0c4", "#d9b8ff", "#9fe3ff", "#ffb8a8"];
+export const SIGNALS = ["#ffdf80", "#8ff0c4", "#e0c2ff", "#b5ecff", "#ffc4b8", "#dcf59a"];
 /** Rises steadily in lightness, from a start that still shows against the dark. */
 export const RAMP = ["#6a4fd0", "#3a86d8", "#27b5b0", "#7ed66a", "#f8e64a"];
 
@@ -46,9 +46,17 @@ export class Scale {
   low = Infinity;
   high = -Infinity;
 
-  constructor(readonly field: Field) {
+  /** `taken` is the number of colours that other fields in the picture use. */
+  constructor(
+    readonly field: Field,
+    taken: number,
+  ) {
     const members = Object.entries(field.kind === "bool" ? { false: 0, true: 1 } : (field.members ?? {}));
-    this.keys = members.map(([name, value], n) => ({ name, value, color: namedColor(name) ?? cycle(CATEGORIES, n) }));
+    this.keys = members.map(([name, value], n) => ({
+      name,
+      value,
+      color: namedColor(name) ?? cycle(CATEGORIES, taken + n),
+    }));
     this.discrete = members.length > 0 || field.kind === "ref";
     const colors = Array.from({ length: PALETTE_SIZE }, (_, n) => `hsl(${(n * 137.5) % 360} 75% 66%)`);
     for (const { value, color } of this.keys) colors[value & (PALETTE_SIZE - 1)] = color;

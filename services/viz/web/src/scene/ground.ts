@@ -14,6 +14,7 @@ export class Ground {
   readonly height: number;
   /** Metres above the raster's lowest cell, which rests on the globe. In rows from the north. */
   readonly heights: Float32Array;
+  readonly highest: number;
 
   constructor(raster: Raster) {
     const pad = Math.ceil(APRON * Math.max(raster.width, raster.height)) + 1;
@@ -30,7 +31,8 @@ export class Ground {
         (row + pad) * this.width + pad,
       );
     }
-    this.slopeAway((raster.high - raster.low) / (pad - 1));
+    this.highest = raster.high - raster.low;
+    this.slopeAway(this.highest / (pad - 1));
   }
 
   /** The twin of `ground` in points.vertex.glsl. */
@@ -64,7 +66,7 @@ export class Ground {
   /** Fills cells without data with ground that falls away from the nearest data, so that there is no cliff. */
   private slopeAway(dropPerCell: number): void {
     const { heights, width } = this;
-    const unknown = Uint8Array.from(heights, (value) => Number(Number.isNaN(value)));
+    const unknown = heights.map((value) => Number(Number.isNaN(value)));
     for (let cell = 0; cell < heights.length; cell++) {
       if (!unknown[cell]) continue;
       heights[cell] = cell < width ? 0 : Math.max(Math.max(heights[cell - 1], heights[cell - width]) - dropPerCell, 0);

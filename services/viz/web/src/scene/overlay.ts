@@ -52,6 +52,9 @@ export class Overlay {
     if (chosen?.place && screen.sees(chosen.place)) {
       const ring = new Path2D();
       ring.arc(screen.x, screen.y, screen.diameter(chosen.size) + 4, 0, 2 * Math.PI);
+      // No line may cover the chosen agent.
+      Object.assign(pen, { globalCompositeOperation: "destination-out", fillStyle: INK }).fill(ring);
+      pen.globalCompositeOperation = "source-over";
       this.strokeCased(ring);
     }
   }
@@ -89,7 +92,12 @@ export class Overlay {
         addLine(lines, screen, { x, y, alt: 0 }, { x: toX, y: toY, alt: 0 });
         if (screen.sees({ x: toX, y: toY, alt: 0 })) addCircle(ends, screen, 1.7);
       });
-      Object.assign(pen, { strokeStyle: color, fillStyle: color, lineWidth: 1.1, globalAlpha: 0.85 * strength });
+      Object.assign(pen, {
+        strokeStyle: color,
+        fillStyle: color,
+        lineWidth: Math.min(screen.width / 600, 1.1),
+        globalAlpha: 0.85 * strength,
+      });
       pen.stroke(lines);
       pen.fill(ends);
     }

@@ -18,12 +18,18 @@ import { Facings } from "./facings";
 import { Flat } from "./flat";
 import { Ground } from "./ground";
 import { createScene, J2000, resize } from "./host";
+import { Loop } from "./loop";
 import { Models } from "./models";
 import { type Chosen, Overlay } from "./overlay";
 import { type Hit, pick } from "./picking";
 import { clampSize, Points } from "./points";
 import { Projector } from "./projector";
 import type { Surface } from "./surface";
+
+/** The camera coasts for a while after a gesture. */
+const COASTING_MS = 1500;
+/** A slow basemap must not keep the agents from being seen. */
+const LONGEST_VEIL_MS = 6000;
 
 export interface Viewer {
   picked(frame: Frame, hit: Hit | null): void;
@@ -41,10 +47,17 @@ export class View {
   private readonly models: Models[];
   private readonly overlay: Overlay;
   private readonly drapes: Map<Raster, ImageryLayer[]>;
+  private readonly loop = new Loop(() => this.tick());
   private frame: Frame | null = null;
   private glide = { began: 0, ms: 0 };
   private fitted = false;
-  private sized = false;
+  /** Until the user moves the camera, it is fitted afresh whenever the window changes. */
+  private moved = false;
+  private coastsUntil = 0;
+  private size = { width: 0, height: 0 };
+  /** The globe's first, coarse tiles lie far from the ground. Until the fine ones are in, it is drawn small and unseen. */
+  private veiled: boolean;
+  private firstDrawn = Infinity;
   private drawn = () => {};
 
   constructor(
@@ -60,6 +73,7 @@ export class View {
       run.space.kind === "earth"
         ? new Earth(scene, elevation ? new Ground(elevation) : null, basemap)
         : new Flat(scene, run.space, rasters.length > 0);
+    this.veiled = this.element.classList.toggle("veiled", scene.globe !== undefined);
     this.drapes = new Map(rasters.map((raster) => [raster, drape(this.surface, raster)]));
     this.facings = looks.types.map(() => new Facings());
     this.points = new Points(this.surface, looks, this.facings);
@@ -80,15 +94,16 @@ export class View {
       const { frame, points, surface } = this;
       if (frame) viewer.picked(frame, pick(frame, points.lag, looks, new Projector(surface), position.x, position.y));
     }, ScreenSpaceEventType.LEFT_CLICK);
+    for (const gesture of ["pointerdown", "pointermove", "pointerup", "wheel"] as const) {
+      this.element.addEventListener(gesture, (event) => this.handled(event), { capture: true, passive: true });
+    }
     new ResizeObserver(([{ contentRect }]) => {
-      this.sized = contentRect.width > 0 && contentRect.height > 0;
-      if (this.sized) resize(scene, contentRect.width, contentRect.height);
-      this.redraw();
+      this.size = contentRect;
+      this.resize();
     }).observe(this.element);
-    requestAnimationFrame(this.tick);
   }
 
-  /** Resolves once the frame has been drawn for the first time. */
+  /** Resolves once the frame can be seen. */
   show(frame: Frame, glideMs: number): Promise<void> {
     if (frame.interval !== this.frame?.interval) this.overlay.add(frame.log, glideMs > 0);
     frame.types.forEach((population, index) => {
@@ -97,7 +112,7 @@ export class View {
       this.facings[index].update(frame, population, facing === "flips" && glideMs > 0 ? 3 : 0);
     });
     this.frame = frame;
-    this.glide = { began: performance.now(), ms: frame.from === null ? 0 : glideMs };
+    this.glide = { began: performance.now(), ms: this.travelPx(frame) > 1 ? glideMs : 0 };
     this.points.show(frame);
     this.redraw();
     return new Promise((resolve) => {
@@ -108,6 +123,7 @@ export class View {
   redraw(): void {
     this.element.ariaBusy = "true";
     this.surface.scene.requestRender();
+    this.loop.wake();
   }
 
   showRaster(raster: Raster, visible: boolean): void {
@@ -116,11 +132,12 @@ export class View {
   }
 
   fit(): void {
-    if (this.frame) this.surface.fit(this.frame);
+    this.fitted = this.moved = false;
     this.redraw();
   }
 
   zoom(factor: number): void {
+    this.moved = true;
     this.surface.zoom(factor);
     this.redraw();
   }
@@ -131,11 +148,35 @@ export class View {
     this.redraw();
   }
 
-  private readonly tick = (): void => {
-    requestAnimationFrame(this.tick);
+  private resize(): void {
+    const { width, height } = this.size;
+    if (width && height) resize(this.surface.scene, width, height, this.veiled);
+    this.fitted &&= this.moved;
+    this.redraw();
+  }
+
+  private unveil(): void {
+    this.veiled = this.element.classList.toggle("veiled", false);
+    this.resize();
+  }
+
+  private handled(event: MouseEvent): void {
+    if (event.type === "pointermove" && !event.buttons) return;
+    this.moved = true;
+    this.coastsUntil = performance.now() + COASTING_MS;
+    this.loop.wake();
+  }
+
+  /** At least as far as any agent moves on the screen. Under a pixel, a glide would redraw a million for nothing. */
+  private travelPx(frame: Frame): number {
+    const farthest = Math.max(0, ...frame.types.map(({ motion }) => 2 ** 15 * (motion?.scale ?? 0)));
+    return farthest * this.surface.pixelsPerUnit(new Projector(this.surface).focus);
+  }
+
+  private tick(): boolean {
     const { frame, points, glide, surface } = this;
-    if (!frame || !this.sized) return;
-    if (!this.fitted) {
+    if (!frame || !this.size.width || !this.size.height) return false;
+    if (!this.fitted && !this.moved) {
       surface.fit(frame);
       // A run may begin with nobody in it.
       this.fitted = surface.board !== null || frame.types.some(({ count }) => count > 0);
@@ -148,9 +189,13 @@ export class View {
     if (place) surface.follow(place);
     (surface.scene as unknown as { initializeFrame(): void }).initializeFrame();
     surface.scene.render(J2000);
-    const busy = String(lag > 0 || loading || surface.scene.globe?.tilesLoaded === false);
-    if (this.element.ariaBusy !== busy) this.element.ariaBusy = busy;
-  };
+    const busy = lag > 0 || loading || surface.scene.globe?.tilesLoaded === false;
+    this.element.ariaBusy = String(busy);
+    this.firstDrawn = Math.min(this.firstDrawn, performance.now());
+    if (this.veiled && (surface.scene.globe.tilesLoaded || performance.now() > this.firstDrawn + LONGEST_VEIL_MS))
+      this.unveil();
+    return busy || performance.now() < this.coastsUntil;
+  }
 
   private beforeDrawing(): void {
     const { frame, points } = this;
@@ -165,6 +210,8 @@ export class View {
     const { frame } = this;
     if (!frame) return;
     this.overlay.draw(frame, this.points.lag, new Projector(this.surface), this.chosen(frame));
+    this.loop.wake();
+    if (this.veiled) return;
     this.element.dataset.interval = String(frame.interval);
     this.drawn();
   }
