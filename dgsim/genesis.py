@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from dgsim.progress import Watcher
-from dgsim.world import World, drain
+from dgsim.world import World, drain, first_events
 from dgsim_coordinator.sizing import chunk_size_for
 from dgsim_shared.describe import describe, resolve
 from dgsim_shared.errors import InputError
@@ -38,7 +38,12 @@ def create_world(
     _set_up(model, world, params)
     tables, next_id = drain(world)
     chunks = {
-        name: writer.cut(spec.types[name], table, chunk_size_for(len(table["id"]), options.chunk_size))
+        name: writer.cut(
+            spec.types[name],
+            table,
+            chunk_size_for(len(table["id"]), options.chunk_size),
+            first_events(world, name, table["id"]),
+        )
         for name, table in tables.items()
     }
     store.put(writer.blobs)
@@ -57,13 +62,13 @@ def _read_layers(model: Model, params: Params, spec: Spec) -> dict[str, Table]:
 def _set_up(model: Model, world: World, params: Params) -> None:
     if model._setup is None:
         return
-    before = {name: code_key(behavior.function) for name, behavior in model._behaviors.items()}
+    before = {name: code_key(function) for name, function in model._functions().items()}
     with blaming("Setup failed. ", place_of(model._setup)):
         model._setup(world, params)
-    for name, behavior in model._behaviors.items():
-        if code_key(behavior.function) != before[name]:
+    for name, function in model._functions().items():
+        if code_key(function) != before[name]:
             raise InputError(
-                f"Setup changed a global that behaviour {name} reads. Workers and resumed runs don't run setup, so "
+                f"Setup changed a global that {name} reads. Workers and resumed runs don't run setup, so "
                 "they would never see the change. Keep the value in a field or a parameter, or compute it at the "
-                f"top of the file.\n{place_of(behavior.function)}"
+                f"top of the file.\n{place_of(function)}"
             )

@@ -11,10 +11,11 @@ import numpy as np
 from dgsim_shared.agents import Agent
 from dgsim_shared.describe import whole
 from dgsim_shared.errors import InputError
-from dgsim_shared.model import check_agent_type
-from dgsim_shared.spec import AgentType, Field, Spec
+from dgsim_shared.model import Handler, check_agent_type
+from dgsim_shared.spec import NOBODY, AgentType, Field, Spec
 from dgsim_shared.values import Who, confined, limits, stored
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.calendars import events_of, on_spawn
 from dgsim_stdb.chunks import widen
 from dgsim_stdb.queries import flat
 from dgsim_stdb.tables import concatenate
@@ -40,6 +41,8 @@ class World:
         self._batches: list[tuple[AgentType, Table]] = []
         self._first_ids = array.array("q", [0])
         """Of each batch, and of the next."""
+        self._events: list[tuple[str, np.ndarray]] = []
+        self._serials = 0
 
     def spawn(self, type: type[Agent], n: int = 1, /, **fields: Any) -> np.ndarray:
         """Make `n` agents, and return their ids. Each field takes one value for all, or an array with one for each."""
@@ -62,11 +65,7 @@ class World:
 
     def set(self, ids: Any, /, **fields: Any) -> None:
         """Change agents that have been spawned. Each field takes one value for all, or an array with one for each."""
-        if np.asarray(ids).dtype == bool:
-            raise InputError("world.set takes ids, not a mask. Select them first, as in ids[mask].")
-        ids = stored(Field("id", "int", "<i8"), np.ravel(ids), lambda _: "world.set")
-        if len(unknown := ids[(ids < 0) | (ids >= self._first_ids[-1])]):
-            raise InputError(f"world.set: no agent has the id {unknown[0]}.")
+        ids = self._ids(ids, "world.set")
         places, changes = np.arange(len(ids)), []
         for batch, chosen in groups(np.searchsorted(self._first_ids, ids, "right") - 1):
             (kind, table), some = self._batches[batch], ids[chosen]
@@ -76,6 +75,32 @@ class World:
         for table, rows, columns in changes:
             for name, values in columns.items():
                 table[name][rows] = values
+
+    def schedule(self, handler: Handler, at: Any, to: Any, value: Any = 0.0) -> None:
+        """Have a handler run at the time `at` for the agents `to`. Each argument is one for all, or an array."""
+        names = [event.name for event in self._spec.events]
+        if not (isinstance(handler, Handler) and handler.__name__ in names):
+            raise InputError("world.schedule takes a function that is decorated with this model's @model.event.")
+        number, given = names.index(handler.__name__), (np.ravel(at), self._ids(to, "world.schedule"), np.ravel(value))
+        if len(lengths := {len(part) for part in given} - {1}) > 1:
+            raise InputError(f"world.schedule was given arrays of different lengths: {sorted(lengths)}.")
+        at, ids, value = np.broadcast_arrays(given[0].astype(float), given[1], given[2].astype(float))
+        if not (at >= 0).all():
+            raise InputError(f"An event's time must be 0 or more, not {at[~(at >= 0)][0]}.")
+        events = events_of(ids, at, 0.0, NOBODY, self._serials + np.arange(len(ids)), number, value)
+        self._serials += len(ids)
+        for batch, rows in groups(np.searchsorted(self._first_ids, ids, "right") - 1):
+            if number not in self._spec.handlers_of(name := self._batches[batch][0].name):
+                raise InputError(f"{handler.__name__} is a handler of {handler.type.__name__}, and not of {name}.")
+            self._events.append((name, events[rows]))
+
+    def _ids(self, ids: Any, taker: str) -> np.ndarray:
+        if np.asarray(ids).dtype == bool:
+            raise InputError(f"{taker} takes ids, not a mask. Select them first, as in ids[mask].")
+        ids = stored(Field("id", "int", "<i8"), np.ravel(ids), lambda _: taker)
+        if len(unknown := ids[(ids < 0) | (ids >= self._first_ids[-1])]):
+            raise InputError(f"{taker}: no agent has the id {unknown[0]}.")
+        return ids
 
     def _type(self, cls: type[Agent]) -> AgentType:
         check_agent_type(cls, "world.spawn(Person, 100)")
@@ -110,6 +135,12 @@ def drain(world: World) -> tuple[dict[str, Table], int]:
         for name, kind in world._spec.types.items()
     }
     return tables, world._first_ids[-1]
+
+
+def first_events(world: World, type_name: str, ids: np.ndarray) -> np.ndarray:
+    """Of all the agents of a type, by id."""
+    scheduled = [events for name, events in world._events if name == type_name]
+    return np.concatenate([on_spawn(world._spec, type_name, ids), *scheduled])
 
 
 def _nobody(kind: AgentType) -> Table:

@@ -15,11 +15,11 @@ from dgsim_shared.agents import Agent, fields_of
 from dgsim_shared.conditions import Condition
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.icons import embedded
-from dgsim_shared.model import DeclaredBehavior, Model, check_agent_type
+from dgsim_shared.model import DeclaredBehavior, Handler, Model, check_agent_type
 from dgsim_shared.params import Params
 from dgsim_shared.places import blaming
 from dgsim_shared.roster import agent_classes
-from dgsim_shared.spec import AgentType, Behavior, Field, Metric, Query, Space, Spec
+from dgsim_shared.spec import EVENT_STAGE, AgentType, Behavior, Event, Field, Metric, Query, Space, Spec
 
 MAX_GRID_SIDE = 2**31
 
@@ -75,6 +75,10 @@ def describe(model: Model, params: Params, seed: int) -> Spec:
     for name, behavior in sorted(model._behaviors.items()):
         with blaming(f"Behaviour {name}: ", behavior.place):
             behaviors.append(rules.behavior(name, behavior))
+    events: list[Event] = []
+    for name, handler in sorted(model._events.items()):
+        with blaming(f"Handler {name}: ", handler.place):
+            events.append(rules.event(name, handler, events))
     for name, metric in model._metrics.items():
         with blaming(f"Metric {name}: ", metric.place):
             metrics.append(rules.metric(name, resolve(metric.value, params), metrics))
@@ -89,7 +93,12 @@ def describe(model: Model, params: Params, seed: int) -> Spec:
                 style["icon"] = embedded(style["icon"])
             shows[cls.__name__] = pydantic_core.to_jsonable_python(style)
     return msgspec.structs.replace(
-        spec, behaviors=tuple(behaviors), metrics=tuple(metrics), stop_when=tuple(stops), shows=shows
+        spec,
+        behaviors=tuple(behaviors),
+        metrics=tuple(metrics),
+        stop_when=tuple(stops),
+        shows=shows,
+        events=tuple(events),
     )
 
 
@@ -139,6 +148,15 @@ class _Rules:
         stage = whole(self._value(behavior.stage), "`stage`", -(2**31), 2**31)
         where = self._where(behavior.where, me)
         return Behavior(name, me.name, queries, where, stage, every, offset, bool(self._value(behavior.compiled)))
+
+    def event(self, name: str, handler: Handler, earlier: list[Event]) -> Event:
+        label, compiled = self._value(handler.label), bool(self._value(handler.compiled))
+        if label is not None and not (isinstance(label, str) and label.strip()):
+            raise InputError(f'`label` is the text of a button, such as "Order", not {label!r}.')
+        if label is not None and label in (event.label for event in earlier):
+            raise InputError(f"Another handler has the label {label!r}.")
+        me = self._type(handler.type).name
+        return Event(name, me, (), None, EVENT_STAGE, 1, 0, compiled, bool(self._value(handler.on_spawn)), label)
 
     def metric(self, name: str, metric: object, earlier: list[Metric]) -> Metric:
         if isinstance(metric, str):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Protocol, TypeVar
 
 from dgsim_shared.agents import Agent
+from dgsim_shared.model import Handler
 
 A = TypeVar("A", bound=Agent, covariant=True)
 
@@ -56,6 +57,10 @@ class Context(Protocol):
     layers: Any
     metrics: Any
     rng: Random
+    value: float
+    """In a handler: the event's value."""
+    sender: int
+    """In a handler: who scheduled the event, or `NOBODY`."""
 
     def add(self, target: Target, /, **amounts: Any) -> None:
         """Add to the target's fields. Amounts from everyone add up."""
@@ -74,3 +79,6 @@ class Context(Protocol):
 
     def log(self, kind: str, to: Target | None = None, value: float = 0.0) -> None:
         """Record that something happened."""
+
+    def schedule(self, handler: Handler, after: float, to: Target | None = None, value: float = 0.0) -> None:
+        """Have a handler run at `time + after`, for me unless `to` names another."""

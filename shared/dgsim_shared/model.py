@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from dgsim_shared.agents import Agent
 from dgsim_shared.declarations import Aggregate, Count, Earth, Given, Grid, Logged, Plane, Query
@@ -29,6 +29,25 @@ class DeclaredBehavior:
     offset: Given[int]
     compiled: Given[bool]
     place: Place | None
+
+
+@dataclass(frozen=True, eq=False)
+class Handler:
+    """What `@model.event` makes of a function. Give it to `ctx.schedule`."""
+
+    function: FunctionType
+    type: type[Agent]
+    on_spawn: Given[bool]
+    label: Given[str | None]
+    compiled: Given[bool]
+    place: Place | None
+
+    @property
+    def __name__(self) -> str:
+        return self.function.__name__
+
+    def __call__(self, *arguments: object) -> NoReturn:
+        raise InputError(f"A handler is not called, but scheduled: ctx.schedule({self.__name__}, 0).")
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,7 @@ class Model:
         self._place, self._module = caller_place(), sys._getframe(1).f_globals
         self._setup: FunctionType | None = None
         self._behaviors: dict[str, DeclaredBehavior] = {}
+        self._events: dict[str, Handler] = {}
         self._metrics: dict[str, Declared] = {}
         self._stops: list[Declared] = []
         self._rasters: dict[str, Declared] = {}
@@ -107,6 +127,34 @@ class Model:
             return function
 
         return declare
+
+    def event(
+        self,
+        type: type[Agent],
+        on_spawn: Given[bool] = False,
+        label: Given[str | None] = None,
+        compiled: Given[bool] = True,
+    ) -> Callable[[Callable[..., Any]], Handler]:
+        """Decorate a handler, `(me, ctx)`, which runs at an exact time for an agent that it was scheduled for.
+
+        `on_spawn` also runs it for each new agent of `type`. A `label` makes it an action that a person can fire.
+        """
+        check_agent_type(type, "@model.event(Person)")
+        place = caller_place()
+
+        def declare(function: Callable[..., Any]) -> Handler:
+            handler = Handler(_checked(function, ["me", "ctx"]), type, on_spawn, label, compiled, place)
+            if (earlier := self._events.get(handler.__name__)) and _in_file(earlier.function):
+                raise InputError(f"There is already a handler named {handler.__name__}. Each needs its own name.")
+            self._events[handler.__name__] = handler
+            return handler
+
+        return declare
+
+    def _functions(self) -> dict[str, FunctionType]:
+        """Those that workers run, by what a message calls them."""
+        functions = {f"behaviour {name}": behavior.function for name, behavior in self._behaviors.items()}
+        return functions | {f"handler {name}": handler.function for name, handler in self._events.items()}
 
     def metric(self, name: str, metric: Count | Aggregate | Logged | Given[str]) -> None:
         """Record a number for every interval: a count, an aggregate, or an expression of earlier metrics."""

@@ -29,7 +29,8 @@ def _named(model: Model) -> Iterator[Any]:
     for behavior in model._behaviors.values():
         yield behavior.type
         yield from (getattr(query, "type", None) for query in behavior.sees)
-    functions = [behavior.function for behavior in model._behaviors.values()]
+    yield from (handler.type for handler in model._events.values())
+    functions = list(model._functions().values())
     for function in [*functions, model._setup] if model._setup else functions:
         for called in reached(function):
             yield from outside_values(called)

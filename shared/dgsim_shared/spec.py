@@ -3,6 +3,7 @@
 These records are part of the run-file format. A new field needs a default, and none may change its meaning.
 """
 
+import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -87,6 +88,16 @@ class Behavior(Struct, frozen=True):
     compiled: bool
 
 
+class Event(Behavior, frozen=True):
+    """A handler. It is called like a behaviour, in a stage after all others."""
+
+    on_spawn: bool
+    label: str | None
+
+
+EVENT_STAGE = 2**32
+
+
 class Metric(Struct, frozen=True):
     name: str
     kind: Literal["count", "sum", "mean", "min", "max", "logged", "derived"]
@@ -137,6 +148,22 @@ class Spec(Struct, frozen=True):
     layers: dict[str, Layer] = {}
     source: Source | None = None
     """None for a model that was not defined at the top of a file."""
+    events: tuple[Event, ...] = ()
+    """By name. A stored event names its handler by its place here."""
+
+    @property
+    def rules(self) -> tuple[Behavior, ...]:
+        """What a task names by rank."""
+        return self.behaviors + self.events
+
+    @property
+    def start_s(self) -> float:
+        """The clock at interval 0, in seconds since its week began."""
+        start = datetime.datetime.fromisoformat(self.start or "2001-01-01")  # a Monday
+        return ((start.weekday() * 24 + start.hour) * 60 + start.minute) * 60 + start.second + start.microsecond / 1e6
+
+    def handlers_of(self, type_name: str) -> list[int]:
+        return [number for number, event in enumerate(self.events) if type_name in self.types[event.type].covers]
 
     def type(self, name: str) -> AgentType:
         if name not in self.types:

@@ -58,7 +58,7 @@ class Answer(Struct, frozen=True, tag=True):
 
 
 class Behave(Struct, frozen=True, tag=True):
-    """Call behaviours for a span, and dispatch what they did unless a claim or a `Ref` must be settled first."""
+    """Call behaviours or handlers for a span, and dispatch their deeds unless a claim or a `Ref` must wait."""
 
     span: Span
     behaviors: tuple[int, ...]
@@ -92,6 +92,8 @@ class Birth(Struct, frozen=True, tag=True):
     born: list[int]
     """How many were born in each slot, in all buckets."""
     chunk_size: int
+    time: float
+    """When their `on_spawn` events are due."""
 
 
 class Survey(Struct, frozen=True, tag=True):

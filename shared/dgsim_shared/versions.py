@@ -16,6 +16,10 @@ class Chunk(Struct, frozen=True):
     columns: dict[str, str]
     """A blob's key for every field."""
     box: Box | None = None
+    calendar: str | None = None
+    """The key of its agents' pending events."""
+    due: float = float("inf")
+    """The time of the first."""
 
 
 class Manifest(Struct, frozen=True):
@@ -31,7 +35,8 @@ class Manifest(Struct, frozen=True):
         return sum(chunk.rows for chunk in self.chunks[type_name])
 
     def blobs(self) -> set[str]:
-        return {key for chunks in self.chunks.values() for chunk in chunks for key in chunk.columns.values()}
+        chunks = [chunk for chunks in self.chunks.values() for chunk in chunks]
+        return {key for chunk in chunks for key in (*chunk.columns.values(), chunk.calendar) if key}
 
 
 class Version(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """Takes a run from one version to the next: its stages in order, a sort if one is due, and the metrics."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from dgsim_coordinator.draft import Draft
 from dgsim_coordinator.metrics import Metrics, Values
@@ -44,7 +45,7 @@ class Intervals:
     def advance(self) -> Rounds[Version]:
         draft, before, log, logged = self._draft, self._draft.manifest, list[str](), Counter[str]()
         for ranks in self._stages():
-            for result in (yield from Stage(draft, ranks).rounds()):
+            for result in (yield from Stage(draft, ranks, self.interval).rounds()):
                 log += result.log
                 logged.update(result.logged)
         yield from resort(draft)
@@ -55,10 +56,13 @@ class Intervals:
         self.interval += 1
         return version
 
-    def _stages(self) -> list[list[int]]:
-        """The ranks of the behaviours that are due, stage by stage."""
+    def _stages(self) -> Iterator[list[int]]:
+        """The ranks of the behaviours that are due, stage by stage, and then of the handlers if an event is due."""
         stages: dict[int, list[int]] = {}
         for rank, behavior in enumerate(self._spec.behaviors):
             if self.interval >= 0 and self.interval % behavior.every == behavior.offset:
                 stages.setdefault(behavior.stage, []).append(rank)
-        return [ranks for _, ranks in sorted(stages.items())]
+        yield from (ranks for _, ranks in sorted(stages.items()))
+        spec, end = self._spec, (self.interval + 1) * self._spec.dt
+        if spec.events and any(chunk.due < end for chunks in self._draft.manifest.chunks.values() for chunk in chunks):
+            yield list(range(len(spec.behaviors), len(spec.rules)))

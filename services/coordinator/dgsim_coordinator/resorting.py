@@ -30,7 +30,7 @@ def resort(draft: Draft) -> Rounds[None]:
         [
             (Gather(name, draft.sizing.chunk_size(draft.manifest.count(name))), parcels)
             for name in names
-            for parcels in mail.collect(f"sort:{name}").values()
+            for parcels in mail.collect(f"sort:{name}", f"calendar:{name}").values()
         ]
     )
     for name in names:

@@ -49,13 +49,25 @@ class Sizing:
         if self._chunk_size or not chunks:
             return _spans(type_name, bounds)
         rows = bounds[-1]
-        count = min(max(self._tasks(rows, work, parts), math.ceil(rows / MOST_TASK_ROWS)), rows)
+        count = self._count(rows, work, parts)
         if count == 1 or len(chunks) >= 2 * count:
             return _spans(type_name, _at_chunks(bounds, count))
         return _spans(type_name, [rows * part // count for part in range(count + 1)])
 
+    def event_spans(self, type_name: str, chunks: list[Chunk], work: Hashable, parts: int, end: float) -> list[Span]:
+        """Whole chunks, leaving out what it can of those with no event before `end`."""
+        bounds, due = _bounds(chunks), [place for place, chunk in enumerate(chunks) if chunk.due < end]
+        if not due:
+            return []
+        count = len(due) if self._chunk_size else min(self._count(bounds[-1], work, parts), len(due))
+        edges = pairwise(len(due) * part // count for part in range(count + 1))
+        return [Span(type_name, bounds[due[first]], bounds[due[last - 1] + 1]) for first, last in edges]
+
     def note(self, work: Hashable, rows: int, seconds: float) -> None:
         self._row_cost_s[work] = seconds / rows
+
+    def _count(self, rows: int, work: Hashable, parts: int) -> int:
+        return min(max(self._tasks(rows, work, parts), math.ceil(rows / MOST_TASK_ROWS)), rows)
 
     def _tasks(self, rows: int, work: Hashable, parts: int) -> int:
         if work not in self._row_cost_s:

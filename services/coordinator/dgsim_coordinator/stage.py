@@ -11,8 +11,10 @@ _BY_KEY = ("via", "members", "same", "sample")
 
 
 class Stage:
-    def __init__(self, draft: Draft, ranks: list[int]) -> None:
-        """`ranks` are the behaviours that are due."""
+    def __init__(self, draft: Draft, ranks: list[int], interval: int) -> None:
+        """`ranks` are the behaviours that are due, or else all the handlers."""
+        self._is_events = ranks[0] >= len(draft.spec.behaviors)
+        self._barrier_time = (interval + self._is_events) * draft.spec.dt
         self._draft, self._spec, self._ranks, self._mail = draft, draft.spec, ranks, Mail()
         self._buckets = draft.sizing.buckets(draft.count(draft.spec.types))
         self._merges = draft.spans(draft.spec.types)
@@ -26,7 +28,7 @@ class Stage:
         results = yield from self._mail.exchange([(call, answers.get(call.number, {})) for call in calls])
         self._note_costs(calls, results)
         for number, result in (yield from self._settle(calls)).items():
-            results[number] = result
+            results[number] = replace(result, changed=results[number].changed | result.changed)
         # Until now every round had to read the frozen state.
         self._draft.change((call.span, result.changed) for call, result in zip(calls, results, strict=True))
         yield from self._merge(slot_counts(results))
@@ -38,9 +40,13 @@ class Stage:
             merges.append(address)
             address += span.last - span.first
         for name, chunks in draft.manifest.chunks.items():
-            if ranks := tuple(rank for rank in self._ranks if name in spec.types[spec.behaviors[rank].type].covers):
-                parts = sum(1 + len(spec.behaviors[rank].queries) for rank in ranks)
-                for span in draft.sizing.behave_spans(name, chunks, (name, ranks), parts):
+            if ranks := tuple(rank for rank in self._ranks if name in spec.types[spec.rules[rank].type].covers):
+                parts = sum(1 + len(spec.rules[rank].queries) for rank in ranks)
+                if self._is_events:
+                    spans = draft.sizing.event_spans(name, chunks, (name, ranks), parts, self._barrier_time)
+                else:
+                    spans = draft.sizing.behave_spans(name, chunks, (name, ranks), parts)
+                for span in spans:
                     calls.append(Behave(span, ranks, len(calls), self._buckets, merges))
         return calls
 
@@ -57,7 +63,7 @@ class Stage:
         offers = [
             Offer(span, Lookup(rank, place), self._buckets)
             for rank in sorted({rank for call in calls for rank in call.behaviors})
-            for place, query in enumerate(self._spec.behaviors[rank].queries)
+            for place, query in enumerate(self._spec.rules[rank].queries)
             if query.kind in _BY_KEY and self._draft.count(self._spec.types[query.type].covers) > tasks.SMALL_ROWS
             for span in self._draft.spans(self._spec.types[query.type].covers)
         ]
@@ -94,10 +100,12 @@ class Stage:
         return dict(zip(waiting, results, strict=True))
 
     def _merge(self, born: list[int]) -> Rounds[None]:
-        draft, landed = self._draft, self._mail.collect("write", "set", "add", "remove")
+        draft, landed = self._draft, self._mail.collect("write", "set", "add", "remove", "schedule")
         spans, chunk_size = [self._merges[n] for n in landed], draft.sizing.chunk_size(sum(born))
         planned: Round = [(Merge(span), parcels) for span, parcels in zip(spans, landed.values(), strict=True)]
-        planned += [(Birth(born, chunk_size), parcels) for parcels in self._mail.collect("birth").values()]
+        planned += [
+            (Birth(born, chunk_size, self._barrier_time), parcels) for parcels in self._mail.collect("birth").values()
+        ]
         results = yield from self._mail.exchange(planned)
         draft.change((span, result.changed) for span, result in zip(spans, results, strict=False))
         for result in results[len(spans) :]:

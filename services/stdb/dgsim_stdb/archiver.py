@@ -11,8 +11,9 @@ from dgsim_shared.spec import AgentType, Spec
 from dgsim_shared.versions import Chunk, Manifest, Options, RunRecord, Status, Version
 from dgsim_stdb.batches import batches
 from dgsim_stdb.blobs import BlobError, decode_column, decode_record, interval_of
+from dgsim_stdb.calendars import calendar_keys, calendar_of
 from dgsim_stdb.database import DamagedFileError
-from dgsim_stdb.digest import digest_of, hash_sum
+from dgsim_stdb.digest import calendar_hash_sum, digest_of, hash_sum
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.store import HotStore
 
@@ -57,7 +58,7 @@ class Archiver:
         spec, manifest = file.spec(), file.manifest(version)
         groups = [[key] for key in (*_lasting_keys(file.record(), spec), _manifest_key(version))]
         for name, chunks in manifest.chunks.items():
-            groups += (_column_keys(spec.types[name], batch) for batch in batches(spec.types[name], chunks))
+            groups += (_keys(spec.types[name], batch) for batch in batches(spec.types[name], chunks))
         for keys in groups:
             self._hot.put(dict(zip(keys, file.get(keys), strict=True)))
         self._hot.commit(version)
@@ -136,23 +137,27 @@ class Archiver:
         sums = {}
         for name, chunks in manifest.chunks.items():
             for batch in batches(spec.types[name], chunks):
-                keys = _column_keys(spec.types[name], batch)
+                keys = _keys(spec.types[name], batch)
                 known = self._hash_sums.get((name, *keys))
                 if known is None or any(interval_of(key) > last_kept for key in keys):
-                    known = self._keep_batch(spec.types[name], keys, last_kept)
+                    known = self._keep_batch(spec.types[name], batch, last_kept)
                 sums[name, *keys] = known
         self._hash_sums = sums
         return replace(version, digest=digest_of(sums.values()))
 
-    def _keep_batch(self, agent_type: AgentType, keys: list[str], last_kept: int) -> int:
-        blobs, n, table = list(zip(keys, self._hot.get(keys), strict=True)), len(keys) // len(agent_type.fields), {}
+    def _keep_batch(self, agent_type: AgentType, chunks: list[Chunk], last_kept: int) -> int:
+        keys, n, table = _keys(agent_type, chunks), len(chunks), {}
+        blobs = list(zip(keys, self._hot.get(keys), strict=True))
+        calendars = dict(blobs[n * len(agent_type.fields) :])
+        if new := {key: data for key, data in calendars.items() if interval_of(key) > last_kept}:
+            self._file.put(new, stride=8)
         for place, field in enumerate(agent_type.fields.values()):
             column = blobs[place * n : (place + 1) * n]
             table[field.name] = decode_column((data for _, data in column), field)
             # An older blob has been in every version since it was written, so the last kept one brought it along.
             if new := {key: data for key, data in column if interval_of(key) > last_kept}:
                 self._file.put(new, stride=1 if field.kind == "label" else np.dtype(field.dtype).itemsize)
-        return hash_sum(agent_type, table)
+        return hash_sum(agent_type, table) + calendar_hash_sum(calendar_of(chunks, calendars), table["id"])
 
     def _note(self, fingerprint: str | None) -> None:
         if fingerprint is None or _interval(self._file.head()) < self._first_interval:
@@ -175,5 +180,5 @@ def _lasting_keys(record: RunRecord, spec: Spec) -> list[str]:
     return [record.spec, *(layer.blob for layer in spec.layers.values())]
 
 
-def _column_keys(agent_type: AgentType, chunks: list[Chunk]) -> list[str]:
-    return [chunk.columns[name] for name in agent_type.fields for chunk in chunks]
+def _keys(agent_type: AgentType, chunks: list[Chunk]) -> list[str]:
+    return [chunk.columns[name] for name in agent_type.fields for chunk in chunks] + calendar_keys(chunks)

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from dgsim_shared.geometry import box_around
 from dgsim_shared.spec import AgentType, Field, Space
 from dgsim_shared.versions import Chunk
 from dgsim_stdb.blobs import Table, checksum_of, decode_column, encode_column, key_for
+from dgsim_stdb.calendars import NO_EVENTS, by_row, due_of, split
 from dgsim_stdb.store import Blobs
+from dgsim_stdb.tables import take
 
 
 def read_columns(store: Blobs, chunks: Sequence[Chunk], fields: Iterable[Field]) -> Table:
@@ -53,11 +56,17 @@ class ChunkWriter:
         box = old.box if old else None
         if agent_type.spatial and self._space.axes[0] in table:
             box = box_around(self._space, *(table[axis] for axis in self._space.axes))
-        return Chunk(len(next(iter(table.values()))), columns, box)
+        rows = len(next(iter(table.values())))
+        return Chunk(rows, columns, box, old.calendar, old.due) if old else Chunk(rows, columns, box)
 
-    def cut(self, agent_type: AgentType, table: Table, chunk_size: int) -> list[Chunk]:
-        """New chunks of at most `chunk_size` rows, from a table with every field."""
+    def with_events(self, chunk: Chunk, events: np.ndarray) -> Chunk:
+        calendar = self.blob(events.tobytes(), chunk.calendar) if len(events) else None
+        return replace(chunk, calendar=calendar, due=due_of(events))
+
+    def cut(self, agent_type: AgentType, table: Table, chunk_size: int, events: np.ndarray = NO_EVENTS) -> list[Chunk]:
+        """New chunks of at most `chunk_size` rows, from a table with every field and its agents' events by id."""
+        bounds = range(0, len(table["id"]) + chunk_size, chunk_size)
         return [
-            self.chunk(agent_type, {name: values[first : first + chunk_size] for name, values in table.items()})
-            for first in range(0, len(table["id"]), chunk_size)
+            self.with_events(self.chunk(agent_type, take(table, slice(first, first + chunk_size))), calendar)
+            for first, calendar in zip(bounds, split(by_row(events, table["id"]), bounds), strict=False)
         ]

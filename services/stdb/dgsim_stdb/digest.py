@@ -10,6 +10,7 @@ import xxhash
 
 from dgsim_shared.spec import AgentType
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.calendars import OWNER
 
 _BLOCK_ROWS = 16384  # the hash's four working arrays then stay in the processor's cache
 _NAN = np.uint64(0x7FF8000000000000)
@@ -28,6 +29,12 @@ def hash_sum(agent_type: AgentType, table: Table) -> int:
         _block_sum(agent_type.name, [table[name][first : first + _BLOCK_ROWS] for name in agent_type.fields])
         for first in range(0, len(table["id"]), _BLOCK_ROWS)
     )
+
+
+def calendar_hash_sum(events: np.ndarray, ids: np.ndarray) -> int:
+    """The same for the events of a calendar, whose owners are rows of `ids`."""
+    blocks = (events[first : first + _BLOCK_ROWS] for first in range(0, len(events), _BLOCK_ROWS))
+    return sum(_block_sum("@event", [ids[block[:, OWNER]], block[:, OWNER + 1 :]]) for block in blocks)
 
 
 def _block_sum(type_name: str, columns: list[np.ndarray]) -> int:

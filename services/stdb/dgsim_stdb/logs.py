@@ -17,20 +17,22 @@ COLUMNS = {
     "y": "<f8",
     "to_x": "<f8",
     "to_y": "<f8",
+    "time": "<f8",  # of a handler's record; NaN for a behaviour's, which has its interval's
 }
 
 
 def encode_log(records: Table, kinds: Sequence[str]) -> bytes:
+    records = {"time": np.full(len(records["agent"]), np.nan)} | records
     columns = {name: records[name].astype(dtype) for name, dtype in COLUMNS.items()}
     return encode_table({**columns, "kinds": np.array(kinds, dtype=object)})
 
 
 def decode_log(blobs: Sequence[bytes]) -> Table:
-    """An interval's records by (stage, agent, behaviour, effect), with `kind` as text. A position nobody has is NaN."""
+    """An interval's records by (stage, time, agent, order), with `kind` as text. A position nobody has is NaN."""
     parts = [{name: np.empty(0, object if name == "kind" else dtype) for name, dtype in COLUMNS.items()}]
     for blob in blobs:
         part = decode_table([blob])
         parts.append({**part, "kind": part["kinds"][part["kind"]]})
     records = {name: np.concatenate([part[name] for part in parts]) for name in COLUMNS}
-    order = np.lexsort((records["order"], records["agent"], records["stage"]))
+    order = np.lexsort((records["order"], records["agent"], records["time"], records["stage"]))
     return {name: values[order] for name, values in records.items() if name not in ("order", "stage")}

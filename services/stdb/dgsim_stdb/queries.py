@@ -114,7 +114,8 @@ def log_parts(file: RunFile, first: int, last: int) -> Iterator[Table]:
     def part(keys: Sequence[str], interval: int) -> Table:
         records = decode_log(file.get(keys))
         columns = {name: records[stored] for stored, name in names.items()}
-        return with_clock(columns, np.full(len(records["agent"]), interval), spec.dt)
+        table = with_clock(columns, np.full(len(records["agent"]), interval), spec.dt)
+        return table | {"time": np.where(np.isnan(records["time"]), table["time"], records["time"])}
 
     yield part((), 0)
     for version in file.each_version(first + 1, min(last + 1, file.reached().interval)):

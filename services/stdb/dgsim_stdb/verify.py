@@ -8,11 +8,12 @@ from dgsim_shared.spec import AgentType, Spec
 from dgsim_shared.versions import Chunk, Version
 from dgsim_stdb.batches import batches
 from dgsim_stdb.blobs import Table, decode_table, interval_of
+from dgsim_stdb.calendars import read_calendar
 from dgsim_stdb.chunks import read_columns
-from dgsim_stdb.digest import digest_of, hash_sum
+from dgsim_stdb.digest import calendar_hash_sum, digest_of, hash_sum
 from dgsim_stdb.logs import decode_log
-from dgsim_stdb.queries import concatenate
 from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.tables import concatenate
 
 MAX_FAULTS = 10
 
@@ -65,11 +66,16 @@ def _check_state(file: RunFile, spec: Spec, version: Version) -> None:
     counts = {name: manifest.count(name) for name in spec.types}
     _require(counts == version.agents, f"it should have the agents {version.agents}, but its chunks have {counts}")
     digest = digest_of(
-        hash_sum(agent_type, concatenate([_read_chunk(file, agent_type, chunk) for chunk in batch]))
+        _hash_sum(file, agent_type, batch)
         for name, agent_type in spec.types.items()
         for batch in batches(agent_type, manifest.chunks[name])
     )
     _require(digest == version.digest, f"it should have the digest {version.digest}, but its state has {digest}")
+
+
+def _hash_sum(file: RunFile, agent_type: AgentType, chunks: list[Chunk]) -> int:
+    table = concatenate([_read_chunk(file, agent_type, chunk) for chunk in chunks])
+    return hash_sum(agent_type, table) + calendar_hash_sum(read_calendar(file, chunks), table["id"])
 
 
 def _read_chunk(file: RunFile, agent_type: AgentType, chunk: Chunk) -> Table:

@@ -62,7 +62,7 @@ class _Computer:
             spec_blob, manifest_blob = store.get([task.spec, task.manifest])
             spec = decode_record(spec_blob, Spec)
             ids = State(spec, decode_record(manifest_blob, Manifest), store).span_table(step.span, ())["id"]
-            names = " and ".join(spec.behaviors[rank].name for rank in step.behaviors)
+            names = " and ".join(spec.rules[rank].name for rank in step.behaviors)
         except (Error, ConnectionError, LookupError):
             return ""
         listed = ", ".join(map(str, sorted(ids.tolist())[:_LISTED_IDS]))

@@ -15,11 +15,19 @@ from dgsim_worker.state import ADDRESS, POINTS
 
 
 class Frame:
-    def __init__(self, layout: Layout, frozen: Table, rows: np.ndarray, stream: int, values: Mapping[str, Any]) -> None:
-        """`rows` are those of `frozen` that are called. What the calls assign goes to copies, in `callers`."""
+    def __init__(
+        self,
+        layout: Layout,
+        frozen: Table,
+        rows: np.ndarray,
+        stream: int,
+        values: Mapping[str, Any],
+        callers: Table | None = None,
+    ) -> None:
+        """`rows` are those of `frozen` that are called. What the calls assign goes to `callers`, by default copies."""
         self.layout, self.words = layout, np.zeros(layout.words, np.int64)
         self.address = _address(self.words)
-        self.callers = frozen | {name: frozen[name].copy() for name in layout.writable}
+        self.callers = callers or frozen | {name: frozen[name].copy() for name in layout.writable}
         by_group = {layout.group_of(name): np.zeros(len(frozen["id"]), bool) for name in layout.writable}
         self.flags = {name: by_group[layout.group_of(name)] for name in layout.writable}
         self.texts = {text: place for place, text in enumerate(layout.texts)}
@@ -28,6 +36,7 @@ class Frame:
         self._records = np.empty((0, frames.RECORD_WORDS), np.int64)
         self.words[[frames.STREAM, frames.ROWS, frames.IDS]] = stream, _address(rows), _address(frozen["id"])
         self.words.view(np.float64)[frames.WIDTH : frames.WRAP + 1] = shape_of(layout.space)
+        self.words.view(np.float64)[frames.NOW] = values["time"]
         self._point_at(layout.me, self.callers)
         for name, flags in self.flags.items():
             self.words[layout.me.word + layout.me.flags(name)] = _address(flags)

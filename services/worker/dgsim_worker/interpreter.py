@@ -11,6 +11,7 @@ import numpy as np
 
 from dgsim_shared.agents import OFFSETS
 from dgsim_shared.errors import InputError
+from dgsim_shared.model import Handler
 from dgsim_shared.spec import AgentType, Field
 from dgsim_stdb.blobs import Table
 from dgsim_worker.compiler import vocabulary
@@ -34,12 +35,14 @@ class Interpreter:
         self._met: dict[tuple[str, int], _Agent] = {}
         rng = Names("ctx.rng", self._bound(vocabulary.Draws))
         self._context = Names("ctx", {**inputs, "rng": rng, **self._bound(vocabulary.Effects)})
+        self._moment = self._bound(vocabulary.Moment) if self.layout.is_event else {}
 
     def run(self, function: FunctionType, first: int, last: int) -> int:
         frame = self._frame
         for call in range(first, last):
             self.me = _Agent(self, self.layout.me, frame.callers, frames.begin(self.frame, call))
             self._met.clear()
+            vars(self._context).update((name, read()) for name, read in self._moment.items())
             seen = [
                 _Seen(self, block, found.table, found.rows_of(call))
                 for block, found in zip(self.layout.seen, frame.found, strict=True)
@@ -102,7 +105,13 @@ class Interpreter:
             raise InputError('A log\'s kind is text, as in ctx.log("fire").')
         return self._frame.texts.setdefault(value, len(self._frame.texts))
 
+    def handler(self, value: Any) -> int:
+        if not (isinstance(value, Handler) and value.__name__ in self.layout.handlers):
+            raise InputError(vocabulary.NOT_A_HANDLER)
+        return self.layout.handlers.index(value.__name__)
+
     def begin_effect(self) -> None:
+        self._frame.make_room(2)  # for the records that a kernel emits by itself
         self._frame.words[frames.SEQUENCE] += 1
 
     def emit(self, kind: int, name: int, to: int, at: int, value: Any) -> None:

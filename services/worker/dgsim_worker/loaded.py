@@ -1,6 +1,5 @@
 """A model made ready to compute: its behaviours compiled, and the inputs that they read through `ctx`."""
 
-import datetime
 import enum
 from collections.abc import Mapping
 from typing import Any
@@ -18,8 +17,6 @@ from dgsim_stdb.store import Blobs
 from dgsim_worker.interpreter import Names
 from dgsim_worker.rasters import Raster
 from dgsim_worker.rule import Rule
-
-_MONDAY = "2001-01-01"
 
 
 class LoadedModel:
@@ -40,14 +37,10 @@ class LoadedModel:
         self._fixed = {f"params.{name}": _as_data(value) for name, value in self._params}
         for name, raster in rasters.items():
             self._fixed |= {f"layers.{name}.cells": raster.cells, f"layers.{name}.grid": raster.grid}
-        start = datetime.datetime.fromisoformat(spec.start or _MONDAY)
-        self._start_s = ((start.weekday() * 24 + start.hour) * 60 + start.minute) * 60 + start.second
-        self._start_s += start.microsecond / 1e6  # type: ignore[assignment]
         example = self.values(0, {metric.name: 0 for metric in spec.metrics})
-        self.rules = [
-            Rule(spec, rank, model._behaviors[behavior.name].function, compiled, example)
-            for rank, behavior in enumerate(spec.behaviors)
-        ]
+        functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
+        functions += [model._events[event.name].function for event in spec.events]
+        self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
 
     def values(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
         """What compiled code reads through `ctx`, by path."""
@@ -61,7 +54,7 @@ class LoadedModel:
 
     def _clock(self, interval: int) -> dict[str, Any]:
         time = interval * self.spec.dt
-        day, hour = divmod(int((self._start_s + time) // 3600), 24)
+        day, hour = divmod(int((self.spec.start_s + time) // 3600), 24)
         return {"interval": interval, "dt": self.spec.dt, "time": time, "hour": hour, "weekday": day % 7}
 
     def _metrics(self, metrics: Mapping[str, float]) -> dict[str, Any]:

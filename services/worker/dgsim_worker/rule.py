@@ -12,7 +12,7 @@ from dgsim_shared.conditions import Condition
 from dgsim_shared.errors import InputError
 from dgsim_shared.places import Place
 from dgsim_shared.references import reached, references
-from dgsim_shared.spec import Query, Spec
+from dgsim_shared.spec import Event, Query, Spec
 from dgsim_shared.tasks import Lookup, topic_of
 from dgsim_stdb.blobs import Table
 from dgsim_worker.compiler.build import compile_behavior
@@ -29,12 +29,14 @@ class Rule:
         compiled: bool,
         values: Mapping[str, Any],
     ) -> None:
-        behavior = spec.behaviors[rank]
+        behavior = spec.rules[rank]
         self.name, self.rank, self.function = behavior.name, rank, function
-        _refuse_outside_randomness(self.name, function)
+        self.stage = behavior.stage
+        self.title = f"{'Handler' if isinstance(behavior, Event) else 'Behaviour'} {self.name}"
+        _refuse_outside_randomness(self.title, function)
         compiled = compiled and behavior.compiled
         self.layout = Layout(spec, behavior, function, compiled, values)
-        self.loop = compile_behavior(self.name, function, self.layout) if compiled else None
+        self.loop = compile_behavior(self.title, function, self.layout) if compiled else None
         self._spec, self._me = spec, spec.types[behavior.type]
         self._where = Condition(behavior.where, spec, self._me) if behavior.where else None
         self.searches = [
@@ -52,7 +54,7 @@ class Rule:
         rows = len(table["id"])
         return np.flatnonzero(self._where.holds(rows, table)) if self._where else np.arange(rows)
 
-    def stream(self, interval: int, purpose: str) -> int:
+    def stream(self, interval: int | None, purpose: str) -> int:
         """The key that, with an agent's id, fixes a call's random numbers. Other behaviours have no bearing on it."""
         return xxhash.xxh3_64_intdigest(f"{self._spec.seed} {interval} {purpose} {self.name}".encode()) >> 1
 
@@ -67,12 +69,12 @@ class Rule:
         return Search(query, block.type, where, *names, block.has_points or query.is_spatial, topic_of(lookup))
 
 
-def _refuse_outside_randomness(name: str, function: FunctionType) -> None:
+def _refuse_outside_randomness(title: str, function: FunctionType) -> None:
     generators = (random.Random, np.random.RandomState, np.random.Generator)
     for called in reached(function):
         for path, value, line in references(called):
             if isinstance(getattr(value, "__self__", value), generators):
                 raise InputError(
-                    f"Behaviour {name} uses {'.'.join(path)}, whose numbers would differ from run to run and from "
+                    f"{title} uses {'.'.join(path)}, whose numbers would differ from run to run and from "
                     f"worker to worker. Draw from ctx.rng.\n{Place(called.__code__.co_filename, line)}"
                 )

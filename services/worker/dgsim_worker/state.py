@@ -14,6 +14,7 @@ from dgsim_shared.spec import AgentType, Spec
 from dgsim_shared.tasks import Span
 from dgsim_shared.versions import Manifest
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.calendars import read_calendar
 from dgsim_stdb.chunks import read_columns, widen
 from dgsim_stdb.store import Blobs
 from dgsim_stdb.tables import take
@@ -80,6 +81,9 @@ class State:
         return read_columns(
             self._store, [self.chunks[n] for n in chunks.tolist()], map(agent_type.fields.__getitem__, names)
         )
+
+    def calendar(self, chunks: np.ndarray) -> np.ndarray:
+        return read_calendar(self._store, [self.chunks[number] for number in chunks.tolist()])
 
     def table(self, agent_type: AgentType, chunks: np.ndarray, names: Iterable[str]) -> Table:
         """Fields of whole chunks as models read them, with `id` and addresses."""

@@ -121,6 +121,8 @@ class Arguments:
         }
         members = {name: self._member(partial(_value, name)) for name in CLOCK}
         members |= {name: self._inner(handle) for name, handle in inner.items()}
+        for name, say in vocabulary.methods_of(vocabulary.Moment).items() if layout.is_event else ():
+            members[name] = self._member(lambda b, _, say=say: say(b))
         return self._handle("ctx", members | self._methods("ctx", vocabulary.Effects))
 
     def _inner(self, handle: Handle) -> Member:

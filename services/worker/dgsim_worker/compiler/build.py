@@ -39,11 +39,11 @@ def _loop(frame: int, first: int, last: int) -> int:
     return last
 
 
-def compile_behavior(name: str, function: FunctionType, layout: Layout) -> Loop:
+def compile_behavior(title: str, function: FunctionType, layout: Layout) -> Loop:
     """The loop, from the cache if the same code has met the same layout before. Parameters are data, not code."""
     key = xxhash.xxh3_128_hexdigest(repr((code_key(function), layout.identity())).encode())
     scope = {"__name__": __name__, "overflowed": overflowed, "arguments": Arguments(layout).maker()}
-    scope["behave"] = clone(function, key, _jit)
+    scope["behave"] = clone(function, key, _jit, layout.handlers)
     loop = FunctionType(_loop.__code__, scope)
     loop.__qualname__ = f"loop_{key}"
     compiled: Any = kernel(loop)
@@ -52,7 +52,7 @@ def compile_behavior(name: str, function: FunctionType, layout: Layout) -> Loop:
             warnings.simplefilter("ignore", errors.NumbaWarning)
             compiled.compile((numba.int64,) * 3)
     except Exception as error:  # numba refuses unsupported code with many kinds of error
-        raise InputError(f"Behaviour {name} does not compile. {_reason(error, function)}") from error
+        raise InputError(f"{title} does not compile. {_reason(error, function)}") from error
     return compiled
 
 

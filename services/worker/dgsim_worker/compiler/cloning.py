@@ -13,6 +13,7 @@ import numpy as np
 import xxhash
 
 from dgsim_shared.agents import Agent
+from dgsim_shared.model import Handler
 from dgsim_shared.references import helper, outside_values, reached, references
 from dgsim_worker.compiler.handles import Token
 from dgsim_worker.compiler.idioms import members_of
@@ -52,8 +53,8 @@ def _described(value: Any, functions: list[FunctionType]) -> Any:
     return type(value).__name__, repr(marks)
 
 
-def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any]) -> Any:
-    """`jit` of a copy whose helpers are such copies too, whose agent classes are tokens, and whose enums are ints."""
+def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], handlers: list[str]) -> Any:
+    """`jit` of a copy whose helpers are such copies too. Agent classes become tokens, and enums and handlers ints."""
     originals = reached(function)
     copies: dict[FunctionType, FunctionType] = {}
     compiled: dict[FunctionType, Any] = {}
@@ -63,6 +64,8 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any]) 
             return jitted(called)
         if isinstance(value, type) and issubclass(value, Agent):
             return Token(value.__name__)
+        if isinstance(value, Handler) and value.__name__ in handlers:
+            return handlers.index(value.__name__)
         if isinstance(value, enum.IntEnum):
             return int(value)
         if isinstance(value, type) and issubclass(value, enum.IntEnum):

@@ -10,7 +10,7 @@ import numpy as np
 
 from dgsim_shared.agents import OFFSETS
 from dgsim_shared.references import code_in, outside_values, reached
-from dgsim_shared.spec import AgentType, Behavior, Spec
+from dgsim_shared.spec import AgentType, Behavior, Event, Spec
 from dgsim_worker.native.frames import HEADER_WORDS
 
 # A block describes one table of agents: the callers', or what a query found. After these words come the columns'
@@ -54,7 +54,8 @@ class Layout:
         self, spec: Spec, behavior: Behavior, function: FunctionType, compiled: bool, values: Mapping[str, Any]
     ) -> None:
         """`values` has every parameter, metric and layer array, by paths such as "params.risk"."""
-        self.spec, self.space = spec, spec.space
+        self.spec, self.space, self.is_event = spec, spec.space, isinstance(behavior, Event)
+        self.handlers = [event.name for event in spec.events]
         self.field_names = sorted({name for kind in spec.types.values() for name in kind.fields})
         self.type_names = list(spec.types)
         self.words = HEADER_WORDS
@@ -74,7 +75,8 @@ class Layout:
         }
         blocks = [(block.type.name, block.read, block.has_points) for block in (self.me, *self.seen)]
         values = [(path, value.word, repr(value.kind)) for path, value in self.values.items()]
-        return self.space.kind, fields, blocks, self.writable, values, self.texts
+        events = self.handlers, self.spec.start_s if self.is_event else None
+        return self.space.kind, fields, blocks, self.writable, values, self.texts, events
 
     def group_of(self, field: str) -> str:
         """What counts as one field when two behaviours assign it."""
@@ -83,6 +85,8 @@ class Layout:
     def _writable(self, me: AgentType, named: set[str] | None, assigned: set[str] | None) -> tuple[str, ...]:
         if named is None or assigned is None:
             return tuple(me.fields)[1:]
+        if self.is_event and "spawn" in named:  # a child takes these as earlier events have left them
+            assigned = named = {*named, *me.fields}
         if not named.isdisjoint(("move", "move_toward")) or not assigned.isdisjoint(self.space.axes):
             assigned = assigned | set(self.space.axes)
         return tuple(

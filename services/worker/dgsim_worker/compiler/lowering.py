@@ -13,7 +13,7 @@ from dgsim_shared.spec import AgentType, Field
 from dgsim_worker.compiler import layout as words
 from dgsim_worker.compiler.handles import NOTHING_TYPE, Code, Handle, TokenType, present
 from dgsim_worker.compiler.layout import Block, Layout, Value
-from dgsim_worker.compiler.vocabulary import NOTHING, RESULT_USED
+from dgsim_worker.compiler.vocabulary import NOT_A_HANDLER, NOTHING, RESULT_USED
 from dgsim_worker.native import checks, frames
 from dgsim_worker.native.jit import kernel
 
@@ -149,6 +149,11 @@ class Lowering:
         if types.unliteral(value.type) != types.unicode_type:
             raise InputError('A log\'s kind is text, as in ctx.log("fire").')
         return self.call(_place_of_text, ("", *self.layout.texts)[bool(self.layout.texts) :], value)
+
+    def handler(self, value: Any) -> Code:
+        if not isinstance(self.code(value).type, types.Integer):
+            raise InputError(NOT_A_HANDLER)
+        return self.whole(value)
 
     def begin_effect(self) -> None:
         counter = self._at(self.frame.value, frames.SEQUENCE)

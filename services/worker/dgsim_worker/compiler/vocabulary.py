@@ -12,7 +12,7 @@ from dgsim_shared.agents import METHODS, OFFSETS
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.spec import NOBODY, AgentType, Field
 from dgsim_worker.compiler.layout import Block, Layout
-from dgsim_worker.native import checks, draws, frames, rasters
+from dgsim_worker.native import checks, draws, frames, queues, rasters
 from dgsim_worker.native.spaces import RULES
 
 NOTHING = object()
@@ -21,6 +21,7 @@ RESULT_USED = (
     "An effect returns nothing, so its result can't be used: it happens when the stage ends. "
     "A call that loses a claim is undone by itself, so go on as if the claim stood."
 )
+NOT_A_HANDLER = "ctx.schedule takes a function that is decorated with this model's @model.event."
 NOT_ONE_AGENT = "A query finds any number of agents, not one. Loop over them, or take one with [0] or .pick()."
 
 
@@ -45,6 +46,7 @@ class Backend(Protocol):
     def length(self, seen: Any) -> Any: ...
     def item(self, seen: Any, place: Any) -> Any: ...
     def text(self, value: Any) -> Any: ...
+    def handler(self, value: Any) -> Any: ...
     def begin_effect(self) -> None: ...
     def emit(self, kind: int, name: Any, to: Any, at: Any, value: Any) -> None: ...
 
@@ -170,6 +172,8 @@ class Effects:
 
     @staticmethod
     def claim(b: Backend, target: Any, /, *more: Any, priority: Any = 0.0, slots: Any = 1) -> object:
+        if b.layout.is_event:
+            raise InputError("A handler can't claim, since it sees nobody else. Do that in a behaviour.")
         priority, slots = b.real(priority), b.whole(slots)
         b.call(checks.claim, priority, slots)
         for claimed in (target, *more):
@@ -200,7 +204,40 @@ class Effects:
             if (block := b.block_of(agent)) and block.type.spatial:
                 for axis, coordinate in enumerate(_position(b, agent)):
                     b.emit(record, axis, NOBODY, frames.UNKNOWN, coordinate)
+        if b.layout.is_event:
+            b.emit(frames.LOG_TIME, 0, NOBODY, frames.UNKNOWN, Moment.time(b))
         return NOTHING
+
+    @staticmethod
+    def schedule(b: Backend, handler: Any, after: Any, to: Any = None, value: Any = 0.0) -> object:
+        number, target = b.handler(handler), _target(b, b.me if b.is_none(to) else to)
+        b.begin_effect()
+        b.call(queues.schedule, b.frame, number, len(b.layout.handlers), *target, b.real(after), b.real(value))
+        return NOTHING
+
+
+class Moment:
+    """The members of a handler's `ctx` that change from one event to the next."""
+
+    @staticmethod
+    def time(b: Backend) -> Any:
+        return b.call(queues.now, b.frame)
+
+    @staticmethod
+    def value(b: Backend) -> Any:
+        return b.call(queues.value, b.frame)
+
+    @staticmethod
+    def sender(b: Backend) -> Any:
+        return b.call(queues.sender, b.frame)
+
+    @staticmethod
+    def hour(b: Backend) -> Any:
+        return b.call(queues.clock, b.frame, b.layout.spec.start_s, 3600.0, 24)
+
+    @staticmethod
+    def weekday(b: Backend) -> Any:
+        return b.call(queues.clock, b.frame, b.layout.spec.start_s, 86400.0, 7)
 
 
 RASTER_METHODS = {

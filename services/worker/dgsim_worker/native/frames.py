@@ -27,14 +27,29 @@ from dgsim_worker.native.jit import inlined, kernel
     WIDTH,
     HEIGHT,
     WRAP,
+    NOW,  # the running call's time
+    SERIAL,  # added to SEQUENCE, it orders the events that one agent schedules at one time
+    DESKS,  # 0 for a behaviour
     HEADER_WORDS,
-) = range(14)
+) = range(17)
+
+# The words of an agent's desk, while its events are handled.
+(
+    D_ROOT,  # of the heap of those that are pending
+    D_COUNT,  # how many it has ever handled
+    D_EFFECTS,  # how many effects it has begun in this interval
+    D_STREAK,  # how many it has scheduled and handled at the present time
+    D_TIME,  # of the one in hand
+    D_VALUE,
+    D_SENDER,
+    DESK_WORDS,
+) = range(8)
 
 # The words of one record. An effect emits a record for each number that it carries.
 R_ROW, R_SEQUENCE, R_KIND, R_NAME, R_FORM, R_TO, R_AT, R_VALUE, RECORD_WORDS = range(9)
 
 # R_KIND. R_NAME is the place of a field, type or log kind in the layout's lists; for a claim it is `slots`.
-ADD, SET, REMOVE, CLAIM, SPAWN, BORN_WITH, LOG, LOG_FROM, LOG_TOWARD = range(9)
+ADD, SET, REMOVE, CLAIM, SPAWN, BORN_WITH, LOG, LOG_FROM, LOG_TOWARD, LOG_TIME, SCHEDULE, STAMP = range(12)
 
 # R_FORM says how to read R_VALUE. A positive form marks an element of a vector of that length.
 FLOAT, INTEGER, TEXT = 0, -1, -2
@@ -53,6 +68,12 @@ def words_at(_: Any, address: Any) -> Any:
     )
 
 
+@inlined
+def desk_of(address: int) -> Any:
+    frame = words_at(address)
+    return words_at(frame[DESKS] + frame[ROW] * DESK_WORDS * 8)
+
+
 @kernel
 def begin(address: int, call: int) -> int:
     """Start a call, and give its agent's row."""
@@ -60,6 +81,11 @@ def begin(address: int, call: int) -> int:
     row = words_at(frame[ROWS])[call]
     frame[CALL], frame[ROW], frame[SEQUENCE] = call, row, 0
     frame[RANDOM] = keyed(frame[STREAM], words_at(frame[IDS])[row])
+    if frame[DESKS]:
+        desk = desk_of(address)
+        frame[RANDOM] = keyed(frame[RANDOM], desk[D_COUNT])
+        frame[NOW], frame[SEQUENCE] = desk[D_TIME], desk[D_EFFECTS]
+        frame[SERIAL] = (desk[D_COUNT] << 24) - desk[D_EFFECTS]  # the same whatever interval the event falls in
     return row
 
 

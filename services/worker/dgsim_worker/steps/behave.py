@@ -1,17 +1,14 @@
 """Calls a stage's behaviours for a span of agents, against the frozen state."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
-from dgsim_shared.errors import RunError
-from dgsim_shared.places import explain, place_of
 from dgsim_shared.tasks import Behave
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.calendars import BEHAVIOR_SERIALS
 from dgsim_stdb.tables import take
 from dgsim_worker.frame import Frame
-from dgsim_worker.interpreter import Interpreter
 from dgsim_worker.job import Job
 from dgsim_worker.native import frames
 from dgsim_worker.rule import Rule
@@ -19,13 +16,17 @@ from dgsim_worker.search.found import Found, Search
 from dgsim_worker.search.near import find_near
 from dgsim_worker.search.nearest import find_nearest
 from dgsim_worker.state import POINTS
-from dgsim_worker.steps.deeds import Deeds, blame
+from dgsim_worker.steps.calling import caller
+from dgsim_worker.steps.deeds import Deeds
 from dgsim_worker.steps.dispatch import settle
+from dgsim_worker.steps.happen import happen
 from dgsim_worker.steps.lookups import find_by_key
 
 
 def behave(job: Job, step: Behave) -> None:
     rules = [job.model.rules[rank] for rank in step.behaviors]
+    if rules[0].layout.is_event:
+        return happen(job, step)
     frozen = job.state.span_table(step.span, frozenset().union(*(rule.names for rule in rules)))
     if any(rule.has_points for rule in rules):
         frozen = job.state.with_points(frozen)
@@ -35,7 +36,9 @@ def behave(job: Job, step: Behave) -> None:
 def _call(job: Job, step: Behave, rule: Rule, frozen: Table, rows: np.ndarray) -> Deeds:
     interval = job.task.interval
     frame = Frame(rule.layout, frozen, rows, rule.stream(interval, "rng"), job.model.values(interval, job.task.metrics))
-    run = partial(_run_compiled, job, rule, frame) if rule.loop else _interpreter(job, rule, frame)
+    turn = sorted(job.model.rules, key=lambda each: each.stage).index(rule)
+    frame.words[frames.SERIAL] = BEHAVIOR_SERIALS + (turn << 32)
+    run = caller(job, rule, frame)
     searches = [_search(job, step, rule, search, frozen, rows) for search in rule.searches]
     batches, first = [next(search) for search in searches], 0
     while first < len(rows):
@@ -61,32 +64,3 @@ def _search(job: Job, step: Behave, rule: Rule, search: Search, frozen: Table, r
     if search.query.is_spatial:
         return (find_near if search.query.kind == "near" else find_nearest)(search, job.state, step.span, callers)
     return find_by_key(job, step, rule, search, callers)
-
-
-def _run_compiled(job: Job, rule: Rule, frame: Frame, first: int, last: int) -> None:
-    assert rule.loop is not None
-    try:
-        while rule.loop(frame.address, first, last) < last:
-            first = frame.undo_call()
-    except Exception as error:
-        # Machine code keeps no line numbers, so the interpreter repeats the call to find the user's line.
-        call = frame.undo_call()
-        _interpreter(job, rule, frame)(call, call + 1)
-        raise _failure(job, rule, frame, error) from error
-
-
-def _interpreter(job: Job, rule: Rule, frame: Frame) -> Callable[[int, int], None]:
-    interpreter = Interpreter(frame, job.model.enums, job.model.inputs(job.task.interval, job.task.metrics))
-
-    def run(first: int, last: int) -> None:
-        try:
-            interpreter.run(rule.function, first, last)
-        except (Exception, SystemExit) as error:
-            raise _failure(job, rule, frame, error) from error
-
-    return run
-
-
-def _failure(job: Job, rule: Rule, frame: Frame, error: BaseException) -> RunError:
-    heading = blame(rule, frame.callers["id"][frame.words[frames.ROW]], job.task.interval)
-    return RunError(explain(error, f"{heading}: ", place_of(rule.function)))

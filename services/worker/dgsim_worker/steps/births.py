@@ -5,6 +5,7 @@ import numpy as np
 from dgsim_shared.spec import AgentType
 from dgsim_shared.tasks import SLOTS, Behave, Birth
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.calendars import on_spawn
 from dgsim_worker.job import Job, groups
 from dgsim_worker.native import frames
 from dgsim_worker.native.frames import R_NAME, R_ROW
@@ -57,4 +58,5 @@ def birth(job: Job, step: Birth) -> None:
     ids = job.state.manifest.next_id + ranks(slots_of(parents), [parents, orders], step.born)
     for name, table in tables.items():
         table["id"], ids = np.split(ids, [len(table[_PARENT])])
-        job.result.added[name] = sorted_chunks(job, job.spec.types[name], table, step.chunk_size)
+        events = on_spawn(job.spec, name, table["id"], table[_PARENT], step.time)
+        job.result.added[name] = sorted_chunks(job, job.spec.types[name], table, step.chunk_size, events)

@@ -55,8 +55,8 @@ class Deeds:
         return self.ids[records[:, R_ROW]]
 
     def orders(self, records: np.ndarray) -> np.ndarray:
-        """What orders the effects of one agent: the behaviour, then the place in the call."""
-        return records[:, R_SEQUENCE] + (self.rule.rank << 32)
+        """What orders the effects of one agent: the behaviour, then the place in the call. Handlers count as one."""
+        return records[:, R_SEQUENCE] + (0 if self.rule.layout.is_event else self.rule.rank << 32)
 
     def lots(self, records: np.ndarray, purpose: str) -> np.ndarray:
         return keyed(self.rule.stream(self.interval, purpose), self.sources(records))
@@ -93,4 +93,4 @@ def effect_of(records: np.ndarray) -> np.ndarray:
 
 
 def blame(rule: Rule, agent_id: int, interval: int) -> str:
-    return f"Behaviour {rule.name} failed for agent {agent_id} in interval {interval}"
+    return f"{rule.title} failed for agent {agent_id} in interval {interval}"

@@ -6,14 +6,15 @@ import numpy as np
 
 from dgsim_shared.errors import InputError, RunError
 from dgsim_shared.places import place_of
-from dgsim_shared.spec import NOBODY
+from dgsim_shared.spec import NOBODY, AgentType, Field
 from dgsim_shared.tasks import Behave, Dispatch
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.calendars import events_of
 from dgsim_stdb.logs import encode_log
 from dgsim_worker.compiler.vocabulary import check_change
 from dgsim_worker.job import Job, groups
 from dgsim_worker.native import frames
-from dgsim_worker.native.frames import R_AT, R_KIND, R_NAME, R_ROW, R_TO, R_VALUE, UNKNOWN
+from dgsim_worker.native.frames import R_AT, R_FORM, R_KIND, R_NAME, R_ROW, R_TO, R_VALUE, UNKNOWN
 from dgsim_worker.state import ADDRESS
 from dgsim_worker.steps import births, claims, lookups
 from dgsim_worker.steps.deeds import Deeds, effect_of
@@ -54,6 +55,7 @@ def _dispatch(job: Job, step: Behave, done: list[Deeds]) -> None:
         if len(losers):
             deeds.undo(losers)
         _send_effects(job, step, deeds)
+        _send_events(job, step, deeds)
         births.announce(job, step, deeds)
         _log(job, deeds)
     _refuse_conflicts(done)
@@ -114,10 +116,7 @@ def _send_effects(job: Job, step: Behave, deeds: Deeds) -> None:
         if kind == frames.REMOVE:
             _send(job, step, "remove", {ADDRESS: some[:, R_AT]})
             continue
-        try:
-            field = check_change(kind, types[type_number], names[name])
-        except InputError as error:
-            raise RunError(f"{deeds.who(some[:, R_ROW])(0)}: {error}\n{place_of(deeds.rule.function)}") from None
+        field = changeable(deeds, kind, types[type_number], name, some)
         values, some = deeds.carried(field, some)
         table = {ADDRESS: some[:, R_AT], "value": values}
         if kind == frames.SET:
@@ -126,6 +125,35 @@ def _send_effects(job: Job, step: Behave, deeds: Deeds) -> None:
         if kind == frames.SET or field.kind != "int":  # whole numbers add up alike in any order
             table |= {"source": deeds.sources(some), "order": deeds.orders(some)}
         _send(job, step, f"{'set' if kind == frames.SET else 'add'}:{field.name}", table)
+
+
+def changeable(deeds: Deeds, kind: int, owner: AgentType, name: int, records: np.ndarray) -> Field:
+    """The field that records add to or set. A `Ref`'s type is known only now."""
+    try:
+        return check_change(kind, owner, deeds.rule.layout.field_names[name])
+    except InputError as error:
+        raise _misdirected(deeds, records, str(error)) from None
+
+
+def _misdirected(deeds: Deeds, records: np.ndarray, reason: str) -> RunError:
+    return RunError(f"{deeds.who(records[:, R_ROW])(0)}: {reason}\n{place_of(deeds.rule.function)}")
+
+
+def _send_events(job: Job, step: Behave, deeds: Deeds) -> None:
+    records, stamps, spec = deeds.of_kind(frames.SCHEDULE), deeds.of_kind(frames.STAMP), job.spec
+    records, stamps = records[records[:, R_AT] >= 0], stamps[records[:, R_AT] >= 0]
+    if not len(records):
+        return
+    for type_number, rows in groups(job.state.type_numbers(records[:, R_AT])):
+        name = list(spec.types)[type_number]
+        if len(strays := records[rows][~np.isin(records[rows, R_NAME], spec.handlers_of(name))]):
+            event = spec.events[strays[0, R_NAME]]
+            raise _misdirected(deeds, strays, f"{event.name} is a handler of {event.type}, and not of {name}.")
+    senders, times = deeds.sources(records), records[:, R_VALUE].view(np.float64)
+    times = np.where(records[:, R_TO] == senders, times, times.clip(min=(deeds.interval + 1) * spec.dt))
+    scheduled, values = stamps[:, R_VALUE].view(np.float64), records[:, R_FORM].view(np.float64)
+    events = events_of(records[:, R_TO], times, scheduled, senders, stamps[:, R_FORM], records[:, R_NAME], values)
+    _send(job, step, "schedule", {ADDRESS: records[:, R_AT], "events": events})
 
 
 def _send(job: Job, step: Behave, channel: str, table: Table) -> None:
@@ -146,7 +174,7 @@ def _log(job: Job, deeds: Deeds) -> None:
         positions[1, 0, unplaced], positions[1, 1, unplaced] = found["x"], found["y"]
     used, kinds, counts = np.unique(records[:, R_NAME], return_inverse=True, return_counts=True)
     table = {
-        "stage": np.full(len(records), job.spec.behaviors[deeds.rule.rank].stage),
+        "stage": np.full(len(records), deeds.rule.stage),
         "agent": deeds.sources(records),
         "order": deeds.orders(records),
         "kind": kinds,
@@ -154,6 +182,8 @@ def _log(job: Job, deeds: Deeds) -> None:
         "value": records[:, R_VALUE].view(np.float64),
         **dict(zip(("x", "y", "to_x", "to_y"), positions.reshape(4, -1), strict=True)),
     }
+    if deeds.rule.layout.is_event:
+        table["time"] = deeds.of_kind(frames.LOG_TIME)[:, R_VALUE].view(np.float64)
     texts = deeds.texts[used].tolist()
     job.result.log.append(job.writer.blob(encode_log(table, texts)))
     job.result.logged = dict(Counter(job.result.logged) + Counter(dict(zip(texts, counts.tolist(), strict=True))))

@@ -1,12 +1,16 @@
 """Applies what was sent to a span of whole chunks: own writes, then sets, then adds, then removals."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dgsim_shared.errors import RunError
 from dgsim_shared.spec import Field, Space
 from dgsim_shared.tasks import Merge, Span
 from dgsim_shared.values import Who, confined, stored
+from dgsim_shared.versions import Chunk
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.calendars import OWNER, owned, split
 from dgsim_stdb.chunks import widen
 from dgsim_stdb.tables import take
 from dgsim_worker.job import Job
@@ -22,7 +26,7 @@ def admitted(space: Space, field: Field, values: np.ndarray, who: Who) -> np.nda
 def merge(job: Job, step: Merge) -> None:
     state, span = job.state, step.span
     kind, chunks, first = job.spec.types[span.type], state.chunks_in(span), state.first_address(span.type) + span.first
-    names = {channel.partition(":")[2] for channel in job.task.parcels if channel != "remove"}
+    names = {channel.partition(":")[2] for channel in job.task.parcels if ":" in channel}
     columns = {name: values.copy() for name, values in state.stored(kind, chunks, names).items()}
 
     def who(row: int) -> str:
@@ -43,7 +47,10 @@ def merge(job: Job, step: Merge) -> None:
     staying = np.ones(span.last - span.first, bool)
     if removals := job.received("remove"):
         staying[removals[ADDRESS] - first] = False
-    rewrite(job, span, columns, staying)
+    events = None
+    if scheduled := job.received("schedule"):
+        events = np.concatenate((state.calendar(chunks), owned(scheduled["events"], scheduled[ADDRESS] - first)))
+    rewrite(job, span, columns, staying, events)
 
 
 def _added(totals: np.ndarray, rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
@@ -55,20 +62,25 @@ def _added(totals: np.ndarray, rows: np.ndarray, amounts: np.ndarray) -> np.ndar
     return totals
 
 
-def rewrite(job: Job, span: Span, columns: Table, staying: np.ndarray | None = None) -> None:
-    """Replace some columns of a span of whole chunks, and drop the rows that are not `staying`."""
+def rewrite(
+    job: Job, span: Span, columns: Table, staying: np.ndarray | None = None, events: np.ndarray | None = None
+) -> None:
+    """Replace some columns of a span of whole chunks and perhaps its events, and drop the rows not `staying`."""
     state, kind, axes = job.state, job.spec.types[span.type], job.spec.space.axes
     chunks = state.chunks_in(span)
     if len(unchanged := [axis for axis in axes if axis not in columns]) == 1:
         columns = columns | state.stored(kind, chunks, unchanged)
     bounds = (state.starts[chunks[0] : chunks[-1] + 2] - state.starts[chunks[0]]).tolist()
-    for number, rows in zip(chunks.tolist(), map(slice, bounds, bounds[1:]), strict=True):
+    calendars: Sequence[np.ndarray | None] = [None] * len(chunks) if events is None else split(events, bounds)
+    for number, rows, calendar in zip(chunks.tolist(), map(slice, bounds, bounds[1:]), calendars, strict=True):
         old, table = state.chunks[number], take(columns, rows)
-        if staying is not None and not staying[rows].all():
-            rest = state.stored(kind, np.array([number]), kind.fields.keys() - table)
-            table = take(table | rest, staying[rows])
-            new = job.writer.chunk(kind, table, old) if len(table["id"]) else None
-        else:
+        new: Chunk | None = None
+        if staying is not None and not (stays := staying[rows]).all():
+            table = take(table | state.stored(kind, np.array([number]), kind.fields.keys() - table), stays)
+            calendar = state.calendar(np.array([number])) if calendar is None else calendar
+            calendar = owned(calendar, (stays.cumsum() - 1)[calendar[:, OWNER]])[stays[calendar[:, OWNER]]]
+        if staying is None or stays.any():
             new = job.writer.chunk(kind, table, old) if table else old
+            new = new if calendar is None else job.writer.with_events(new, calendar)
         if new != old:
             job.result.changed[number - state.first_chunk(span.type)] = new

@@ -7,6 +7,7 @@ from dgsim_shared.spec import AgentType, Space
 from dgsim_shared.tasks import Gather, Scatter, Survey
 from dgsim_shared.versions import Chunk
 from dgsim_stdb.blobs import Table
+from dgsim_stdb.calendars import NO_EVENTS, OWNER, owned
 from dgsim_stdb.tables import take
 from dgsim_worker.job import Job
 from dgsim_worker.native.curve import hilbert
@@ -26,17 +27,21 @@ def scatter(job: Job, step: Scatter) -> None:
     kind = job.spec.types[step.span.type]
     table = job.state.stored(kind, job.state.chunks_in(step.span), kind.fields)
     table[_PLACE] = _places(job.spec.space, kind, table)
-    job.send(f"sort:{kind.name}", np.searchsorted(step.splits, table[_PLACE], "right"), table)
+    job.send(f"sort:{kind.name}", stretches := np.searchsorted(step.splits, table[_PLACE], "right"), table)
+    events = job.state.calendar(job.state.chunks_in(step.span))
+    rows = events[:, OWNER]
+    job.send(f"calendar:{kind.name}", stretches[rows], {"events": owned(events, table["id"][rows])})
 
 
 def gather(job: Job, step: Gather) -> None:
     kind = job.spec.types[step.type_name]
-    job.result.added[kind.name] = sorted_chunks(job, kind, job.received(f"sort:{kind.name}"), step.chunk_size)
+    table, events = job.received(f"sort:{kind.name}"), job.received(f"calendar:{kind.name}").get("events", NO_EVENTS)
+    job.result.added[kind.name] = sorted_chunks(job, kind, table, step.chunk_size, events)
 
 
-def sorted_chunks(job: Job, kind: AgentType, table: Table, chunk_size: int) -> list[Chunk]:
+def sorted_chunks(job: Job, kind: AgentType, table: Table, chunk_size: int, events: np.ndarray) -> list[Chunk]:
     order = (table[_PLACE] if _PLACE in table else _places(job.spec.space, kind, table)).argsort(kind="stable")
-    return job.writer.cut(kind, {name: table[name][order] for name in kind.fields}, chunk_size)
+    return job.writer.cut(kind, {name: table[name][order] for name in kind.fields}, chunk_size, events)
 
 
 def _places(space: Space, kind: AgentType, table: Table) -> np.ndarray:
