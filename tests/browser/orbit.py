@@ -66,7 +66,7 @@ def command(folder, *arguments):
 
         def address():
             assert process.poll() is None, log.read_text()
-            return re.search(r"http://\S+(?=\s)", log.read_text())
+            return re.search(r'http://[^\s"]+(?=[\s"])', log.read_text())
 
         try:
             yield eventually(address)[0]

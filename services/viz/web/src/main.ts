@@ -2,6 +2,7 @@
 
 import { readAddress } from "./address";
 import { getJson, type Listing, Refusal, type Run, runUrl } from "./api";
+import { showCluster } from "./cluster/page";
 import { element } from "./dom";
 import { LOST } from "./panels/notice";
 import { showRunList } from "./panels/run-list";
@@ -11,6 +12,7 @@ const OWN_SERVER = "connect-src 'self' data: blob:; img-src 'self' data: blob:";
 const page = document.getElementById("page") as HTMLElement;
 
 async function open(): Promise<void> {
+  if (new URLSearchParams(location.search).has("cluster")) return showCluster(page);
   const address = readAddress();
   const listing = await getJson<Listing>("api/runs");
   // A run file may come from anyone, and a glTF model in it could name an address.

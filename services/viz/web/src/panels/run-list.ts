@@ -29,6 +29,7 @@ function row({ id, name, modified, state }: Listing["runs"][number]): HTMLElemen
 
 export function showRunList(page: HTMLElement, listing: Listing): void {
   const list = element("nav", { ariaLabel: "Runs" });
+  const toCluster = element("a", { className: "across", href: "?cluster" }, "Cluster");
   const notice = new Notice();
   const none = element(
     "p",
@@ -58,7 +59,7 @@ export function showRunList(page: HTMLElement, listing: Listing): void {
 
   page.className = "runs";
   page.replaceChildren(
-    element("header", {}, brand(false), element("h1", {}, "Runs")),
+    element("header", {}, brand(false), element("h1", {}, "Runs"), toCluster),
     element("main", {}, list, notice.element),
   );
   show(listing);
