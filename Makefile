@@ -6,13 +6,21 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 WEB := services/viz/web
 PAGE := services/viz/dgsim_viz/static/index.html
 
-.PHONY: install demo test lint bench servers node chromium
+.PHONY: install demo cluster test lint bench servers node chromium
 
 install: .venv/.installed $(PAGE)
 
 # More flags for `dgsim run` go in FLAGS: make demo FLAGS=--no-browser
 demo: install
 	$(BIN)/dgsim run red-blue --out demo.dgsim --force --watch --pace 4 $(FLAGS)
+
+# More flags for `docker compose up` go in FLAGS: make cluster FLAGS="--scale worker=8"
+cluster: install
+	@docker compose version >/dev/null \
+		|| { echo "This needs Docker with Compose 2 or later. \`dgsim up\` runs a cluster without it." >&2; exit 1; }
+	scripts/generate-secrets
+	docker compose up --build --wait $(FLAGS)
+	@echo "The cluster is ready. Try: $(BIN)/dgsim run red-blue --cluster --watch"
 
 test: .venv/.installed-dev $(PAGE) servers chromium
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
