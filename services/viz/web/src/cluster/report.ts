@@ -8,6 +8,11 @@ import type { Status } from "./status";
 
 type Cell = Node | string;
 
+/** The services put commands between backticks. */
+function problem(text: string): HTMLElement {
+  return element("p", {}, ...text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part)));
+}
+
 function totals({ workers, queues, runs, store }: Status): HTMLElement {
   const threads = sum(workers.map((worker) => worker.threads));
   const load = sum(workers.map((worker) => worker.load * worker.threads)) / (threads || 1);
@@ -58,7 +63,7 @@ export function report(status: Status): HTMLElement {
   return element(
     "div",
     { className: "report" },
-    element("div", { className: "problems", role: "alert" }, ...status.problems.map((text) => element("p", {}, text))),
+    element("div", { className: "problems", role: "alert" }, ...status.problems.map(problem)),
     totals(status),
     section("Runs", ...runs),
     table("Workers", ["Worker", "Load", "In flight", "Tasks/s", "Done"], workers),
