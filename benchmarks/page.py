@@ -22,7 +22,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 SCRIPT_TARGET_MS, WIRE_TARGET_BYTES = 20, 16
-SLOWING_TARGET, HEAP_TARGET = 1.25, 1.25
+DECAY_TARGET = 1.25
 """The last minute over the first."""
 
 SCRIPT_EVENTS = {"FunctionCall", "RunMicrotasks", "FireAnimationFrame", "TimerFire", "EventDispatch", "EvaluateScript"}
@@ -145,12 +145,12 @@ def soak(browser: Browser, folder: Path, options: argparse.Namespace) -> bool:
             work, busy_s = 1000 * (used["TaskDuration"] - busy_s) / len(frames), used["TaskDuration"]
             row = f"{minute:6}{updates:10}{len(frames):9}{mean:15.1f}{slow:15.1f}{work:19.1f}{heap:11.1f}"
             print(f"{row}{used['Nodes']:12.0f}", flush=True)
-            minutes.append((mean, heap))
+            minutes.append((mean, heap, 1 / max(updates, 1)))
 
-    slowing, growth = (last / first for first, last in zip(minutes[0], minutes[-1], strict=True))
-    print(f"The last minute over the first: mean gap {slowing:.2f} (target: under {SLOWING_TARGET}),", end=" ")
-    print(f"heap {growth:.2f} (target: under {HEAP_TARGET})")
-    return slowing < SLOWING_TARGET and growth < HEAP_TARGET
+    slowing, growth, skipping = (last / first for first, last in zip(minutes[0], minutes[-1], strict=True))
+    print(f"The last minute over the first, each to be under {DECAY_TARGET}:", end=" ")
+    print(f"time between frames {slowing:.2f}, time between updates {skipping:.2f}, heap {growth:.2f}")
+    return max(slowing, skipping, growth) < DECAY_TARGET
 
 
 def main() -> int:

@@ -190,9 +190,9 @@ export class Player {
 
   private glideMs(intervals: number): number {
     if (this.mode === "held" || (this.mode === "live" && this.state.paused)) return STEP_MS;
-    // Live, a glide is a little quicker than the run, so that the picture never falls behind.
-    const eachMs = this.mode === "live" ? 0.95 * this.liveIntervalMs : 1000 / this.speed;
-    return Math.min(intervals * eachMs, LONGEST_GLIDE_MS);
+    // Live, a glide takes no longer for having more to catch up on, or the picture would stay behind for good.
+    const liveMs = Math.max(0.95 * this.liveIntervalMs, this.fetchAndDrawMs);
+    return Math.min(this.mode === "live" ? liveMs : (1000 * intervals) / this.speed, LONGEST_GLIDE_MS);
   }
 
   private recover(refusal: Refusal): void {

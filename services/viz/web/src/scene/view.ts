@@ -30,6 +30,7 @@ import type { Surface } from "./surface";
 const COASTING_MS = 1500;
 /** A slow basemap must not keep the agents from being seen. */
 const LONGEST_VEIL_MS = 6000;
+const TRAIL_POINTS = 200;
 
 export interface Viewer {
   picked(frame: Frame, hit: Hit | null): void;
@@ -228,6 +229,7 @@ export class View {
     const until = this.points.lag ? Math.min(frame.from ?? 0, frame.interval) : frame.interval;
     const trail = selection.moments
       .filter(({ interval }) => interval <= until)
+      .slice(-TRAIL_POINTS)
       .map(
         ({ fields }) =>
           (surface.board
