@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dgsim.world import World
     from dgsim_shared.agents import Agent, Ref, Vector, zeros
     from dgsim_shared.declarations import (
+        Adjacent,
         All,
         Count,
         Earth,
@@ -39,8 +40,8 @@ if TYPE_CHECKING:
     from dgsim_shared.spec import NOBODY
 
 __all__ = [
-    "NOBODY", "Agent", "All", "Context", "Count", "Earth", "Error", "Grid", "InputError", "Logged", "Max", "Mean",
-    "Members", "Min", "Model", "Near", "Nearest", "Param", "Params", "Plane", "Ref", "Run", "RunError", "Same",
+    "NOBODY", "Adjacent", "Agent", "All", "Context", "Count", "Earth", "Error", "Grid", "InputError", "Logged", "Max",
+    "Mean", "Members", "Min", "Model", "Near", "Nearest", "Param", "Params", "Plane", "Ref", "Run", "RunError", "Same",
     "Sample", "Seen", "Sum", "Vector", "Via", "World", "__version__", "open", "run", "zeros",
 ]  # fmt: skip
 

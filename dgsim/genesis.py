@@ -2,20 +2,19 @@
 
 from msgspec.structs import replace
 
+from dgsim.layering import check_cells, check_nearness, store_layers
 from dgsim.progress import Watcher
 from dgsim.world import World, drain
 from dgsim_coordinator.sizing import chunk_size_for
-from dgsim_shared.describe import describe, resolve
+from dgsim_shared.describe import describe
 from dgsim_shared.errors import InputError
 from dgsim_shared.model import Model
 from dgsim_shared.params import Params
 from dgsim_shared.places import blaming, place_of
 from dgsim_shared.sources import source_of
-from dgsim_shared.spec import Layer, Spec
 from dgsim_shared.versions import Manifest, Options
-from dgsim_stdb.blobs import Table, encode_record, encode_table
+from dgsim_stdb.blobs import encode_record
 from dgsim_stdb.chunks import ChunkWriter
-from dgsim_stdb.rasters import read_raster
 from dgsim_stdb.store import Store
 from dgsim_worker.compiler.cloning import code_key
 from dgsim_worker.loaded import LoadedModel
@@ -26,32 +25,23 @@ def create_world(
 ) -> tuple[LoadedModel, str, Manifest]:
     """Fill `store`, and give the loaded model, the key of its spec, and the manifest of what setup made."""
     spec = describe(model, params, seed)
-    writer, layers = ChunkWriter(spec.space, 0), _read_layers(model, params, spec)
-    stored = {name: Layer("raster", writer.blob(encode_table(table))) for name, table in layers.items()}
-    spec = replace(spec, layers=stored, source=source_of(model))
-    spec_key = writer.blob(encode_record(spec))
-    store.put(writer.blobs)
+    spec = replace(spec, layers=store_layers(model, params, spec.space, store), source=source_of(model))
     watcher.phase("compiling")
     loaded = LoadedModel(model, spec, options.compiled, store)
     watcher.phase("setting up")
-    world = World(spec, layers)
+    world = World(spec, loaded.layers)
     _set_up(model, world, params)
-    tables, next_id = drain(world)
+    tables, next_id, spec = drain(world)
+    check_cells(model, spec)
+    check_nearness(model, spec, loaded.layers, tables)
+    writer, loaded.spec = ChunkWriter(spec.space, 0), spec
+    spec_key = writer.blob(encode_record(spec))
     chunks = {
         name: writer.cut(spec.types[name], table, chunk_size_for(len(table["id"]), options.chunk_size))
         for name, table in tables.items()
     }
     store.put(writer.blobs)
     return loaded, spec_key, Manifest(chunks, next_id)
-
-
-def _read_layers(model: Model, params: Params, spec: Spec) -> dict[str, Table]:
-    layers = {}
-    for name, declared in model._rasters.items():
-        with blaming(fallback=declared.place):
-            source, crs = (resolve(value, params) for value in declared.value)
-            layers[name] = read_raster(name, source, crs, spec.space)
-    return layers
 
 
 def _set_up(model: Model, world: World, params: Params) -> None:

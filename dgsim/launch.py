@@ -15,6 +15,7 @@ from dgsim.genesis import create_world
 from dgsim.library import load_model
 from dgsim.progress import Watcher
 from dgsim.runs import Run
+from dgsim.scenario import read_scenario
 from dgsim_shared.describe import resolve, whole
 from dgsim_shared.errors import InputError
 from dgsim_shared.ids import new_id
@@ -96,7 +97,14 @@ def run(
 
 
 def start_run(
-    model: AnyModel, out: Path, given: Mapping[str, Any], seed: int, force: bool, execution: Execution, watcher: Watcher
+    model: AnyModel,
+    out: Path,
+    given: Mapping[str, Any],
+    seed: int,
+    force: bool,
+    execution: Execution,
+    watcher: Watcher,
+    scenario: Path | None = None,
 ) -> None:
     """`out` is written only once the model has compiled and its setup has succeeded."""
     began_s, clock_s = time.perf_counter(), compile_clock.seconds
@@ -107,7 +115,7 @@ def start_run(
 
         check_reachable()
     model = load_model(model)
-    params = check_params(model._params, given)
+    params = check_params(model._params, {**(read_scenario(scenario, model._params) if scenario else {}), **given})
     if execution.until is None:
         with blaming(fallback=model._place):
             options = replace(options, until=whole(resolve(model._intervals, params), "`intervals`", 0))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dgsim_shared.errors import Error, InputError
+from dgsim_shared.spec import Space
 from dgsim_shared.versions import Status, Version
 from dgsim_stdb import queries
 from dgsim_stdb.blobs import Table
@@ -62,18 +63,28 @@ class Run:
             return str(_version(file, at).digest)
 
     def agents(
-        self, type: str | type, at: int | None = None, where: str | None = None, bbox: Sequence[float] | None = None
+        self,
+        type: str | type,
+        at: int | None = None,
+        where: str | None = None,
+        bbox: Sequence[float] | None = None,
+        within: Any = None,
+        geo: bool = False,
     ) -> pd.DataFrame:
         """The agents of a type and of those that extend it, by id, at a kept interval, by default the last.
 
         `where` is a condition such as "health == ILL". `bbox` is (west, south, east, north), edges included; west
         beyond east crosses the antimeridian. An enum comes back as its number, and a vector `q` as `q_0`, `q_1`, ...
+        `within` is a shapely shape or a GeoDataFrame, outline included. With `geo`, the result is a GeoDataFrame.
         """
         with RunFile.open(self.path) as file:
             spec = file.spec()
             agent_type = spec.type(str(getattr(type, "__name__", type)))
-            chosen = queries.Filter(spec, agent_type, where, bbox)
-            return _frame(queries.select_agents(file, file.manifest(_version(file, at)), chosen, agent_type.covers))
+            chosen = queries.Filter(spec, agent_type, where, bbox, within)
+            if geo and not agent_type.spatial:
+                raise InputError(f"{agent_type.name} has no position, so it can't be a GeoDataFrame. Drop geo=True.")
+            table = queries.select_agents(file, file.manifest(_version(file, at)), chosen, agent_type.covers)
+        return _geo_frame(table, spec.space) if geo else _frame(table)
 
     def metrics(self) -> pd.DataFrame:
         """A row for every interval from 0, kept or not: `interval`, `time` and each metric."""
@@ -119,6 +130,15 @@ def _frame(table: Table) -> pd.DataFrame:
     import pandas as pd
 
     return pd.DataFrame(table)
+
+
+def _geo_frame(table: Table, space: Space) -> pd.DataFrame:
+    import geopandas
+
+    name, points = queries.free_name("geometry", table), geopandas.points_from_xy(*(table[axis] for axis in space.axes))
+    return geopandas.GeoDataFrame(
+        table | {name: points}, geometry=name, crs="EPSG:4326" if space.kind == "earth" else None
+    )
 
 
 def _delete_folder(folder: Path, owner_pid: int) -> None:

@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec.structs import replace
 
+from dgsim.cells import cell_fields
 from dgsim_shared.agents import Agent
 from dgsim_shared.describe import whole
 from dgsim_shared.errors import InputError
 from dgsim_shared.model import check_agent_type
-from dgsim_shared.spec import AgentType, Field, Spec
+from dgsim_shared.spec import AgentType, Cells, Field, Spec
 from dgsim_shared.values import Who, confined, limits, stored
 from dgsim_stdb.blobs import Table
 from dgsim_stdb.chunks import widen
@@ -20,7 +22,8 @@ from dgsim_stdb.queries import flat
 from dgsim_stdb.tables import concatenate
 from dgsim_worker.interpreter import Names
 from dgsim_worker.job import groups
-from dgsim_worker.rasters import Raster
+from dgsim_worker.layers import OpenLayer
+from dgsim_worker.networks import Network
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,11 +34,12 @@ MAX_AGENTS = 2**31 - 1
 class World:
     """`rng` is a numpy Generator seeded by the run, and `layers` has the model's layers by name."""
 
-    def __init__(self, spec: Spec, layers: Mapping[str, Table]) -> None:
+    def __init__(self, spec: Spec, layers: Mapping[str, OpenLayer]) -> None:
         self.rng = np.random.default_rng(spec.seed)
-        rasters: dict[str, Raster] = {}
-        rasters.update({name: Raster(table, spec.space, self.rng, rasters) for name, table in layers.items()})
-        self.layers: Any = Names("world.layers", rasters)
+        self.layers: Any = Names("world.layers", layers)
+        self._layers, self._cells = layers, dict[str, Cells]()
+        for layer in layers.values():
+            vars(layer).update(_rng=self.rng, _layers=layers)  # until `drain`
         self._spec = spec
         self._batches: list[tuple[AgentType, Table]] = []
         self._first_ids = array.array("q", [0])
@@ -43,13 +47,39 @@ class World:
 
     def spawn(self, type: type[Agent], n: int = 1, /, **fields: Any) -> np.ndarray:
         """Make `n` agents, and return their ids. Each field takes one value for all, or an array with one for each."""
-        kind, first = self._type(type), self._first_ids[-1]
-        ids = np.arange(first, first + whole(n, "The number of agents", 0, MAX_AGENTS - first))
-        defaults = {name: field.default for name, field in kind.fields.items() if name != "id"}
-        table = self._columns(kind, len(ids), defaults | fields, lambda row: f"{kind.name}, row {row}")
-        self._batches.append((kind, {"id": ids} | table))
-        self._first_ids.append(first + len(ids))
-        return ids.copy()
+        kind = self._type(type)
+        return self._add(kind, n, fields, lambda row: f"{kind.name}, row {row}")
+
+    def load(
+        self,
+        type: type[Agent],
+        source: Any,
+        crs: Any = None,
+        layer: str | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> np.ndarray:
+        """Make an agent for each row of a table, a GIS file or a DataFrame, in order, and return their ids.
+
+        A column fills the field of its name, or the one that `columns`, as `{field: column}`, gives it to.
+        """
+        from dgsim_stdb.geodata.agents import read_agents
+
+        kind = self._type(type)
+        fields, rows = read_agents(kind, self._spec.space, source, crs, layer, columns)
+        return self._add(kind, len(rows), fields, rows.who)
+
+    def cells(self, type: type[Agent], raster: str, columns: Mapping[str, str] | None = None) -> np.ndarray:
+        """Make an agent at the centre of each cell that has data, row by row, and return their ids.
+
+        `columns`, as `{field: raster}`, fills fields. Without it, each raster fills the field of its own name.
+        """
+        kind = self._type(type)
+        fields, places, made = cell_fields(kind, self._spec.space, self._layers, raster, columns)
+        if (earlier := self._cells.setdefault(kind.name, made)) != made:
+            raise InputError(f"{kind.name} already stands for the cells of {earlier.layer!r}. Declare another type.")
+        return self._add(
+            kind, len(places), fields, lambda n: "Raster {!r}, row {}, column {}".format(raster, *places[n])
+        )
 
     def agents(self, type: type[Agent]) -> pd.DataFrame:
         """A copy of the agents of a type and of those that extend it, by id."""
@@ -77,6 +107,14 @@ class World:
             for name, values in columns.items():
                 table[name][rows] = values
 
+    def _add(self, kind: AgentType, n: int, fields: Mapping[str, Any], who: Who) -> np.ndarray:
+        first = self._first_ids[-1]
+        ids = np.arange(first, first + whole(n, "The number of agents", 0, MAX_AGENTS - first))
+        defaults = {name: field.default for name, field in kind.fields.items() if name != "id"}
+        self._batches.append((kind, {"id": ids} | self._columns(kind, len(ids), defaults | dict(fields), who)))
+        self._first_ids.append(first + len(ids))
+        return ids.copy()
+
     def _type(self, cls: type[Agent]) -> AgentType:
         check_agent_type(cls, "world.spawn(Person, 100)")
         return self._spec.type(cls.__name__)
@@ -102,14 +140,19 @@ class World:
         return table
 
 
-def drain(world: World) -> tuple[dict[str, Table], int]:
-    """Take each type's agents out of the world. Also gives the next id."""
+def drain(world: World) -> tuple[dict[str, Table], int, Spec]:
+    """Take each type's agents out of the world. Also gives the next id, and the spec with what setup added to it."""
     batches, world._batches = world._batches, []
     tables = {
         name: concatenate([table for own, table in batches if own is kind] or [_nobody(kind)])
         for name, kind in world._spec.types.items()
     }
-    return tables, world._first_ids[-1]
+    layers = dict(world._spec.layers)
+    for name, layer in world._layers.items():
+        layer._rng = None
+        if isinstance(layer, Network):
+            layers[name] = replace(layers[name], goals=layer._sets)
+    return tables, world._first_ids[-1], replace(world._spec, layers=layers, cells=world._cells)
 
 
 def _nobody(kind: AgentType) -> Table:

@@ -52,8 +52,10 @@ def verify(run: RunArgument) -> None:
 
 def export(
     run: RunArgument,
-    out: Annotated[Path, typer.Argument(metavar="OUT", help="The file to write: .csv or .parquet.")],
-    what: Annotated[Literal["agents", "metrics", "log"], typer.Option(help="The table to write.")] = "agents",
+    out: Annotated[
+        Path, typer.Argument(metavar="OUT", help="The file to write: .csv, .parquet, .geojson, .gpkg or .tif.")
+    ],
+    what: Annotated[Literal["agents", "tracks", "metrics", "log"], typer.Option(help="The table to write.")] = "agents",
     type_name: Annotated[
         str | None, typer.Option("--type", metavar="T", help="Only this agent type, and those that extend it.")
     ] = None,
@@ -66,9 +68,9 @@ def export(
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite OUT.")] = False,
 ) -> None:
-    """Write a run's agents, metrics or log as a table.
+    """Write a run's agents, tracks, metrics or log, for a spreadsheet, a notebook or a GIS.
 
-    Unless told otherwise: the agents of every type at the last interval, or the metrics or the log of the whole run.
+    Unless told otherwise: the agents of every type at the last interval, or any other table for the whole run.
     """
     from dgsim.cli.bar import Bar
     from dgsim_stdb import export as exporting

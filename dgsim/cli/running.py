@@ -31,6 +31,9 @@ def run(
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")
     ] = None,
+    scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A TOML file of parameters. --set overrides it.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="RUN", help="The run file to write.  [default: MODEL.dgsim, or MODEL-2.dgsim, ...]"),
@@ -54,7 +57,7 @@ def run(
     execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
     path = out or claim_name(Path(model).stem or "run")
     with Attendant(path, execution, as_json, tidy=lambda: None if out else release_name(path)) as attendant:
-        start_run(model, path, params, seed, force or out is None, execution, attendant)
+        start_run(model, path, params, seed, force or out is None, execution, attendant, scenario)
 
 
 def resume(

@@ -65,6 +65,17 @@ class Nearest(Query):
 
 
 @dataclass(frozen=True)
+class Adjacent(Query):
+    """Those in the 8 cells around mine, or the 4 beside it: row by row, then by id.
+
+    The cells are those of the raster that `world.cells` made the type from, or else a Grid's own.
+    """
+
+    type: type[Agent]
+    diagonal: Given[bool] = True
+
+
+@dataclass(frozen=True)
 class All(Query):
     """A whole small population, by id."""
 

@@ -162,11 +162,12 @@ class _Rules:
         if (k := self._value(getattr(query, "k", None))) is not None or isinstance(query, declared.Sample):
             details["k"] = whole(k, "`k`", 0)
         match query:
-            case declared.Near() | declared.Nearest():
+            case declared.Near() | declared.Nearest() | declared.Adjacent():
                 for kind in (me, other):
                     if not kind.spatial:
                         raise InputError(f"dg.{type(query).__name__} needs positions, and {kind.name} has none.")
-                radius = self._value(query.radius if isinstance(query, declared.Near) else query.within)
+                details["diagonal"] = bool(self._value(getattr(query, "diagonal", True)))
+                radius = self._value(getattr(query, "radius", getattr(query, "within", None)))
                 if radius is not None or isinstance(query, declared.Near):
                     details["radius"] = number(radius, "The query's distance", finite=False)
             case declared.Members():

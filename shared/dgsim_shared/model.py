@@ -64,7 +64,7 @@ class Model:
         self._behaviors: dict[str, DeclaredBehavior] = {}
         self._metrics: dict[str, Declared] = {}
         self._stops: list[Declared] = []
-        self._rasters: dict[str, Declared] = {}
+        self._layers: dict[str, Declared] = {}
         self._shows: dict[type[Agent], Declared] = {}
 
     def __repr__(self) -> str:
@@ -118,11 +118,45 @@ class Model:
         """End the run at the first interval whose metrics meet `condition`."""
         self._stops.append(Declared(condition, caller_place()))
 
-    def raster(self, name: str, source: Any, crs: Any = None) -> None:
+    def raster(self, name: str, source: Any, crs: Any = None, *, credit: Given[str | None] = None) -> None:
         """Read a raster once, store it with the run, and offer it as `ctx.layers.NAME` and `world.layers.NAME`."""
+        self._layer("raster", name, source, crs=crs, credit=credit)
+
+    def polygons(
+        self,
+        name: str,
+        source: Any,
+        crs: Any = None,
+        layer: Given[str | None] = None,
+        *,
+        credit: Given[str | None] = None,
+    ) -> None:
+        """Declare a layer of polygons, from a GIS file, a GeoDataFrame or shapely shapes."""
+        self._layer("polygons", name, source, crs=crs, layer=layer, credit=credit)
+
+    def network(
+        self,
+        name: str,
+        source: Any,
+        crs: Any = None,
+        layer: Given[str | None] = None,
+        mode: Given[str | None] = None,
+        oneway: Given[bool | str] = False,
+        cost: Given[str] = "length",
+        *,
+        credit: Given[str | None] = None,
+    ) -> None:
+        """Declare a network of lines, which join where they share a vertex.
+
+        `mode` is "walk" or "drive", for OpenStreetMap's streets. `oneway` makes the column of that name count, or names
+        another. `cost` names the column that paths minimise.
+        """
+        self._layer("network", name, source, crs=crs, layer=layer, mode=mode, oneway=oneway, cost=cost, credit=credit)
+
+    def _layer(self, kind: str, name: str, source: Any, **options: Any) -> None:
         if not isinstance(name, str) or not name.isidentifier():
             raise InputError(f"A layer's name must suit `ctx.layers.NAME`, which {name!r} does not.")
-        _declare_once(self._rasters, name, (source, crs), "layer")
+        _declare_once(self._layers, name, (kind, source, options), "layer")
 
     def show(self, type: type[Agent], color: Any = None, size: Any = None, icon: Any = None, label: Any = None) -> None:
         """Say how a type is drawn. The arguments are stored with the run."""

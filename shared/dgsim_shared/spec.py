@@ -63,17 +63,18 @@ class AgentType(Struct, frozen=True):
 
 
 class Query(Struct, frozen=True):
-    kind: Literal["near", "nearest", "all", "sample", "via", "members", "same"]
+    kind: Literal["near", "nearest", "adjacent", "all", "sample", "via", "members", "same"]
     type: str
     where: str | None = None
     radius: float = float("inf")
     k: int | None = None
     field: str | None = None
     order_by: str | None = None
+    diagonal: bool = True
 
     @property
     def is_spatial(self) -> bool:
-        return self.kind in ("near", "nearest")
+        return self.kind in ("near", "nearest", "adjacent")
 
 
 class Behavior(Struct, frozen=True):
@@ -102,9 +103,20 @@ class Metric(Struct, frozen=True):
 
 
 class Layer(Struct, frozen=True):
-    kind: Literal["raster"]
+    kind: Literal["raster", "polygons", "network"]
     blob: str
     """The key of the table of arrays that holds it."""
+    credit: str | None = None
+    goals: dict[str, list[int]] = {}
+    """The sets of a network's nodes that setup named, in order."""
+
+
+class Cells(Struct, frozen=True):
+    """Says that a type's agents were made from the cells of a raster."""
+
+    layer: str
+    reach: float
+    """No two points of adjacent cells are farther apart."""
 
 
 class Source(Struct, frozen=True):
@@ -137,6 +149,13 @@ class Spec(Struct, frozen=True):
     layers: dict[str, Layer] = {}
     source: Source | None = None
     """None for a model that was not defined at the top of a file."""
+    cells: dict[str, Cells] = {}
+    """By type."""
+
+    def cells_of(self, type_name: str) -> Cells | None:
+        """Those of a type, or of any that extends it."""
+        made = [self.cells[name] for name in self.types[type_name].covers if name in self.cells]
+        return max(made, key=lambda cells: cells.reach, default=None)
 
     def type(self, name: str) -> AgentType:
         if name not in self.types:

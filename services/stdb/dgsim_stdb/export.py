@@ -1,7 +1,8 @@
-"""Chooses what an export holds, and streams it to a table file an interval at a time."""
+"""Chooses what an export holds, and streams it to a file an interval at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,17 +13,24 @@ from dgsim_shared.spec import AgentType, Field, Spec
 from dgsim_shared.versions import Manifest
 from dgsim_stdb import queries
 from dgsim_stdb.blobs import Table
-from dgsim_stdb.outputs import new_file
+from dgsim_stdb.cell_bands import MAX_BANDS, CellBands, cell_type
+from dgsim_stdb.gis_exports import write_bands, write_features
+from dgsim_stdb.outputs import new_path
 from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.table_files import writer_for
+from dgsim_stdb.table_files import Shapes, write_csv, write_parquet
 from dgsim_stdb.tables import take
+from dgsim_stdb.trajectories import LINE, trajectories
+
+_FORMATS = (".csv", ".parquet", ".geoparquet", ".geojson", ".gpkg", ".tif", ".tiff")
+_Progress = Callable[[int, int], None]
+_Tables = Generator[pa.Table, None, None]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """With neither `first` nor `last`: the last interval's agents, or the whole of the metrics or the log."""
+    """With neither `first` nor `last`: the last interval's agents, or the whole of any other table."""
 
-    what: Literal["agents", "metrics", "log"] = "agents"
+    what: Literal["agents", "tracks", "metrics", "log"] = "agents"
     type: str | None = None
     first: int | None = None
     last: int | None = None
@@ -30,14 +38,63 @@ class Selection:
     bbox: Sequence[float] | None = None
 
 
-def export(file: RunFile, out: Path, selection: Selection, force: bool, progress: Callable[[int, int], None]) -> int:
+def export(file: RunFile, out: Path, selection: Selection, force: bool, progress: _Progress) -> int:
     """Write `out` in the format that its extension names, and count its rows. `progress` hears (interval, last)."""
-    write = writer_for(out)
-    with new_file(out, force) as stream:
+    suffix = out.suffix.lower()
+    if suffix not in _FORMATS:
+        raise InputError(f"Can't tell what format {out} should have. End its name in one of {', '.join(_FORMATS)}.")
+    with new_path(out, force) as draft:
         if out.exists() and out.samefile(file.path):
             raise InputError(f"{out} is the run file itself. Choose another name.")
-        tables = _agents(file, selection, progress) if selection.what == "agents" else _history(file, selection)
-        return write(stream, tables)
+        if suffix in (".tif", ".tiff"):
+            return _write_cells(file, draft, selection, progress)
+        tables, shapes = _tables(file, selection, progress, draft.parent)
+        with contextlib.closing(tables):
+            if suffix in (".gpkg", ".geojson"):
+                return write_features(draft, suffix, selection.type or selection.what, tables, shapes)
+            if suffix == ".geoparquet" and shapes is None:
+                raise InputError("GeoParquet holds places, and these rows have none. Use .parquet.")
+            if suffix == ".parquet" and shapes and shapes.kind == "Point" and not shapes.on_earth:
+                shapes = None
+            with draft.open("xb") as stream:
+                return (write_csv if suffix == ".csv" else write_parquet)(stream, tables, shapes)
+
+
+def _tables(file: RunFile, selection: Selection, progress: _Progress, folder: Path) -> tuple[_Tables, Shapes | None]:
+    spec = file.spec()
+    on_earth = spec.space.kind == "earth"
+    points = Shapes(spec.space.axes, on_earth) if spec.space.axes else None
+    if selection.what in ("metrics", "log"):
+        return _history(file, selection), points if selection.what == "log" else None
+    filters = _filters(spec, selection)
+    spatial = {name: chosen for name, chosen in filters.items() if chosen.subject.spatial}
+    if selection.what == "agents":
+        return _agents(file, filters, _kept_intervals(file, selection), progress), points if spatial else None
+    if not spatial:
+        raise InputError("Only agents with a position have tracks, and none of those chosen has one.")
+    intervals = _kept_intervals(file, replace(selection, first=selection.first or 0))
+    most_rows = sum(file.kept(interval).agents[name] for interval in intervals for name in spatial)
+    return trajectories(spec, _agents(file, spatial, intervals, progress), most_rows, folder), Shapes((LINE,), on_earth)
+
+
+def _write_cells(file: RunFile, path: Path, selection: Selection, progress: _Progress) -> int:
+    if selection.what != "agents":
+        raise InputError(f"A GeoTIFF holds cells, and not the {selection.what}. Use .gpkg, .csv or .parquet.")
+    spec, intervals = file.spec(), _kept_intervals(file, selection)
+    filters = _filters(spec, replace(selection, type=(name := cell_type(spec, selection.type))))
+    columns = queries.select_agents(file, Manifest({}, 0), filters[name], ())
+    fields = [
+        own for own, values in columns.items() if values.dtype != object and own not in ("id", *spec.space.position)
+    ]
+    names = [f"{field} at {interval}" if len(intervals) > 1 else field for interval in intervals for field in fields]
+    if not 0 < len(names) <= MAX_BANDS:
+        raise InputError(
+            f"A GeoTIFF has 1 to {MAX_BANDS:,} bands, one for each field of numbers at each interval, and {name} would "
+            f"need {len(names):,}. Choose other intervals, or use .gpkg."
+        )
+    cells = CellBands(file, spec, name)
+    write_bands(path, cells.grid, names, cells.bands(_agents(file, filters, intervals, progress), fields))
+    return cells.rows
 
 
 def _span(file: RunFile, selection: Selection) -> tuple[int, int]:
@@ -50,7 +107,7 @@ def _span(file: RunFile, selection: Selection) -> tuple[int, int]:
     return first, last
 
 
-def _history(file: RunFile, selection: Selection) -> Iterator[pa.Table]:
+def _history(file: RunFile, selection: Selection) -> _Tables:
     if selection.type is not None:
         raise InputError(f"--type chooses agents, and does not apply to the {selection.what}.")
     spec, span = file.spec(), _span(file, selection)
@@ -67,15 +124,13 @@ def _history(file: RunFile, selection: Selection) -> Iterator[pa.Table]:
         yield _arrow(take(table, chosen.holds(_rows(table), table)))
 
 
-def _agents(file: RunFile, selection: Selection, progress: Callable[[int, int], None]) -> Iterator[pa.Table]:
+def _agents(file: RunFile, filters: dict[str, queries.Filter], intervals: list[int], progress: _Progress) -> _Tables:
     """One table for all the chosen types, with nulls where a type lacks a field."""
     spec = file.spec()
-    filters = _filters(spec, selection)
     nobody = Manifest({}, 0)
     schema = _union([_arrow(queries.select_agents(file, nobody, chosen, ())) for chosen in filters.values()])
     taken = dict.fromkeys(schema.names)
     interval_name, time_name, type_name = (queries.free_name(name, taken) for name in ("interval", "time", "type"))
-    intervals = _kept_intervals(file, selection)
     for interval in intervals:
         progress(interval, intervals[-1])
         manifest = file.manifest(file.kept(interval))

@@ -54,16 +54,7 @@ def earth_grid(label: str, cells: np.ndarray, transform: Any, crs: Any) -> np.nd
     x, y = _apply(transform, *samples)
     _check_units(label, x, y, transform, crs)
     transformer = _transformer(label, crs, x, y)
-
-    def place(lon: Any, lat: Any) -> np.ndarray:
-        crs_x, crs_y = transformer.transform(lon, lat)
-        with np.errstate(invalid="ignore"):
-            if crs.is_geographic:
-                turn = 2 * np.pi / crs.axis_info[0].unit_conversion_factor
-                crs_x = crs_x - turn * np.round((crs_x - x.mean()) / turn)
-            places = _apply(~transform, crs_x, crs_y)
-        return np.where(np.isfinite(places), places, np.nan)
-
+    place = _placer(transformer, transform, crs, x.mean())
     if crs.is_geographic:
         lat = np.clip(y, -90, 90)
         moved = np.array(transformer.transform(x, lat)) - (x, lat)
@@ -84,6 +75,41 @@ def earth_grid(label: str, cells: np.ndarray, transform: Any, crs: Any) -> np.nd
     poles = [pole for pole in (-90.0, 90.0) if _is_inside(cells, place(meridian, pole))]
     box = _box(lon[on_map], np.append(lat[on_map], poles), meridian, bool(poles), complete=bool(on_map.all()))
     return _lattice_grid(label, cells, place, box, crs)
+
+
+def parse_crs(label: str, given: Any) -> Any:
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    example = 'such as crs="EPSG:4326" for longitude and latitude'
+    if given is None:
+        raise InputError(f"{label} has no coordinate system. Put its .prj file beside it, or name one, {example}.")
+    try:
+        crs = CRS.from_user_input(given).to_2d()
+    except CRSError:
+        raise InputError(f"{label}: {given!r} is not a known coordinate system. Name one, {example}.") from None
+    if not (crs.is_geographic or crs.is_projected):
+        raise InputError(f"{label} is in {crs.name!r}, which is not a map of the Earth. Name one that is, {example}.")
+    return crs
+
+
+def cells_at(label: str, shape: tuple[int, ...], transform: Any, crs: Any, lon: Any, lat: Any) -> np.ndarray:
+    """The column and row of each position, by the same operation that `earth_grid` follows."""
+    x, y = _apply(transform, *_samples(*shape))
+    return _placer(_transformer(label, crs, x, y), transform, crs, x.mean())(lon, lat)
+
+
+def _placer(transformer: Any, transform: Any, crs: Any, middle_x: float) -> _Mapping:
+    def place(lon: Any, lat: Any) -> np.ndarray:
+        crs_x, crs_y = transformer.transform(lon, lat)
+        with np.errstate(invalid="ignore"):
+            if crs.is_geographic:
+                turn = 2 * np.pi / crs.axis_info[0].unit_conversion_factor
+                crs_x = crs_x - turn * np.round((crs_x - middle_x) / turn)
+            places = _apply(~transform, crs_x, crs_y)
+        return np.where(np.isfinite(places), places, np.nan)
+
+    return place
 
 
 def _apply(transform: Any, x: Any, y: Any) -> np.ndarray:

@@ -30,13 +30,19 @@ def check_output(path: Path, force: bool) -> None:
 @contextlib.contextmanager
 def new_file(path: Path, force: bool) -> Iterator[BinaryIO]:
     """A stream whose bytes become `path` if the block ends well."""
+    with new_path(path, force) as draft, draft.open("xb") as stream:
+        yield stream
+
+
+@contextlib.contextmanager
+def new_path(path: Path, force: bool) -> Iterator[Path]:
+    """A free name, for a library that writes files itself. That file becomes `path` if the block ends well."""
     check_output(path, force)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".dgsim-{secrets.token_hex(8)}.part")
     try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
+        yield draft
+        with draft.open("rb+") as stream:
             os.fsync(stream.fileno())
         if not force:
             target.touch(exist_ok=False)  # of two processes that passed the check, only one gets the name

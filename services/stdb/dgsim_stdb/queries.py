@@ -15,37 +15,42 @@ from dgsim_stdb.batches import batches
 from dgsim_stdb.blobs import Table
 from dgsim_stdb.chunks import read_columns, widen
 from dgsim_stdb.logs import decode_log
-from dgsim_stdb.regions import Region
+from dgsim_stdb.regions import Outline, Region
 from dgsim_stdb.runfile import RunFile
 from dgsim_stdb.store import Store
 from dgsim_stdb.tables import concatenate, take
 
 
 class Filter:
-    """A condition and a bbox, either optional, over rows that have the fields of `subject`."""
+    """A condition, a bbox and a shape, each optional, over rows that have the fields of `subject`."""
 
-    def __init__(self, spec: Spec, subject: AgentType, where: str | None, bbox: Sequence[float] | None) -> None:
+    def __init__(
+        self, spec: Spec, subject: AgentType, where: str | None, bbox: Sequence[float] | None, within: object = None
+    ) -> None:
         self.subject = subject
         self._axes = spec.space.axes
         self._condition = None if where is None else Condition(where, spec, subject)
-        self._region = None if bbox is None else Region(spec.space, bbox)
-        if self._region and not subject.spatial:
-            raise InputError(f"{subject.name} has no position, so a bbox can't select from it.")
-        self.names = {*(self._condition.names if self._condition else ()), *(self._axes if self._region else ())}
+        self._regions: list[Region | Outline] = [] if bbox is None else [Region(spec.space, bbox)]
+        self._regions += [] if within is None else [Outline(spec.space, within)]
+        if self._regions and not subject.spatial:
+            raise InputError(f"{subject.name} has no position, so a bbox or a shape can't select from it.")
+        self.names = {*(self._condition.names if self._condition else ()), *(self._axes if self._regions else ())}
 
     def touches(self, chunk: Chunk) -> bool:
-        return self._region is None or chunk.box is None or self._region.touches(chunk.box)
+        return chunk.box is None or all(region.touches(chunk.box) for region in self._regions)
 
     def holds(self, rows: int, table: Table) -> np.ndarray:
         """For a table that has the columns in `names`."""
         chosen = self._condition.holds(rows, table) if self._condition else np.ones(rows, bool)
-        return chosen & self._region.holds(*(table[axis] for axis in self._axes)) if self._region else chosen
+        for region in self._regions:
+            chosen = chosen & region.holds(*(table[axis] for axis in self._axes))
+        return chosen
 
 
 def select_agents(store: Store, manifest: Manifest, chosen: Filter, types: Iterable[str]) -> Table:
     """The agents stored under `types` that pass the filter, by id, with the fields of its subject.
 
-    Only chunks that the bbox touches are tested, and only those with a match are read whole.
+    Only chunks that the bbox and the shape touch are tested, and only those with a match are read whole.
     """
     fields = chosen.subject.fields
     tested_fields = [field for field in fields.values() if field.name in chosen.names]

@@ -11,14 +11,14 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.geometry import extent
 from dgsim_shared.spec import Space
 from dgsim_stdb.blobs import Table
-from dgsim_stdb.georeference import affine_grid, earth_grid
+from dgsim_stdb.georeference import affine_grid, earth_grid, parse_crs
 
 MAX_CELLS = 60_000_000
 """At 8 bytes each, and with the largest lattice, a layer stays under the 512 MB that Redis allows a value."""
 
 
 def read_raster(name: str, source: Any, crs: Any, space: Space) -> Table:
-    """`cells`, with NaN for nodata, and the `grid` that places them in `space`.
+    """`cells`, with NaN for nodata, the `grid` that places them in `space`, and for exports `transform` and `crs`.
 
     `source` is a path, an open rasterio dataset, `(array, (west, south, east, north))`, `(array, Affine)`, or on a
     Plane or Grid an array alone, indexed [y, x]. `crs` overrides a file's own.
@@ -39,12 +39,11 @@ def read_raster(name: str, source: Any, crs: Any, space: Space) -> Table:
     if not np.isfinite(transform[:6]).all() or transform.is_degenerate:
         raise InputError(f"{label} has cells of no size. Check its transform: {tuple(transform[:6])}.")
     cells = _narrowed(label, values)
+    table = {"cells": cells, "transform": np.array(transform[:6], np.float64)}
     if space.kind != "earth":
-        return {"cells": cells, "grid": affine_grid(cells.shape, transform, space)}
-    return {
-        "cells": cells,
-        "grid": earth_grid(label, cells, transform, _parse_crs(label, own_crs if crs is None else crs)),
-    }
+        return table | {"grid": affine_grid(cells.shape, transform, space)}
+    system = parse_crs(label, own_crs if crs is None else crs)
+    return table | {"grid": earth_grid(label, cells, transform, system), "crs": np.array([system.to_wkt()], object)}
 
 
 def _open(label: str, path: Path) -> Any:
@@ -163,19 +162,3 @@ def _narrowed(label: str, values: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         narrow = values.astype(np.float32)
     return narrow if ((narrow == values) | missing).all() else values
-
-
-def _parse_crs(label: str, given: Any) -> Any:
-    from pyproj import CRS
-    from pyproj.exceptions import CRSError
-
-    example = 'such as crs="EPSG:4326" for longitude and latitude'
-    if given is None:
-        raise InputError(f"{label} has no coordinate system. Put its .prj file beside it, or name one, {example}.")
-    try:
-        crs = CRS.from_user_input(given).to_2d()
-    except CRSError:
-        raise InputError(f"{label}: {given!r} is not a known coordinate system. Name one, {example}.") from None
-    if not (crs.is_geographic or crs.is_projected):
-        raise InputError(f"{label} is in {crs.name!r}, which is not a map of the Earth. Name one that is, {example}.")
-    return crs

@@ -1,7 +1,10 @@
-"""The `bbox` of a query on a stored run: which chunks it can touch, and which positions lie in it."""
+"""The `bbox` or `within` of a query on a stored run: which chunks it can touch, and which positions lie in it."""
 
+import copy
+import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +55,37 @@ class Region:
             f"In the bbox, {self._space.axes[axis]} starts at {start:g}, beyond its end at {end:g}. "
             "The order is west, south, east, north."
         )
+
+
+class Outline:
+    """A shapely shape in the space's coordinates, or the shapes of a GeoSeries or GeoDataFrame in any system."""
+
+    def __init__(self, space: Space, within: Any) -> None:
+        import shapely
+
+        if hasattr(within, "crs") and hasattr(within, "geometry"):
+            shapes = within.geometry.to_crs("EPSG:4326") if space.kind == "earth" and within.crs else within.geometry
+            within = shapely.union_all(shapely.make_valid(shapes.to_numpy()))
+        if not isinstance(within, shapely.Geometry):
+            raise InputError(f"within= takes a shapely shape or a GeoDataFrame, not {within!r:.80}.")
+        if space.kind == "earth" and (np.abs(within.bounds) > np.array([360, 90, 360, 90]) + 1e-6).any():
+            raise InputError("within= takes longitude and latitude, in that order, or a GeoDataFrame with its own crs.")
+        self._shape, self._slack = copy.copy(within), extent(space)[2] * 1e-12
+        self._shifts = [(0.0, -period, period) if period else (0.0,) for period in periods(space)]
+        shapely.prepare(self._shape)
+
+    def touches(self, box: Box) -> bool:
+        import shapely
+
+        x, y = np.meshgrid(*(box[axis] + np.array(shifts) for axis, shifts in enumerate(self._shifts)))
+        across, up = box[2] + self._slack, box[3] + self._slack
+        return bool(shapely.intersects(self._shape, shapely.box(x - across, y - up, x + across, y + up)).any())
+
+    def holds(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        import shapely
+
+        shifts = itertools.product(*self._shifts)
+        return np.logical_or.reduce([shapely.intersects_xy(self._shape, x + dx, y + dy) for dx, dy in shifts])
 
 
 def _four_numbers(bbox: Sequence[float]) -> list[float]:

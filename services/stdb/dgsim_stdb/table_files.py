@@ -2,34 +2,50 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from dgsim_shared.errors import InputError
-
-Writer = Callable[[BinaryIO, Iterable[pa.Table]], int]
+from dgsim_stdb.queries import free_name
 
 _GROUP_ROWS = 131_072
+_GROUP_BYTES = 16 * 2**20
 _GROUP_TABLES = 1024
+_POINT = np.dtype([("is_little_endian", "u1"), ("kind", "<u4"), ("x", "<f8"), ("y", "<f8")])
 
 
-def writer_for(path: Path) -> Writer:
-    """The function that writes tables in the format of `path`'s extension, and returns their number of rows."""
-    writers = {".csv": _write_csv, ".parquet": _write_parquet}
-    if path.suffix.lower() not in writers:
-        raise InputError(f"Can't tell what format {path} should have. End its name in {' or '.join(writers)}.")
-    return writers[path.suffix.lower()]
+@dataclass(frozen=True)
+class Shapes:
+    """Where a table's rows lie: at points, in two columns, or along lines, in one of well-known binary."""
+
+    columns: tuple[str, ...]
+    on_earth: bool
+
+    @property
+    def kind(self) -> str:
+        return "Point" if len(self.columns) == 2 else "LineString"
+
+    def added(self, table: pa.Table, name: str) -> pa.Table:
+        """The table with a last column of well-known binary, which is null for a row with no position."""
+        if self.kind == "LineString":
+            return table.drop_columns(list(self.columns)).append_column(name, table[self.columns[0]])
+        points = np.ones(table.num_rows, _POINT)
+        points["x"], points["y"] = (table[column].to_numpy() for column in self.columns)
+        binary = pa.Array.from_buffers(pa.binary(_POINT.itemsize), len(points), [None, pa.py_buffer(points.tobytes())])
+        return table.append_column(name, pc.if_else(np.isnan(points["x"]), None, binary.cast(pa.binary())))
 
 
-def _write_parquet(stream: BinaryIO, tables: Iterable[pa.Table]) -> int:
-    groups = _grouped(tables)
+def write_parquet(stream: BinaryIO, tables: Iterable[pa.Table], shapes: Shapes | None) -> int:
+    """With shapes it is GeoParquet."""
+    groups = (_as_geoparquet(group, shapes) if shapes else group for group in _grouped(tables))
     first, rows = next(groups), 0
     with pyarrow.parquet.ParquetWriter(stream, first.schema, compression="zstd") as writer:
         for group in chain([first], groups):
@@ -38,9 +54,24 @@ def _write_parquet(stream: BinaryIO, tables: Iterable[pa.Table]) -> int:
     return rows
 
 
-def _write_csv(stream: BinaryIO, tables: Iterable[pa.Table]) -> int:
+def _as_geoparquet(table: pa.Table, shapes: Shapes) -> pa.Table:
+    name = free_name("geometry", dict.fromkeys(set(table.column_names) - set(shapes.columns)))
+    column: dict[str, object] = {"encoding": "WKB", "geometry_types": [shapes.kind]}
+    if not shapes.on_earth:
+        column["crs"] = None  # without the key, it is longitude and latitude
+    about = {"version": "1.0.0", "primary_column": name, "columns": {name: column}}
+    return shapes.added(table, name).replace_schema_metadata({"geo": json.dumps(about)})
+
+
+def write_csv(stream: BinaryIO, tables: Iterable[pa.Table], shapes: Shapes | None) -> int:
+    """Lines go in a column named WKT, where GDAL looks for them."""
     rows = 0
     for number, group in enumerate(_grouped(tables)):
+        if shapes and shapes.kind == "LineString":
+            import shapely
+
+            lines = shapely.to_wkt(shapely.from_wkb(group[shapes.columns[0]].to_numpy()), rounding_precision=-1)
+            group = group.drop_columns(list(shapes.columns)).append_column("WKT", pa.array(lines, pa.string()))
         if number == 0:
             header = io.StringIO()
             csv.writer(header, lineterminator="\n").writerow(
@@ -66,12 +97,12 @@ def _grouped(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     Each is made contiguous: given a table that begins with an empty chunk, pyarrow's CSV writer emits stray bytes.
     """
     waiting: list[pa.Table] = []
-    rows = 0
+    rows = size = 0
     for table in tables:
         waiting.append(table)
-        rows += table.num_rows
-        if rows >= _GROUP_ROWS or len(waiting) == _GROUP_TABLES:
+        rows, size = rows + table.num_rows, size + table.nbytes
+        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES or len(waiting) == _GROUP_TABLES:
             yield pa.concat_tables(waiting).combine_chunks()
-            waiting, rows = [], 0
+            waiting, rows, size = [], 0, 0
     if waiting:
         yield pa.concat_tables(waiting).combine_chunks()

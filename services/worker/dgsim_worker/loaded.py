@@ -13,17 +13,16 @@ from dgsim_shared.model import Model
 from dgsim_shared.params import restore_params
 from dgsim_shared.roster import agent_classes
 from dgsim_shared.spec import Spec
-from dgsim_stdb.blobs import decode_table
 from dgsim_stdb.store import Store
 from dgsim_worker.interpreter import Names
-from dgsim_worker.rasters import Raster
+from dgsim_worker.layers import open_layer
 from dgsim_worker.rule import Rule
 
 _MONDAY = "2001-01-01"
 
 
 class LoadedModel:
-    """It never changes, so any thread may use it."""
+    """Once setup is over it never changes, so any thread may use it."""
 
     def __init__(self, model: Model, spec: Spec, compiled: bool, store: Store) -> None:
         self.spec = spec
@@ -35,11 +34,9 @@ class LoadedModel:
         }
         self.metric_filters = {m.name: Condition(m.where, spec, spec.types[m.of]) for m in spec.metrics if m.where}
         self._params = restore_params(model._params, spec.params)
-        rasters = {name: Raster(decode_table(store.get([at.blob])), spec.space) for name, at in spec.layers.items()}
-        self._layers = Names("ctx.layers", rasters)
+        self.layers = {name: open_layer(name, layer, spec.space, store) for name, layer in spec.layers.items()}
+        self._layers = Names("ctx.layers", self.layers)
         self._fixed = {f"params.{name}": _as_data(value) for name, value in self._params}
-        for name, raster in rasters.items():
-            self._fixed |= {f"layers.{name}.cells": raster.cells, f"layers.{name}.grid": raster.grid}
         start = datetime.datetime.fromisoformat(spec.start or _MONDAY)
         self._start_s = ((start.weekday() * 24 + start.hour) * 60 + start.minute) * 60 + start.second
         self._start_s += start.microsecond / 1e6  # type: ignore[assignment]
@@ -50,8 +47,10 @@ class LoadedModel:
         ]
 
     def values(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
-        """What compiled code reads through `ctx`, by path."""
+        """What compiled code reads through `ctx`, by path. A network's are for the calling thread alone."""
         named = {f"metrics.{name}": value for name, value in self._metrics(metrics).items()}
+        for name, layer in self.layers.items():
+            named |= {f"layers.{name}.{path}": value for path, value in layer._compiled_values().items()}
         return self._clock(interval) | self._fixed | named
 
     def inputs(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:

@@ -12,6 +12,10 @@ from dgsim_stdb import georeference as geo
 from dgsim_stdb.blobs import Table
 from dgsim_worker.native import raster_arrays
 from dgsim_worker.native import rasters as native
+from dgsim_worker.scattering import checked_rng
+
+_Box = tuple[float, float, float, float]
+_Test = Callable[[np.ndarray, np.ndarray], Any]
 
 _NUMBERS = (float, int, np.number)
 _MAX_BATCH = 1_000_000
@@ -26,7 +30,7 @@ class Raster:
         table: Table,
         space: Space,
         rng: np.random.Generator | None = None,
-        layers: Mapping[str, "Raster"] | None = None,
+        layers: Mapping[str, Any] | None = None,
     ) -> None:
         self.cells, self.grid = table["cells"].view(), table["grid"].view()
         self.cells.flags.writeable = self.grid.flags.writeable = False
@@ -64,24 +68,51 @@ class Raster:
 
         With `weight`, each cell of that raster gets points in proportion to its value, as for a count of people.
         """
-        rng = self._rng
-        if rng is None:
-            raise InputError("random_points works only in setup. In a behaviour, draw from ctx.rng within .bounds.")
-        if not isinstance(n, int | np.integer) or n < 0:
-            raise InputError(f"random_points needs a whole number of points, 0 or more, not {n!r}.")
-        source = self if weight is None else self._layer(weight)
-        draw = source._cell_sampler(rng, source._window(self), by_value=weight is not None)
+        rng = checked_rng(self._rng, n)
+        if weight is not None:
+            return self._layer(weight)._weighted_points(rng, n, self.bounds, self._has)
+        draw = self._cell_sampler(rng, self._window(None), by_value=False)
         # Cells differ in area, so an even draw of cells is thinned in proportion to it.
-        largest = np.nanmax(self._cell_areas(*self._positions(draw(4096))), initial=0) * 1.05 if weight is None else 0
+        largest = np.nanmax(self._cell_areas(*self._positions(draw(4096))), initial=0) * 1.05
+        return self._draw_points(n, draw, lambda x, y: rng.random(len(x)) * largest < self._cell_areas(x, y), self._has)
+
+    def cell_numbers(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Each position's row times the number of columns, plus its column; or -1 outside."""
+        raster_arrays.cell_numbers(
+            self.cells, self.grid, np.array([x, y], np.float64), numbers := np.empty(len(x), int)
+        )
+        return numbers
+
+    def _compiled_values(self) -> dict[str, Any]:
+        """What compiled code reads, by path."""
+        return {"cells": self.cells, "grid": self.grid}
+
+    def _centres(self, places: np.ndarray) -> tuple[np.ndarray, float]:
+        """The x and y of the cells at these (row, column), and how far apart points of adjacent ones can be."""
+        points = self._positions(np.array(places.T[::-1] + 0.5, order="C"))
+        return np.array(self._into_space(*points)[:2]), 2.2 * raster_arrays.longest_cell(self.grid, points)
+
+    def _has(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return ~np.isnan(self.at(x, y))
+
+    def _weighted_points(
+        self, rng: np.random.Generator, n: int, box: _Box, holds: _Test
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Points in proportion to this raster's values, on ground within `box` that `holds` them."""
+        return self._draw_points(n, self._cell_sampler(rng, self._window(box), by_value=True), lambda x, y: True, holds)
+
+    def _draw_points(
+        self, n: int, draw: Callable[[int], Any], thin: _Test, holds: _Test
+    ) -> tuple[np.ndarray, np.ndarray]:
         points, found, tried = [np.empty((2, 0))], 0, 0
         while found < n:
             if tried >= _MAX_BATCH and found < tried * _MIN_ACCEPTED:
                 raise _nowhere()
             batch = min((n - found) * (tried + 1) // (found + 1) + 64, _MAX_BATCH)
-            x, y = source._positions(draw(batch))
-            keep = rng.random(batch) * largest < self._cell_areas(x, y) if weight is None else True
+            x, y = self._positions(draw(batch))
+            keep = thin(x, y)
             x, y, in_space = self._into_space(x, y)
-            points.append(np.array([x, y])[:, keep & in_space & ~np.isnan(self.at(x, y))])
+            points.append(np.array([x, y])[:, keep & in_space & holds(x, y)])
             found, tried = found + points[-1].shape[1], tried + batch
         x, y = np.hstack(points)[:, :n].astype(np.int64 if self._space.kind == "grid" else np.float64)
         return x, y
@@ -101,25 +132,20 @@ class Raster:
             return weight
         if not isinstance(weight, str):
             raise InputError(f"weight= takes a raster layer or its name, not {type(weight).__name__}.")
-        if weight not in self._layers:
-            raise InputError(f"There is no raster {weight!r} to weight by. {suggest(weight, self._layers)}")
-        return self._layers[weight]
-
-    def _mesh(self) -> np.ndarray:
-        """Positions spread over the raster's box, none of them on a pole."""
-        west, south, east, north = self.grid[geo.WEST : geo.NORTH + 1]
-        parts = (np.arange(100) + 0.5) / 100
-        return np.reshape(np.meshgrid(west + parts * (east - west), south + parts * (north - south)), (2, -1))
+        rasters = {name: layer for name, layer in self._layers.items() if isinstance(layer, Raster)}
+        if weight not in rasters:
+            raise InputError(f"There is no raster {weight!r} to weight by. {suggest(weight, rasters)}")
+        return rasters[weight]
 
     def _places(self, points: np.ndarray) -> np.ndarray:
         places = np.empty(points.shape)
         raster_arrays.locate(self.grid, np.ascontiguousarray(points), places)
         return places
 
-    def _window(self, other: "Raster") -> np.ndarray:
-        """The lowest and highest column, then row, that may lie under `other`."""
+    def _window(self, box: _Box | None) -> np.ndarray:
+        """The lowest and highest column, then row, that may lie in the box."""
         whole = np.array([[0, self.cells.shape[1]], [0, self.cells.shape[0]]], np.float64)
-        if other is self or np.isnan(places := self._places(other._mesh())).any():
+        if box in (None, self.bounds) or np.isnan(places := self._places(_mesh(box))).any():
             return whole
         window = np.stack([places.min(axis=1), places.max(axis=1)], axis=1)
         return np.clip(window + np.diff(window) * [-0.05, 0.05], 0, whole[:, 1:])
@@ -152,7 +178,7 @@ class Raster:
             return np.array([x + d * column - b * row, y + a * row - c * column])
         from scipy.spatial import KDTree
 
-        mesh = self._mesh()
+        mesh = _mesh(self.grid[geo.WEST : geo.NORTH + 1])
         known = self._places(mesh)
         on_map = ~np.isnan(known[0])
         points = np.ascontiguousarray(mesh[:, on_map][:, KDTree(known[:, on_map].T).query(places.T)[1]])
@@ -175,8 +201,15 @@ class Raster:
         return x, y, (left <= x) & (x < left + width) & (bottom <= y) & (y < bottom + height)
 
 
+def _mesh(box: Any) -> np.ndarray:
+    """Positions spread over a box, none of them on a pole."""
+    west, south, east, north = box
+    parts = (np.arange(100) + 0.5) / 100
+    return np.reshape(np.meshgrid(west + parts * (east - west), south + parts * (north - south)), (2, -1))
+
+
 def _nowhere() -> InputError:
     return InputError(
         "random_points found next to no ground that has data, lies in the space and has a weight above 0. "
-        "Check that the rasters and the space overlap."
+        "Check that the layers and the space overlap."
     )

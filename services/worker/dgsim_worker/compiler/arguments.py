@@ -11,10 +11,11 @@ from numba.extending import intrinsic
 
 from dgsim_shared.agents import OFFSETS
 from dgsim_shared.errors import InputError
-from dgsim_worker.compiler import vocabulary
+from dgsim_worker.columns import unknown_column
+from dgsim_worker.compiler import layers, vocabulary
 from dgsim_worker.compiler.handles import Code, Handle, Member, Seen
 from dgsim_worker.compiler.layout import CLOCK, Block, Layout
-from dgsim_worker.compiler.lowering import Lowering
+from dgsim_worker.compiler.lowering import LABELS, Lowering
 from dgsim_worker.native import frames
 from dgsim_worker.native.jit import kernel
 
@@ -114,9 +115,7 @@ class Arguments:
         inner = {
             "params": self._handle("Params", self._values("params."), unreadable),
             "metrics": self._handle("ctx.metrics", self._values("metrics.")),
-            "layers": self._handle(
-                "ctx.layers", {name: self._inner(self._raster(name)) for name in layout.spec.layers}
-            ),
+            "layers": self._handle("ctx.layers", {name: self._inner(self._layer(name)) for name in layout.spec.layers}),
             "rng": self._handle("ctx.rng", self._methods("ctx.rng", vocabulary.Draws)),
         }
         members = {name: self._member(partial(_value, name)) for name in CLOCK}
@@ -133,16 +132,32 @@ class Arguments:
         paths = [path for path in self._layout.values if path.startswith(prefix)]
         return {path.removeprefix(prefix): self._member(partial(_value, path)) for path in paths}
 
-    def _raster(self, layer: str) -> Handle:
-        def ask(name: str, function: Any, b: Lowering, *numbers: Code) -> Any:
-            names = list(inspect.signature(function.py_func).parameters)[2:]
-            if len(numbers) != len(names):
-                raise InputError(f"{name}() takes ({', '.join(names)}).")
-            arrays = [_value(f"layers.{layer}.{array}", b, None) for array in ("cells", "grid")]
-            return b.call(function, *arrays, *map(b.real, numbers))
+    def _layer(self, layer: str) -> Handle:
+        members = {name: self._method(name, say) for name, say in layers.methods_of(self._layout, layer).items()}
+        members |= {group: self._inner(self._columns(layer, group)) for group in layers.groups_of(self._layout, layer)}
+        problems = {name: f"`{name}` is for setup, and not for compiled code." for name in ("bounds", "random_points")}
+        return self._handle(f"The {self._layout.spec.layers[layer].kind} {layer}", members, problems)
 
-        methods = vocabulary.RASTER_METHODS.items()
-        return self._handle(f"The raster {layer}", {n: self._method(n, partial(ask, n, f)) for n, f in methods})
+    def _columns(self, layer: str, group: str) -> Seen:
+        """A layer's rows, nodes or edges. These and each of their columns have a length."""
+        owner, columns = f"{layer}.{group}", layers.columns_of(self._layout, layer, group)
+        length = self._member(partial(_value, f"layers.{layer}.{group}"))
+
+        def member(name: str) -> Member:
+            if name == "__len__":
+                return length
+            if name == "geometry" and group == "rows":
+                raise InputError("A shapely shape is for the interpreter. Use .find(), or pass compiled=False.")
+            if name not in columns:
+                raise InputError(unknown_column(owner, name, list(columns)))
+            kind, read = columns[name]
+            if read is None:
+                raise InputError(f"{owner}.{name} is text. {LABELS}")
+            item = self._member(lambda b, _, place: read(b, place))
+            members = {"__len__": length, "__getitem__": item, "__next__": item}
+            return self._inner(Seen(f"{owner}.{name}#{self._tag}", partial(_find, owner, members, {}), kind))
+
+        return Seen(f"{owner}#{self._tag}", member, types.int64)
 
 
 def _value(path: str, b: Lowering, _: Code | None) -> Code:

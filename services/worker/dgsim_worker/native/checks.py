@@ -29,6 +29,15 @@ def index(place: int, count: int) -> int:
 
 
 @kernel
+def layer_index(place: int, count: int) -> int:
+    if place < 0:
+        raise IndexError("A layer has no row or edge below 0. -1 means that none was found: test for it first.")
+    if place >= count:
+        raise IndexError("This index is beyond the end of the layer's column.")
+    return place
+
+
+@kernel
 def same_length(given: int, length: int) -> None:
     if given != length:
         raise ValueError("A vector keeps the length that it was declared with.")

@@ -42,6 +42,24 @@ def locate(grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
+def cell_numbers(cells: np.ndarray, grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(out)):
+        row, column = rasters.index_of(cells, *rasters.locate(grid, points[0, i], points[1, i]))
+        out[i] = row * cells.shape[1] + column if row >= 0 else -1
+
+
+@kernel
+def longest_cell(grid: np.ndarray, points: np.ndarray) -> float:
+    """The greatest sum of a cell's two sides, over the ground, at any of the points."""
+    longest = 0.0
+    for i in range(points.shape[1]):
+        a, b, c, d = rasters.cells_per_metre(grid, points[0, i], points[1, i])
+        sides = (math.sqrt(a * a + c * c) + math.sqrt(b * b + d * d)) / abs(a * d - b * c)
+        longest = sides if sides > longest else longest
+    return longest
+
+
+@kernel
 def cell_areas(grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
     """The ground that a cell covers at each point."""
     for i in range(len(out)):

@@ -27,7 +27,7 @@ _GRAZE_M = 1e-6
 def at(cells: np.ndarray, grid: np.ndarray, x: float, y: float) -> float:
     """The value of the cell that holds the point."""
     column, row = locate(grid, x, y)
-    i, j = _index(cells, column, row)
+    i, j = index_of(cells, column, row)
     return np.float64(cells[i, j]) if i >= 0 else math.nan
 
 
@@ -42,7 +42,7 @@ def interpolate(cells: np.ndarray, grid: np.ndarray, x: float, y: float) -> floa
 def slope(cells: np.ndarray, grid: np.ndarray, x: float, y: float) -> float:
     """The steepness of the cell that holds the point, in degrees, by Horn's method."""
     column, row = locate(grid, x, y)
-    i, j = _index(cells, column, row)
+    i, j = index_of(cells, column, row)
     if i < 0 or math.isnan(cells[i, j]):
         return math.nan
     no, yes = i - i, i - i + 1  # numba would compile `_rise` again for each literal
@@ -179,7 +179,7 @@ def _wrapped(value: float, middle: float, period: float) -> float:
 
 
 @inlined
-def _index(cells: np.ndarray, column: float, row: float) -> tuple[int, int]:
+def index_of(cells: np.ndarray, column: float, row: float) -> tuple[int, int]:
     """The cell's row and column, or -1 outside."""
     rows, columns = cells.shape
     if not (-_RIM_CELLS <= column <= columns + _RIM_CELLS and -_RIM_CELLS <= row <= rows + _RIM_CELLS):
@@ -205,7 +205,7 @@ def _cell(cells: np.ndarray, grid: np.ndarray, i: int, j: int) -> float:
 
 @kernel
 def _surface(cells: np.ndarray, grid: np.ndarray, column: float, row: float) -> float:
-    i, j = _index(cells, column, row)
+    i, j = index_of(cells, column, row)
     if i < 0 or math.isnan(cells[i, j]):
         return math.nan
     own = np.float64(cells[i, j])

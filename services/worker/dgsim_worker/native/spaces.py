@@ -200,16 +200,22 @@ def earth_offset(p: Point, q: Point, shape: Shape) -> Pair:
 
 
 @inlined
-def _earth_place(lon: float, lat: float) -> Point:
+def earth_place(lon: float, lat: float) -> Point:
     _finite(lon, lat)
     if abs(lat) > 90:
         raise ValueError("A latitude lies between -90 and 90. Points are given as (lon, lat).")
     return _earth_point(lon, lat)
 
 
+@inlined
+def earth_position(x: float, y: float, z: float) -> Pair:
+    """The longitude and latitude of a point on the ground, or within metres of it."""
+    return math.atan2(y, x) / _RADIAN, math.atan2(z, (1 - _ECCENTRICITY_SQUARED) * math.sqrt(x * x + y * y)) / _RADIAN
+
+
 @kernel
 def earth_distance_to(lon: float, lat: float, to_lon: float, to_lat: float, shape: Shape) -> float:
-    return earth_distance(_earth_place(lon, lat), _earth_place(to_lon, to_lat), shape)
+    return earth_distance(earth_place(lon, lat), earth_place(to_lon, to_lat), shape)
 
 
 @kernel
@@ -243,7 +249,7 @@ def earth_move(lon: float, lat: float, east: float, north: float, shape: Shape) 
 def earth_move_toward(
     lon: float, lat: float, to_lon: float, to_lat: float, most: float, shape: Shape
 ) -> tuple[float, float, bool]:
-    east, north = earth_offset(_earth_place(lon, lat), _earth_place(to_lon, to_lat), shape)
+    east, north = earth_offset(earth_place(lon, lat), earth_place(to_lon, to_lat), shape)
     apart = math.sqrt(east * east + north * north)
     if apart <= most + 1e-6 or apart == 0:  # a point's coordinates are good to nanometres, not to the last bit
         lon, lat = earth_move(to_lon, to_lat, 0.0, 0.0, shape)

@@ -15,6 +15,7 @@ from dgsim_worker.interpreter import Interpreter
 from dgsim_worker.job import Job
 from dgsim_worker.native import frames
 from dgsim_worker.rule import Rule
+from dgsim_worker.search.adjacent import find_adjacent
 from dgsim_worker.search.found import Found, Search
 from dgsim_worker.search.near import find_near
 from dgsim_worker.search.nearest import find_nearest
@@ -58,6 +59,8 @@ def _search(job: Job, step: Behave, rule: Rule, search: Search, frozen: Table, r
     callers = {name: frozen[name] for name in (*search.my_names, *(POINTS if search.query.is_spatial else ()))}
     if len(rows) < len(frozen["id"]):
         callers = take(callers, rows)
+    if search.query.kind == "adjacent":
+        return find_adjacent(search, job.state, step.span, callers, job.model.layers)
     if search.query.is_spatial:
         return (find_near if search.query.kind == "near" else find_nearest)(search, job.state, step.span, callers)
     return find_by_key(job, step, rule, search, callers)

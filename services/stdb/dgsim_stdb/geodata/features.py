@@ -1,0 +1,71 @@
+"""What polygon and network layers share: their shapes, their attributes and their credit line."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import shapely
+
+from dgsim_shared.errors import InputError
+from dgsim_stdb.blobs import Table
+from dgsim_stdb.geodata.numerals import Numerals
+from dgsim_stdb.geodata.rows import Rows
+from dgsim_stdb.geodata.sources import shapes_from_text
+from dgsim_stdb.vectors import ATTRIBUTE
+
+MAX_VERTICES = 10_000_000
+OSM_CREDIT = "© OpenStreetMap contributors"
+
+_NAMES = {1: "lines", 2: "polygons"}
+
+
+def parts_of(rows: Rows, dimension: int) -> tuple[np.ndarray, np.ndarray]:
+    """The single lines (1) or polygons (2) that the rows hold, and the row of each."""
+    if rows.shapes is None and not shapes_from_text(rows):
+        raise InputError(f"{rows.label} has no shapes. Give a GIS file, or a table with a column named WKT.")
+    if (vertices := int(shapely.get_num_coordinates(rows.shapes).sum())) > MAX_VERTICES:
+        raise InputError(
+            f"{rows.label} has {vertices:,} vertices, and a layer may have {MAX_VERTICES:,}. "
+            "Crop or simplify it, for example with ogr2ogr -spat or -simplify."
+        )
+    parts, owners = single_parts(rows.shapes, dimension)
+    if not len(parts):
+        held = {shape.geom_type for shape in rows.shapes[:1000] if shape is not None and not shape.is_empty}  # type: ignore[index]
+        raise InputError(
+            f"{rows.label} has no {_NAMES[dimension]}: it holds {' and '.join(sorted(held)) or 'only empty'} shapes. "
+            "Check the file, and layer= if it has several."
+        )
+    if (without := np.bincount(owners, minlength=len(rows)) == 0).any():
+        warnings.warn(f"{rows.label} has no {_NAMES[dimension]} in {rows.listed(without)}.", stacklevel=2)
+    return parts, owners
+
+
+def single_parts(shapes: Any, dimension: int) -> tuple[np.ndarray, np.ndarray]:
+    parts, owners = np.asarray(shapes, object), np.arange(len(shapes))
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts, within = shapely.get_parts(parts, return_index=True)
+        owners = owners[within]
+    kept = (shapely.get_dimensions(parts) == dimension) & ~shapely.is_empty(parts)
+    return parts[kept], owners[kept]
+
+
+def attributes_of(rows: Rows, reserved: tuple[str, ...]) -> Table:
+    """Every column as 64-bit numbers or as text, under a name that can follow a dot."""
+    numerals, table = Numerals(rows), Table()
+    for column in filter(None, rows.names):
+        name = re.sub(r"\W+", "_", rows.require(column)).strip("_")
+        name = name if name.isidentifier() else f"n{name}"
+        while name in reserved or ATTRIBUTE + name in table:
+            name += "_"
+        if rows.frame[column].dtype.kind in "biuf" or (rows.delimiter and numerals.is_numeric(column)):
+            values = numerals.read(column)
+            table[ATTRIBUTE + name] = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+        else:
+            table[ATTRIBUTE + name] = rows.texts(column).to_numpy(object)
+    return table
+
+
+def credit_of(rows: Rows) -> str | None:
+    """GDAL, Geofabrik and OSMnx all keep OpenStreetMap's ids, whose licence asks for this line."""
+    return OSM_CREDIT if {"osm_id", "osmid"} & set(rows.names) else None

@@ -1,0 +1,17 @@
+"""Opens a stored layer of any kind."""
+
+from dgsim_shared.spec import Layer, Space
+from dgsim_stdb.blobs import decode_table
+from dgsim_stdb.store import Store
+from dgsim_worker.networks import Network
+from dgsim_worker.polygons import Polygons
+from dgsim_worker.rasters import Raster
+
+OpenLayer = Raster | Polygons | Network
+
+
+def open_layer(name: str, layer: Layer, space: Space, store: Store) -> OpenLayer:
+    table = decode_table(store.get([layer.blob]))
+    if layer.kind == "raster":
+        return Raster(table, space)
+    return Polygons(name, table, space) if layer.kind == "polygons" else Network(name, table, space, layer.goals)
