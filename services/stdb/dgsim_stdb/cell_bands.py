@@ -48,7 +48,8 @@ class CellBands:
 
     def _cells(self, x: np.ndarray, y: np.ndarray, ids: np.ndarray) -> np.ndarray:
         if self._crs is None:
-            column, row = ~self._transform * (x, y)
+            a, b, c, d, e, f = (~self._transform)[:6]
+            column, row = a * x + b * y + c, d * x + e * y + f
         else:
             from pyproj import CRS
 

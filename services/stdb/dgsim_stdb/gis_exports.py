@@ -44,7 +44,7 @@ def write_features(path: Path, suffix: str, layer: str, tables: Iterable[pa.Tabl
 
     options = {"FID": fid_name, "GEOMETRY_NAME": shape_name}
     if suffix == ".geojson":
-        options = {"SIGNIFICANT_FIGURES": "17", "COORDINATE_PRECISION": "17", "ID_GENERATE": "YES"}
+        options = {"SIGNIFICANT_FIGURES": "17", "ID_GENERATE": "YES"}
     try:
         with warnings.catch_warnings(action="ignore"):  # of the draft's extension, and that a Plane has no system
             pyogrio.write_arrow(
