@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from dgsim_shared.broker import Queue
 from dgsim_shared.ids import Id
+from dgsim_shared.pulses import Pulse
+from dgsim_shared.steering import Command, IntervalsPerSecond, Steering
 from dgsim_shared.tasks import Reply, Task
 from dgsim_shared.versions import Options, RunRecord, Status
 
@@ -16,6 +18,9 @@ class Begin(Struct, frozen=True, tag=True):
     """To the coordinator, once a generation: its hot store holds a version to go on from."""
 
     record: RunRecord
+    steering: Steering
+    fingerprint: str | None = None
+    """That of the generation before, if this one recovers from a fault and so must give the same bits."""
 
 
 class Saved(Struct, frozen=True, tag=True):
@@ -24,7 +29,7 @@ class Saved(Struct, frozen=True, tag=True):
     run: Id
     generation: int
     interval: int
-    stop: bool
+    steering: Steering
 
 
 class Progress(Struct, frozen=True, tag=True):
@@ -57,6 +62,8 @@ class Unknown(Struct, frozen=True, tag=True):
 
     run: Id
     generation: int
+    loss: str | None = None
+    """What the store has lost, if that is why."""
 
 
 class Upload(Struct, frozen=True, tag=True):
@@ -75,6 +82,7 @@ class Submit(Struct, frozen=True, tag=True):
     options: Options
     signature: str | None
     seconds: dict[str, float]
+    pace: IntervalsPerSecond | None = None
 
 
 class Inquire(Struct, frozen=True, tag=True):
@@ -83,10 +91,19 @@ class Inquire(Struct, frozen=True, tag=True):
     stop: bool = False
 
 
+class Steer(Struct, frozen=True, tag=True):
+    """Answered by `Standing`."""
+
+    command: Command
+
+
 class Download(Struct, frozen=True, tag=True):
     """Answered by `Piece`."""
 
     offset: int
+
+
+Question = Upload | Submit | Inquire | Steer | Download
 
 
 class Request(Struct, frozen=True, tag=True):
@@ -95,7 +112,7 @@ class Request(Struct, frozen=True, tag=True):
     client: Id
     number: int
     run: Id
-    body: Upload | Submit | Inquire | Download
+    body: Question
 
 
 class Received(Struct, frozen=True, tag=True):
@@ -103,7 +120,7 @@ class Received(Struct, frozen=True, tag=True):
 
 
 class Missing(Struct, frozen=True, tag=True):
-    """Upload the run file, and submit again."""
+    """The service lacks the run file, or the start of this transfer. Begin the transfer again."""
 
 
 class Standing(Struct, frozen=True, tag=True):
@@ -115,6 +132,7 @@ class Standing(Struct, frozen=True, tag=True):
     """Which part of the cluster the run can't go on without."""
     error: str | None = None
     exit_status: int = 0
+    steering: Steering = Steering()
 
 
 class Piece(Struct, frozen=True, tag=True):
@@ -134,7 +152,7 @@ class Response(Struct, frozen=True):
 
 
 TASKS = Queue("dgsim.tasks", Task, work=True)
-COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply)
+COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply | Pulse, hears_broadcasts=True)
 STDB = Queue("dgsim.stdb", Request | Progress | Ended | Unknown)
 
 NO_COORDINATOR = "No coordinator is running. Start one with `dgsim coordinator`."
@@ -143,3 +161,7 @@ NO_STDB = "No stdb service is running. Start one with `dgsim stdb`."
 
 def client_queue(client: Id) -> Queue:
     return Queue(f"dgsim.client.{client}", Response, private=True)
+
+
+def pulse_queue(client: Id) -> Queue:
+    return Queue(f"dgsim.pulses.{client}", Pulse, private=True, hears_broadcasts=True)

@@ -1,11 +1,13 @@
 """`dgsim up`, as a user runs it: with its own servers, and gone without trace when it is stopped."""
 
+import json
 import os
 import signal
 import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
@@ -68,6 +70,8 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
     env = foragers.folder / ".env"
     assert stat.S_IMODE(env.stat().st_mode) == 0o600
     settings = [line.partition("=")[2] for line in env.read_text().splitlines()[1:]]
+    with urlopen(f"{settings.pop()}api/runs") as answer:
+        assert json.load(answer) == {"runs": [], "cluster": True, "basemap": None}
     commands = " ".join(processes_in(foragers.folder, scratch).values())
     assert "epmd" in commands
     assert "dgsim worker" not in commands
@@ -82,8 +86,9 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
 
     cluster.send_signal(signal.SIGINT)
     assert cluster.wait() == 0
-    assert worker.wait() == 1
-    assert "Lost the broker" in foragers.said()
+    eventually(lambda: "Lost the broker" in foragers.said())
+    worker.terminate()
+    assert worker.wait() == 0
     assert_no_trace(foragers, scratch)
     assert not [value for value in settings if value in foragers.said() + commands]
 
@@ -97,6 +102,7 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
     assert len(workers) == 2
     os.kill(workers[0], signal.SIGKILL)
     eventually(lambda: f"`dgsim worker` (pid {workers[0]}) was ended by signal 9" in foragers.said())
+    eventually(lambda: sum("dgsim worker" in command for command in processes_in(foragers.folder).values()) == 2)
     cluster.terminate()
     assert cluster.wait() == 0
     assert_no_trace(foragers, scratch)

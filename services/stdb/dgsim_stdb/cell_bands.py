@@ -9,7 +9,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.spec import Spec
 from dgsim_stdb.blobs import decode_table
 from dgsim_stdb.georeference import cells_at
-from dgsim_stdb.store import Store
+from dgsim_stdb.store import Blobs
 
 MAX_BANDS = 65_535
 
@@ -26,7 +26,7 @@ def cell_type(spec: Spec, wanted: str | None) -> str:
 
 
 class CellBands:
-    def __init__(self, store: Store, spec: Spec, type_name: str) -> None:
+    def __init__(self, store: Blobs, spec: Spec, type_name: str) -> None:
         from affine import Affine
 
         made = spec.cells_of(type_name)

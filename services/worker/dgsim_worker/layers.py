@@ -2,7 +2,7 @@
 
 from dgsim_shared.spec import Layer, Space
 from dgsim_stdb.blobs import decode_table
-from dgsim_stdb.store import Store
+from dgsim_stdb.store import Blobs
 from dgsim_worker.networks import Network
 from dgsim_worker.polygons import Polygons
 from dgsim_worker.rasters import Raster
@@ -10,7 +10,7 @@ from dgsim_worker.rasters import Raster
 OpenLayer = Raster | Polygons | Network
 
 
-def open_layer(name: str, layer: Layer, space: Space, store: Store) -> OpenLayer:
+def open_layer(name: str, layer: Layer, space: Space, store: Blobs) -> OpenLayer:
     table = decode_table(store.get([layer.blob]))
     if layer.kind == "raster":
         return Raster(table, space)

@@ -1,0 +1,85 @@
+/** The types of agent with their numbers, the choice of a field to colour by, and what the colours mean. */
+
+import { RAMP, type Scale } from "../colors";
+import { drawing, element, section, setText } from "../dom";
+import { formatNumber } from "../format";
+import type { Frame } from "../frames";
+import type { Looks } from "../looks";
+import { switchRow } from "./buttons";
+
+export class Legend {
+  readonly element: HTMLElement;
+  private readonly rows: { row: HTMLElement; icon: SVGSVGElement; count: HTMLElement }[];
+  private readonly keys = element("div");
+  private readonly usual = new Option("", "");
+  private keyed = "";
+
+  constructor(
+    private readonly looks: Looks,
+    redraw: () => void,
+    colorBy: (field: string | null) => void,
+  ) {
+    this.rows = looks.types.map((look) => {
+      const [icon, count] = [drawing("0 0 24 24", "symbol", look.icon.path), element("data")];
+      const toggle = (visible: boolean) => {
+        look.visible = visible;
+        redraw();
+      };
+      const row = switchRow(true, toggle, icon, element("span", {}, look.type.name), count);
+      const complaint = look.complaint && element("p", { className: "complaint" }, look.complaint);
+      return { row: element("div", { hidden: true }, row, complaint), icon, count };
+    });
+    const fields = looks.types
+      .flatMap(({ type }) => type.fields)
+      .filter(({ kind }) => kind !== "vector" && kind !== "label");
+    const names = [...new Set(fields.map(({ name }) => name))];
+    const others = element("optgroup", { label: "Fields" }, ...names.map((name) => new Option(name, name)));
+    const choice = element("select", {}, element("optgroup", { label: "As the model says" }, this.usual), others);
+    choice.onchange = () => colorBy(choice.value || null);
+    this.element = section(
+      "Agents",
+      ...this.rows.map(({ row }) => row),
+      element("label", { className: "choice" }, "Colour by", choice),
+      this.keys,
+    );
+  }
+
+  show(frame: Frame): void {
+    this.looks.types.forEach((look, index) => {
+      const { row, icon, count } = this.rows[index];
+      row.hidden = look.rank === null;
+      icon.firstElementChild?.setAttribute("d", look.icon.path);
+      icon.style.color = look.scale ? "" : look.color;
+      setText(count, formatNumber(frame.types[index].count));
+    });
+    const present = this.looks.types.filter(({ rank }) => rank !== null);
+    const usual = present.map(({ type }) => type.fields.find(({ name }) => name === type.show.color)?.name ?? "type");
+    setText(this.usual, [...new Set(usual)].join(", "));
+    const scales = [...new Set(this.looks.types.flatMap(({ scale }) => scale ?? []))];
+    const keyed = JSON.stringify(scales.map(({ field, low, high }) => [field, formatNumber(low), formatNumber(high)]));
+    if (keyed !== this.keyed) this.keys.replaceChildren(...scales.map((scale) => key(scale, scales.length > 1)));
+    this.keyed = keyed;
+  }
+}
+
+function key(scale: Scale, named: boolean): HTMLElement {
+  const made = element(
+    "div",
+    { className: "key" },
+    named ? element("span", { className: "caption" }, scale.field.name) : "",
+  );
+  if (!scale.discrete && scale.low <= scale.high)
+    made.append(ramp(RAMP, formatNumber(scale.low), formatNumber(scale.high)));
+  for (const { name, color } of scale.keys) made.append(element("span", {}, swatch(color), name));
+  return made;
+}
+
+export function swatch(color: string, className = "swatch"): HTMLElement {
+  const made = element("i", { className });
+  made.style.background = color;
+  return made;
+}
+
+export function ramp(colors: string[], low: string, high: string): HTMLElement {
+  return element("span", { className: "ramp" }, low, swatch(`linear-gradient(to right, ${colors})`, ""), high);
+}
