@@ -7,9 +7,9 @@ import msgspec
 from flask import Flask, Response, request
 from werkzeug.exceptions import BadRequest, HTTPException, NotFound, UnsupportedMediaType
 
-from dgsim_shared.errors import Error
+from dgsim_shared.errors import Error, suggest
 from dgsim_shared.steering import Command
-from dgsim_viz import agents, rasters
+from dgsim_viz import agents, outlines, rasters
 from dgsim_viz.description import describe
 from dgsim_viz.frames import frame
 from dgsim_viz.reading import Snapshot
@@ -94,6 +94,10 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
         if not 1 <= side <= rasters.MAX_SIDE:
             raise BadRequest(f"`size` must be from 1 to {rasters.MAX_SIDE}.")
         with runs.find(run_id).reading() as reading:
+            if name not in (layers := reading.spec.layers):
+                raise NotFound(f"The run has no layer {name[:80]!r}. {suggest(name, layers)}")
+            if layers[name].kind != "raster":
+                return Response(outlines.paths(reading, name), mimetype=_BINARY)
             return Response(rasters.resampled(reading, name, side), mimetype=_BINARY)
 
     @app.post("/api/runs/<run_id>/control")

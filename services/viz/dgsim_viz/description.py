@@ -3,7 +3,7 @@
 from typing import Any
 
 from dgsim_shared.spec import AgentType, Field, Spec
-from dgsim_viz import rasters
+from dgsim_viz import outlines, rasters
 from dgsim_viz.reading import Reading
 
 
@@ -16,9 +16,9 @@ def describe(reading: Reading) -> dict[str, Any]:
         "dt": spec.dt,
         "start": spec.start,
         "space": spec.space,
-        "types": [_type(spec, agent_type) for agent_type in spec.types.values()],
+        "types": [_type(reading, agent_type) for agent_type in spec.types.values()],
         "metrics": [metric.name for metric in spec.metrics],
-        "layers": [rasters.describe(reading, name) for name in spec.layers],
+        "layers": [_layer(reading, name) for name in spec.layers],
         "params": spec.params,
         "params_schema": spec.params_schema,
     }
@@ -31,9 +31,17 @@ def show_of(spec: Spec, agent_type: AgentType) -> dict[str, Any]:
     return {key: value for base in bases for key, value in spec.shows.get(base.name, {}).items()}
 
 
-def _type(spec: Spec, agent_type: AgentType) -> dict[str, Any]:
-    fields = [_field(field) for field in agent_type.fields.values()]
-    return {"name": agent_type.name, "spatial": agent_type.spatial, "show": show_of(spec, agent_type), "fields": fields}
+def _type(reading: Reading, agent_type: AgentType) -> dict[str, Any]:
+    spec, fields = reading.spec, [_field(field) for field in agent_type.fields.values()]
+    told = {"name": agent_type.name, "spatial": agent_type.spatial, "show": show_of(spec, agent_type), "fields": fields}
+    made = spec.cells.get(agent_type.name)
+    return told | {"cell": rasters.cell_sides(reading, made.layer)} if made else told
+
+
+def _layer(reading: Reading, name: str) -> dict[str, Any]:
+    layer = reading.spec.layers[name]
+    told = (rasters if layer.kind == "raster" else outlines).describe(reading, name)
+    return told | {"credit": layer.credit} if layer.credit else told
 
 
 def _field(field: Field) -> dict[str, Any]:

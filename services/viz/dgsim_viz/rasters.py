@@ -5,9 +5,7 @@ import re
 from typing import Any
 
 import numpy as np
-from werkzeug.exceptions import NotFound
 
-from dgsim_shared.errors import suggest
 from dgsim_stdb import georeference as geo
 from dgsim_stdb.blobs import Table, decode_table
 from dgsim_viz.cache import remembered
@@ -27,11 +25,23 @@ def describe(reading: Reading, name: str) -> dict[str, Any]:
 
 
 def resampled(reading: Reading, name: str, side: int) -> bytes:
-    if name not in reading.spec.layers:
-        raise NotFound(f"The run has no layer {name[:80]!r}. {suggest(name, reading.spec.layers)}")
     smooth = _is_elevation(reading, name)
     key = "raster", reading.spec.layers[name].blob, side, smooth
     return remembered(key, lambda: _resample(_table(reading, name), side, smooth), 4 * side**2)
+
+
+def cell_sides(reading: Reading, name: str) -> list[float]:
+    """How x and y change from one column to the next, and then from one row to the next, in the raster's middle."""
+
+    def measure() -> list[float]:
+        left, bottom, width, height = _box(grid := _table(reading, name)["grid"])
+        steps = np.array([width, height]) * 1e-4
+        x, y = np.meshgrid(left + width / 2 + np.array([0, steps[0]]), bottom + height / 2 + np.array([0, steps[1]]))
+        places = np.array(_locate(grid, x, y))
+        per_unit = np.column_stack([places[:, 0, 1] - places[:, 0, 0], places[:, 1, 0] - places[:, 0, 0]]) / steps
+        return np.linalg.pinv(np.nan_to_num(per_unit)).T.ravel().tolist()
+
+    return remembered(("sides", reading.spec.layers[name].blob), measure)
 
 
 def _table(reading: Reading, name: str) -> Table:

@@ -32,6 +32,8 @@ export interface AgentType {
   spatial: boolean;
   show: { color?: unknown; size?: unknown; icon?: unknown; label?: unknown };
   fields: Field[];
+  /** For the cells of a raster: how x and y change to the next column, and to the next row. */
+  cell?: [number, number, number, number];
 }
 
 export interface Space {
@@ -50,7 +52,7 @@ export interface Run {
   space: Space;
   types: AgentType[];
   metrics: string[];
-  layers: { name: string; kind: string; box: Box; elevation: boolean }[];
+  layers: { name: string; kind: string; box: Box; elevation: boolean; credit?: string }[];
   params: Record<string, unknown>;
   state: State;
 }
@@ -81,6 +83,16 @@ export interface Raster {
   low: number;
   high: number;
   cells: Float32Array;
+}
+
+/** Polygons or a network. A part is a polygon or a line, and its paths are the polygon's rings or the line itself. */
+export interface Outlines {
+  name: string;
+  kind: string;
+  box: Box;
+  points: Uint32Array;
+  paths: Uint32Array;
+  parts: Uint32Array;
 }
 
 export type Command = { action: "pause" | "play" | "step" | "abort" } | { action: "pace"; pace: number | null };
@@ -122,6 +134,14 @@ export async function getBinary<Header>(url: string, signal?: AbortSignal): Prom
 export async function getRaster(run: Run, layer: Run["layers"][number]): Promise<Raster> {
   const [header, data] = await getBinary<Raster>(runUrl(run.id, ["layers", layer.name]));
   return { ...layer, ...header, cells: new Float32Array(data.buffer, data.byteOffset, header.width * header.height) };
+}
+
+export async function getOutlines(run: Run, layer: Run["layers"][number]): Promise<Outlines> {
+  type Key = "points" | "paths" | "parts";
+  type Header = Record<Key, { offset: number; length: number }>;
+  const [header, data] = await getBinary<Header>(runUrl(run.id, ["layers", layer.name]));
+  const array = (key: Key) => new Uint32Array(data.buffer, data.byteOffset + header[key].offset, header[key].length);
+  return { ...layer, points: array("points"), paths: array("paths"), parts: array("parts") };
 }
 
 export async function steer(run: string, command: Command): Promise<void> {

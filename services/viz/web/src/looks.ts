@@ -17,7 +17,7 @@ export class Look {
   icon = DOT;
   /** A marker's diameter in pixels, in the opening view. */
   size = 8;
-  /** The share of a grid's cell that an agent fills, or 0 for a marker. */
+  /** The share of a grid's or a raster's cell that an agent fills, or 0 for a marker. */
   cell = 0;
   /** The glTF model that stands for each agent, as a data URL. */
   model: string | null = null;
@@ -44,7 +44,7 @@ export class Look {
     const { icon, size } = this.type.show;
     const isModel = String(icon).startsWith("data:");
     const named: Icon | undefined = isModel ? ARROW : ICONS.get(String(icon));
-    const fillsCell = this.space.kind === "grid" && !named && size === undefined;
+    const fillsCell = (this.space.kind === "grid" || this.type.cell !== undefined) && !named && size === undefined;
     // Each further type is inset, so that all who share a cell show.
     this.cell = fillsCell ? Math.max(1 - 0.25 * (this.rank ?? 0), 0.3) : 0;
     this.icon = fillsCell ? SQUARE : population.count <= MOST_ICONS ? (named ?? DOT) : DOT;

@@ -5,6 +5,7 @@ import {
   type Agent,
   type Command,
   getJson,
+  getOutlines,
   getRaster,
   type Listing,
   Refusal,
@@ -21,11 +22,11 @@ import { cameraButtons, credits } from "./panels/camera";
 import { Charts } from "./panels/charts";
 import { Header } from "./panels/header";
 import { Inspector } from "./panels/inspector";
+import { layerList } from "./panels/layers";
 import { Legend } from "./panels/legend";
 import { logKinds } from "./panels/log-kinds";
 import { Notice } from "./panels/notice";
 import { parameters } from "./panels/parameters";
-import { rasterList } from "./panels/rasters";
 import { Timeline } from "./panels/timeline";
 import { Player } from "./player";
 import type { Hit } from "./scene/picking";
@@ -37,13 +38,16 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
     .filter(({ kind }) => kind === "raster")
     .sort((a, b) => Number(b.elevation) - Number(a.elevation));
   const rasters = await Promise.all(layers.map((layer) => getRaster(run, layer)));
+  const drawn = ["polygons", "network"].flatMap((wanted) => run.layers.filter(({ kind }) => kind === wanted));
+  const outlines = await Promise.all(drawn.map((layer) => getOutlines(run, layer)));
 
   const notice = new Notice();
   const complain = (message: string) => notice.flash(message);
   const report = (error: Error) => complain(error instanceof Refusal ? error.message : "The server did not answer.");
   const looks = new Looks(run);
   const player = new Player(run.id, run.state, { show, changed, refused: complain });
-  const view = run.space.kind === "none" ? null : new View(run, rasters, listing.basemap, looks, { picked, complain });
+  const view =
+    run.space.kind === "none" ? null : new View(run, rasters, outlines, listing.basemap, looks, { picked, complain });
   const redraw = () => view?.redraw();
   const header = new Header(run, listing.cluster, command);
   const timeline = new Timeline(run, player);
@@ -136,8 +140,8 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
       cameraButtons((factor) => view.zoom(factor), fit),
       credits(run, listing.basemap),
     );
-    const rasterPanel = rasterList(rasters, (raster, visible) => view.showRaster(raster, visible));
-    side.append(inspector.element, legend.element, charts.element, kinds.element, rasterPanel);
+    const layerPanel = layerList(rasters, outlines, (layer, visible) => view.showLayer(layer, visible));
+    side.append(inspector.element, legend.element, charts.element, kinds.element, layerPanel);
   } else {
     stage.prepend(charts.element);
   }

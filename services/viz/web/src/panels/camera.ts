@@ -17,5 +17,8 @@ export function cameraButtons(zoom: (factor: number) => void, fit: () => void): 
 export function credits(run: Run, basemap: string | null): HTMLElement {
   const tiles = basemap ? `Map © ${basemap.split("/")[2]}` : "Natural Earth";
   const licenses = element("a", { href: "licenses.txt" }, "CesiumJS");
-  return element("small", { className: "credits", hidden: run.space.kind !== "earth" }, `${tiles} · `, licenses);
+  const owners = [...new Set(run.layers.flatMap(({ credit }) => credit ?? []))];
+  const onEarth = run.space.kind === "earth";
+  const line = [...owners, ...(onEarth ? [tiles] : []), ""].join(" · ");
+  return element("small", { className: "credits", hidden: !onEarth && !owners.length }, line, licenses);
 }

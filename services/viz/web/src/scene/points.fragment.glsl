@@ -1,8 +1,11 @@
-// Colours one pixel of an agent: a grid's cell with hard edges, or an icon.
+// Colours one pixel of an agent: a grid's cell with hard edges, a raster's cell as it lies on the ground, or an icon.
 
 in vec3 v_color;
 in vec3 v_square;
 in vec2 v_facing;
+#ifdef PATCH
+in vec4 v_toCell;
+#endif
 
 uniform sampler2D u_icon;
 
@@ -13,6 +16,8 @@ void main() {
   float reach = max(v_square.z, 1.0) / 2.0 + 0.01;
   bool inside = all(lessThan(offset, vec2(reach - step(9.0, v_square.z)))) && all(greaterThan(offset, vec2(-reach)));
   out_FragColor = vec4(v_color, 1) * float(inside);
+#elif defined(PATCH)
+  out_FragColor = vec4(v_color, 1) * float(all(lessThanEqual(abs(mat2(v_toCell) * offset), vec2(0.5))));
 #else
 #ifdef FLIPS
   vec2 turned = vec2(v_facing.x < 0.0 ? -offset.x : offset.x, offset.y);

@@ -154,6 +154,7 @@ export class Points {
       u_box: new Cartesian4(width, height, motion?.scale ?? 0, look.cell ? 0 : this.lag),
       u_marker: new Cartesian4(zoom, look.icon.spread, cellPx, surface.scene.canvas.width / screen.width),
       u_coding: new Cartesian3(slope, intercept, !ids && frame.interval < (frame.from ?? 0) ? -1 : 1),
+      u_sides: new Cartesian4(...(look.type.cell ?? [0, 0, 0, 0]).map((side) => side * look.cell)),
       u_palette: this.palette(look),
       u_icon: this.sprite(look.icon),
     };
@@ -180,7 +181,8 @@ export class Points {
     const flags = {
       EARTH: !this.surface.board,
       WRAP: this.surface.wrap,
-      CELL: look.cell,
+      CELL: look.cell && !look.type.cell,
+      PATCH: look.cell && look.type.cell,
       TURNS: look.icon.facing === "turns",
       FLIPS: look.icon.facing === "flips",
     };

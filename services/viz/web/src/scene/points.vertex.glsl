@@ -18,6 +18,11 @@ out vec3 v_color;
 out vec3 v_square; // its middle and its side, in device pixels
 out vec2 v_facing;
 
+#ifdef PATCH
+uniform vec4 u_sides; // how x and y change across a raster's cell, and down it
+out vec4 v_toCell; // from pixels to shares of those sides
+#endif
+
 #ifdef EARTH
 uniform vec4 u_middle; // sine and cosine of the middle's latitude; a_alt's low and scale
 uniform vec3 u_eye;
@@ -94,11 +99,28 @@ float diameter(float depth) {
   return clamp(a_size * sqrt(u_marker.x / depth), max(a_size / 2.0, 1.0), max(2.5 * a_size, 12.0));
 }
 
+#ifdef PATCH
+vec2 pixelsAlong(vec2 offset, vec2 side) {
+  vec4 start = project(offset - side / 2.0), end = project(offset + side / 2.0);
+  return start.w > 0.0 && end.w > 0.0 ? (end.xy / end.w - start.xy / start.w) * czm_viewport.zw / 2.0 : vec2(0);
+}
+#endif
+
 void main() {
   vec2 offset = place();
   vec4 clip = project(offset);
   vec2 middle = clip.xy / clip.w;
   float side = u_marker.w * (u_marker.z > 0.0 ? u_marker.z : diameter(clip.w) * u_marker.y);
+
+#ifdef PATCH
+  // Cells overlap by a pixel, so that no ground shows between them.
+  vec2 across = pixelsAlong(offset, u_sides.xy), down = pixelsAlong(offset, u_sides.zw);
+  across += normalize(across + vec2(1e-6, 0));
+  down += normalize(down + vec2(0, 1e-6));
+  mat2 toCell = inverse(mat2(across, down));
+  v_toCell = vec4(toCell[0], toCell[1]);
+  side = max(abs(across.x) + abs(down.x), abs(across.y) + abs(down.y));
+#endif
 
   v_facing = vec2(1, 0);
 #if defined(TURNS) || defined(FLIPS)

@@ -7,7 +7,7 @@ import {
   ScreenSpaceEventHandler,
   ScreenSpaceEventType,
 } from "@cesium/engine";
-import type { Raster, Run } from "../api";
+import type { Outlines, Raster, Run } from "../api";
 import { element } from "../dom";
 import { type Frame, type Place, places } from "../frames";
 import type { Looks } from "../looks";
@@ -25,6 +25,7 @@ import { type Hit, pick } from "./picking";
 import { clampSize, Points } from "./points";
 import { Projector } from "./projector";
 import type { Surface } from "./surface";
+import { inkOf, trace } from "./tracing";
 
 /** The camera coasts for a while after a gesture. */
 const COASTING_MS = 1500;
@@ -46,7 +47,7 @@ export class View {
   private readonly facings: Facings[];
   private readonly models: Models[];
   private readonly overlay: Overlay;
-  private readonly drapes: Map<Raster, ImageryLayer[]>;
+  private readonly drapes: Map<Raster | Outlines, ImageryLayer[]>;
   private readonly loop = new Loop(() => this.tick());
   private frame: Frame | null = null;
   private glide = { began: 0, ms: 0 };
@@ -63,6 +64,7 @@ export class View {
   constructor(
     run: Run,
     rasters: Raster[],
+    outlines: Outlines[],
     basemap: string | null,
     private readonly looks: Looks,
     viewer: Viewer,
@@ -72,9 +74,10 @@ export class View {
     this.surface =
       run.space.kind === "earth"
         ? new Earth(scene, elevation ? new Ground(elevation) : null, basemap)
-        : new Flat(scene, run.space, rasters.length > 0);
+        : new Flat(scene, run.space, run.layers.length > 0);
     this.veiled = this.element.classList.toggle("veiled", scene.globe !== undefined);
     this.drapes = new Map(rasters.map((raster) => [raster, drape(this.surface, raster)]));
+    for (const layer of outlines) this.drapes.set(layer, [trace(this.surface, layer, inkOf(layer, outlines))]);
     this.facings = looks.types.map(() => new Facings());
     this.points = new Points(this.surface, looks, this.facings);
     this.models = looks.types.map(
@@ -126,8 +129,8 @@ export class View {
     this.loop.wake();
   }
 
-  showRaster(raster: Raster, visible: boolean): void {
-    for (const layer of this.drapes.get(raster) ?? []) layer.show = visible;
+  showLayer(shown: Raster | Outlines, visible: boolean): void {
+    for (const layer of this.drapes.get(shown) ?? []) layer.show = visible;
     this.redraw();
   }
 
