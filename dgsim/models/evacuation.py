@@ -78,8 +78,8 @@ model.metric("in_zone", dg.Count(Person, where="in_zone"))
 model.metric("on_the_way", dg.Count(Person, where="state != SHELTERED"))
 model.metric("clearance_time", dg.Max(Person, "exposure"))
 model.stop_when("on_the_way == 0")
-model.show(Person, color="state")
-model.show(Shelter, size=14, label="sheltered")
+model.show(Person, color="state", size=3)
+model.show(Shelter, color="white", size=18, icon="house", label="sheltered")
 
 
 @model.setup

@@ -132,6 +132,11 @@ void main() {
 
   int index = int(mod(round(a_color * u_coding.x + u_coding.y), 256.0));
   v_color = a_color == 65535.0 ? vec3(0.5) : texelFetch(u_palette, ivec2(index, 0), 0).rgb;
+#if defined(PATCH) && defined(EARTH)
+  // Cells hide the shaded ground, so they take its light from the north-west.
+  vec2 toLight = vec2(-1.0 / u_middle.y, 1) * length(u_sides.zw) * 0.707;
+  v_color *= 1.0 + 0.3 * tanh((ground(offset - toLight) - ground(offset + toLight)) / (length(u_sides.zw) * 1e5));
+#endif
   v_square = vec3((middle + 1.0) / 2.0 * czm_viewport.zw, side);
 
   // A point vanishes whole once its middle leaves the screen, so the middle is held at the edge.

@@ -7,7 +7,8 @@ import type { Surface } from "./surface";
 const TILE_PX = 512;
 const FINEST_LEVEL = 21;
 const LINE_PX = 2;
-const STREETS = ["#7c8a9c", "#8fb3a0", "#a79bc0"];
+const MOST_STRETCH = 4;
+const STREETS = ["#66738a", "#8fb3a0", "#a79bc0"];
 const AREAS = ["#e0705a", "#5fb0a5", "#b58fd6", "#c9b458"];
 
 export function inkOf(layer: Outlines, all: Outlines[]): string {
@@ -23,7 +24,9 @@ export function trace(surface: Surface, outlines: Outlines, ink: string): Imager
   const filled = outlines.kind === "polygons";
 
   function draw(pen: OffscreenCanvasRenderingContext2D, left: number, top: number, side: number): void {
-    const [scale, margin] = [TILE_PX / side, (side * LINE_PX) / TILE_PX];
+    const [scale, margin] = [TILE_PX / side, (side * LINE_PX * MOST_STRETCH) / TILE_PX];
+    // Away from the equator a tile is squeezed from east to west, and so would a round pen be.
+    const stretch = surface.board ? 1 : Math.min(1 / Math.cos(((top - side / 2) * Math.PI) / 180), MOST_STRETCH);
     const [x0, x1, y0, y1] = [left - west - margin, left - west + side + margin, top - south - side, top - south];
     if (x1 < 0 || x0 > width || y1 + margin < 0 || y0 - margin > height) return;
     for (let part = 0, pending = 0; part < parts.length - 1; part++) {
@@ -45,9 +48,9 @@ export function trace(surface: Surface, outlines: Outlines, ink: string): Imager
       }
       // Lines go in batches. Polygons go one by one, or where two overlap there would be a hole.
       if (filled) pen.fill("evenodd");
-      if (filled || ++pending % 2000 === 0) flush(pen);
+      if (filled || ++pending % 2000 === 0) flush(pen, stretch);
     }
-    flush(pen);
+    flush(pen, stretch);
   }
 
   const provider = new UrlTemplateImageryProvider({
@@ -69,8 +72,10 @@ export function trace(surface: Surface, outlines: Outlines, ink: string): Imager
   return surface.scene.imageryLayers.addImageryProvider(provider);
 }
 
-function flush(pen: OffscreenCanvasRenderingContext2D): void {
+function flush(pen: OffscreenCanvasRenderingContext2D, stretch: number): void {
+  pen.scale(stretch, 1);
   pen.stroke();
+  pen.resetTransform();
   pen.beginPath();
 }
 
