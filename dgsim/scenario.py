@@ -9,7 +9,7 @@ from typing import Any
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.params import Params
 
-MAX_BYTES = 1_000_000
+MAX_CHARACTERS = 1_000_000
 
 _HOW = "Write each parameter on a line of its own, as in people = 500, speed = 1.5 or streets = 'data\\town.gpkg'."
 
@@ -33,11 +33,13 @@ def read_scenario(path: Path, declared: type[Params]) -> dict[str, Any]:
 
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"Scenario {path} is over {MAX_BYTES:,} bytes. Keep data in a file that it names.")
-        return tomllib.loads(data.decode("utf-8-sig"))
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"Scenario {path} has over {MAX_CHARACTERS:,} characters. Keep data in a file it names.")
+        if not text.strip():
+            raise InputError(f"Scenario {path} is empty. {_HOW}")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"Scenario {path} can't be read: {error.strerror}.") from None
     except UnicodeDecodeError:

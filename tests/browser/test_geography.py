@@ -22,7 +22,9 @@ class Plot(dg.Agent):
 def test_streets_and_polygons_lie_under_their_agents_across_the_antimeridian(tab, tmp_path):
     model = dg.Model("town", space=dg.Earth())
     model.network("streets", shapely.LineString([(179.995, 60), (-179.995, 60)]), credit="<b>Survey</b> office")
-    model.polygons("zone", shapely.box(179.995, 60.001, 180.005, 60.005) - shapely.box(179.999, 60.002, 180.001, 60.004))
+    model.polygons(
+        "zone", shapely.box(179.995, 60.001, 180.005, 60.005) - shapely.box(179.999, 60.002, 180.001, 60.004)
+    )
     model.show(Post, color=MAGENTA, size=8)
     model.setup(lambda world, _: world.spawn(Post, 2, lon=[179.995, -179.995], lat=[60, 60.005]))
     with viewing(dg.run(model, 0, out=tmp_path / "run.dgsim").path) as viewer:
@@ -36,16 +38,16 @@ def test_streets_and_polygons_lie_under_their_agents_across_the_antimeridian(tab
     first, last = both.spots(MAGENTA)
     assert street[:, 1].mean() == pytest.approx(first[1], abs=1.5) and np.ptp(street[:, 1]) < 5
     assert street[:, 0].max() == pytest.approx(last[0], abs=2)
-    inside = [(0.2, 0.6), (0.8, 0.6), (0.5, 0.3), (0.5, 0.6), (0.5, 0.1)]
+    inside = [(0.2, 0.6), (0.8, 0.6), (0.45, 0.3), (0.45, 0.6), (0.45, 0.1)]
     columns, rows = (first + (last - first) * inside).astype(int).T
     assert both.mask(FILL, within=8)[rows, columns].tolist() == [True, True, True, False, False]
 
 
 def test_cells_are_one_surface_in_the_shape_of_their_raster(tab, tmp_path):
-    built = np.zeros((4, 6))
+    built = np.zeros((8, 12))
     built[1, 4] = 1
     model = dg.Model("plots", space=dg.Earth())
-    model.raster("built", (built, (500_000, 6_700_000, 500_600, 6_700_200)), crs=32635)
+    model.raster("built", (built, (500_000, 6_700_000, 501_200, 6_700_400)), crs=32635)
     model.show(Plot, color="built")
     model.setup(lambda world, _: world.cells(Plot, "built"))
     with viewing(dg.run(model, 0, out=tmp_path / "run.dgsim").path) as viewer:
@@ -57,4 +59,4 @@ def test_cells_are_one_surface_in_the_shape_of_their_raster(tab, tmp_path):
     size = np.ptp(whole, axis=0) + 1
     assert len(whole) == pytest.approx(size.prod(), rel=0.02), "there are no gaps"
     assert size[1] / size[0] == pytest.approx(3, rel=0.03)
-    assert (one.mean(axis=0) - whole.min(axis=0)) / size == pytest.approx([1.5 / 4, 4.5 / 6], abs=0.015)
+    assert (one.mean(axis=0) - whole.min(axis=0)) / size == pytest.approx([1.5 / 8, 4.5 / 12], abs=0.015)

@@ -28,6 +28,7 @@ def test_paths_are_relative_to_the_file(tmp_path):
     [
         ("peeple = 5", "no parameter 'peeple'. Did you mean 'people'"),
         ("[params]\npeople = 5", r"remove the \[params\] line"),
+        ("", "is empty"),
         ("seed = 5", "as --seed"),
         ("\npeople = 1,5", "not valid TOML.*line 2"),
         ('streets = "gis\\new.gpkg"', "backslash"),

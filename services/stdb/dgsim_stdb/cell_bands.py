@@ -39,7 +39,7 @@ class CellBands:
     def bands(self, tables: Iterable[pa.Table], fields: list[str]) -> Iterator[np.ndarray]:
         """Each table is an interval. A cell with no agent is NaN."""
         for table in tables:
-            cells = self._cells(*(table[axis].to_numpy() for axis in self._axes), table["id"].to_numpy())
+            cells = self._cells(*(table[name].to_numpy() for name in (*self._axes, "id")))
             self.rows += table.num_rows
             for name in fields:
                 band = np.full(self._shape, np.nan)

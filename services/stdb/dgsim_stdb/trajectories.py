@@ -29,7 +29,7 @@ def trajectories(
             path.touch()
         for state in states:
             columns = state["id"], state[0], pc.index_in(state[2], type_names), *map(state.column, spec.space.axes)
-            sightings = np.rec.fromarrays([column.to_numpy() for column in columns], _SIGHTING)
+            sightings: np.ndarray = np.rec.fromarrays([column.to_numpy() for column in columns], _SIGHTING)
             sightings = sightings[np.argsort(dealt := sightings["id"] % parts, kind="stable")]
             for path, some in zip(
                 paths, np.split(sightings, np.bincount(dealt, minlength=parts).cumsum()), strict=False

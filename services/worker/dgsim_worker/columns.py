@@ -27,7 +27,7 @@ class Column(np.ndarray):
             checks.layer_index(-1, 0)
         return self.view(np.ndarray)[index]
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:  # type: ignore[override]
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else array.view(np.ndarray)
 
 
@@ -68,7 +68,7 @@ def ask(
         if values.dtype.kind not in "iuf" or (kind is int and (values % 1 != 0).any()):
             raise InputError(f"This takes {'whole ' * (kind is int)}numbers or arrays of them, not {values!r:.80}.")
     answers: list[np.ndarray] = [np.empty(given[0].shape, kind) for kind in results]
-    flat = [np.array(values, kind).ravel() for values, kind in zip(given, kinds, strict=True)]
+    flat: list[np.ndarray] = [np.array(values, kind).ravel() for values, kind in zip(given, kinds, strict=True)]
     many(layer, *flat, *(answer.reshape(-1) for answer in answers))
     return answers[0] if len(answers) == 1 else tuple(answers)
 

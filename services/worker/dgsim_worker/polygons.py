@@ -90,7 +90,9 @@ class Polygons:
 
         offsets = tuple(np.array(self._table[name]) for name in ("rings", "parts"))
         parts = shapely.from_ragged_array(shapely.GeometryType.POLYGON, np.array(self._table["points"]), offsets)
-        shapes = shapely.multipolygons(parts, indices=self._part_rows, out=np.full(len(self.rows), shapely.Polygon(), object))
+        shapes = shapely.multipolygons(
+            parts, indices=self._part_rows, out=np.full(len(self.rows), shapely.Polygon(), object)
+        )
         single = np.diff(self._table["shapes"]) == 1
         shapes[single] = parts[self._table["shapes"][:-1][single]]
         return shapes

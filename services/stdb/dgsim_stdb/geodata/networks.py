@@ -85,7 +85,7 @@ def _measured(points: np.ndarray, pieces: np.ndarray, space: Space) -> tuple[np.
     if space.kind == "earth":
         from pyproj import Geod
 
-        earth = Geod(ellps="WGS84")
+        earth: Any = Geod(ellps="WGS84")
         headings, _, steps = earth.inv(*points.T, *np.roll(points, -1, axis=0).T)
         steps[pieces[1:] - 1] = 0
         counts = np.maximum(np.ceil(steps / _LONGEST_SEGMENT_M), 1).astype(np.int64)

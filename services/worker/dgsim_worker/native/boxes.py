@@ -10,7 +10,7 @@ import numpy as np
 
 from dgsim_worker.native.curve import hilbert
 from dgsim_worker.native.jit import inlined, kernel
-from dgsim_worker.native.records import Floats, Ints, Packed, new_stack, reader
+from dgsim_worker.native.records import Floats, Ints, Packed, new_stack, reader, widened
 
 LEAF = 8
 
@@ -65,7 +65,7 @@ def closest(segments: int, x: float, y: float, z: float) -> tuple[int, float]:
     """The closest item to a finite point, the lowest of equals, and how far along it the closest spot is, 0 to 1."""
     address, points, span = _segments_at(segments)
     boxes, leaves, items, size = tree_at(address)
-    best, best_item, best_part = math.inf, np.int64(items[0]), 0.0
+    best, best_item, best_part = math.inf, widened(items[0]), 0.0
     waiting, depth = new_stack(), 1
     waiting[0] = 1
     while depth:
@@ -79,7 +79,7 @@ def closest(segments: int, x: float, y: float, z: float) -> tuple[int, float]:
             depth += 2
             continue
         for place in range((box - leaves) * LEAF, min((box - leaves + 1) * LEAF, size)):
-            item = np.int64(items[place])
+            item = widened(items[place])
             a, b = 3 * item, 3 * (item + span)
             px, py, pz = x - points[a], y - points[a + 1], z - points[a + 2]
             dx, dy, dz = points[b] - points[a], points[b + 1] - points[a + 1], points[b + 2] - points[a + 2]

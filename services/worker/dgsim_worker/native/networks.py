@@ -3,11 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from dgsim_worker.native.boxes import closest
 from dgsim_worker.native.jit import inlined, kernel
-from dgsim_worker.native.records import Bytes, Floats, Ints, Longs, Packed, reader
+from dgsim_worker.native.records import Bytes, Floats, Ints, Longs, Packed, reader, widened
 from dgsim_worker.native.routes import ARRIVED, FIRST_EDGE, NO_ROUTE, graph_at, search_at, step_from
 from dgsim_worker.native.spaces import earth_place, earth_position
 
@@ -57,7 +55,7 @@ def snap(layer: int, x: float, y: float) -> tuple[int, float]:
     along = (
         streets.along[at + 1] if part == 1 else streets.along[at] + part * (streets.along[at + 1] - streets.along[at])
     )
-    edge = np.int64(streets.piece_edge[streets.point_piece[at]])
+    edge = widened(streets.piece_edge[streets.point_piece[at]])
     return edge, streets.length[edge] - along if streets.is_backward[edge] else along
 
 
@@ -95,7 +93,7 @@ def distance(layer: int, node: int, goal: int) -> float:
         if step < FIRST_EDGE:
             return total * streets.cost_unit if step == ARRIVED else math.inf
         taken = _edge_of(view.search, node, step)
-        node, total = np.int64(streets.end[taken]), total + streets.cost[taken]
+        node, total = widened(streets.end[taken]), total + streets.cost[taken]
 
 
 @kernel
@@ -103,7 +101,7 @@ def travel(layer: int, edge: int, offset: float, goal: int, metres: float) -> tu
     view = _view_at(layer)
     streets, search = _streets_at(view.streets), view.search
     offset = _checked_offset(streets, edge, offset)
-    start = np.int64(streets.start[edge])
+    start = widened(streets.start[edge])
     _check(search, start, goal)
     if not metres >= 0:
         raise ValueError("travel takes a distance of 0 or more.")
@@ -116,12 +114,12 @@ def travel(layer: int, edge: int, offset: float, goal: int, metres: float) -> tu
                 return edge, 0.0, True
             edge = _edge_of(search, start, step)
         elif streets.reverse[edge] >= 0 and _should_turn(layer, edge, offset, goal):
-            edge, offset = np.int64(streets.reverse[edge]), streets.length[edge] - offset
-        elif step_from(search, np.int64(streets.end[edge]), goal) == NO_ROUTE:
+            edge, offset = widened(streets.reverse[edge]), streets.length[edge] - offset
+        elif step_from(search, widened(streets.end[edge]), goal) == NO_ROUTE:
             return -1, 0.0, False
     offset += metres
     while offset >= streets.length[edge] * (1 - 1e-9):  # many short moves arrive when one long one would
-        end = np.int64(streets.end[edge])
+        end = widened(streets.end[edge])
         step = step_from(search, end, goal)
         if step == ARRIVED:
             return edge, streets.length[edge], True
@@ -152,8 +150,8 @@ def hash_of(name: str) -> int:
 def _should_turn(layer: int, edge: int, offset: float, goal: int) -> bool:
     streets = _streets_at(_view_at(layer).streets)
     cost, done = streets.cost[edge] * streets.cost_unit, offset / streets.length[edge]
-    back = distance(layer, np.int64(streets.start[edge]), goal) + cost * done
-    return back < distance(layer, np.int64(streets.end[edge]), goal) + cost * (1 - done)
+    back = distance(layer, widened(streets.start[edge]), goal) + cost * done
+    return back < distance(layer, widened(streets.end[edge]), goal) + cost * (1 - done)
 
 
 @inlined

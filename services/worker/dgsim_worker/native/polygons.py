@@ -6,7 +6,7 @@ import numpy as np
 
 from dgsim_worker.native.boxes import LEAF, tree_at
 from dgsim_worker.native.jit import inlined, kernel
-from dgsim_worker.native.records import Bytes, Floats, Longs, Packed, new_stack, reader
+from dgsim_worker.native.records import Bytes, Floats, Longs, Packed, new_stack, reader, widened
 
 
 class Shapes(NamedTuple):
@@ -61,7 +61,7 @@ def _first_row(layer: int, x: float, y: float) -> int:
             depth += 2
             continue
         for place in range((box - leaves) * LEAF, min((box - leaves + 1) * LEAF, size)):
-            part = np.int64(items[place])
+            part = widened(items[place])
             if shapes.part_rows[part] < row and _in_box(shapes.part_boxes, part, x, y) and holds(layer, part, x, y):
                 row = shapes.part_rows[part]
     return row

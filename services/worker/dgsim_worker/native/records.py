@@ -16,6 +16,9 @@ Ints = Annotated[Any, np.int32]
 Shorts = Annotated[Any, np.uint16]
 Bytes = Annotated[Any, np.uint8]
 
+widened: Any = np.int64
+"""For an element of a narrow array, since numba would compile a kernel again for each width of its arguments."""
+
 _STACK_WORDS = 128
 
 

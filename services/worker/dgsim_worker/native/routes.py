@@ -11,10 +11,8 @@ have cost a fair part of a whole one, it gets a tree: a byte or two for each nod
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from dgsim_worker.native.jit import inlined, kernel
-from dgsim_worker.native.records import Bytes, Floats, Ints, Longs, Packed, Shorts, add, load, reader, store
+from dgsim_worker.native.records import Bytes, Floats, Ints, Longs, Packed, Shorts, add, load, reader, store, widened
 
 UNKNOWN, NO_ROUTE, ARRIVED, FIRST_EDGE = range(4)
 """A step. From `FIRST_EDGE` on, it counts the edges that leave the node."""
@@ -88,7 +86,7 @@ def step_from(search: int, node: int, goal: int) -> int:
     tree = load(memory.tree_of, goal)
     if tree:
         at = (tree - 1) * graph_at(s.graph).nodes + node
-        return np.int64(memory.wide_trees[at]) if memory.is_wide else np.int64(memory.narrow_trees[at])
+        return widened(memory.wide_trees[at]) if memory.is_wide else widened(memory.narrow_trees[at])
     key, bucket = _key_and_bucket(memory, node, goal)
     for place in range(bucket, bucket + BUCKET):
         step = load(memory.recent, place) ^ key
@@ -129,7 +127,7 @@ def _find_step(search: int, node: int, goal: int) -> int:
             _remember(memory, on_path, goal, step)
             if step < FIRST_EDGE:
                 break
-            on_path = np.int64(graph.edge_end[graph.first_edge[on_path] + step - FIRST_EDGE])
+            on_path = widened(graph.edge_end[graph.first_edge[on_path] + step - FIRST_EDGE])
     step = _found(s, node)
     for place in range(touched):
         s.cost[s.touched[place]], s.place[s.touched[place]] = FAR, 0
@@ -138,7 +136,7 @@ def _find_step(search: int, node: int, goal: int) -> int:
 
 @inlined
 def _found(s: Search, node: int) -> int:
-    return np.int64(s.step[node]) if s.cost[node] < FAR else NO_ROUTE
+    return widened(s.step[node]) if s.cost[node] < FAR else NO_ROUTE
 
 
 @inlined
@@ -164,24 +162,24 @@ def _explore(search: int, goal: int, source: int) -> int:
     is_set = goal >= graph.nodes
     first = graph.first_member[goal - graph.nodes] if is_set else 0
     for member in range(first, graph.first_member[goal - graph.nodes + 1] if is_set else 1):
-        node = np.int64(graph.members[member]) if is_set else goal
+        node = widened(graph.members[member]) if is_set else goal
         s.cost[node], s.step[node], s.touched[size] = 0, ARRIVED, node
         size += 1
         _rise(s, size, node, _least_left(graph, node, source))
     touched = size
     while size and (source < 0 or s.heap_keys[1] <= s.cost[source]):
-        node = np.int64(s.heap_nodes[1])
+        node = widened(s.heap_nodes[1])
         size -= 1
         _drop_first(s, size)
         s.place[node] = 0
         for arrival in range(graph.first_arrival[node], graph.first_arrival[node + 1]):
-            other, cost = np.int64(graph.arrival_from[arrival]), s.cost[node] + graph.arrival_cost[arrival]
+            other, cost = widened(graph.arrival_from[arrival]), s.cost[node] + graph.arrival_cost[arrival]
             if cost < s.cost[other]:
                 if s.cost[other] == FAR:
                     s.touched[touched] = other
                     touched += 1
                 s.cost[other], s.step[other] = cost, graph.arrival_step[arrival]
-                place = np.int64(s.place[other])
+                place = widened(s.place[other])
                 if place == 0:
                     size += 1
                     place = size
@@ -217,7 +215,7 @@ def _drop_first(s: Search, size: int) -> None:
         child = 2 * place + (s.heap_keys[2 * place + 1] < s.heap_keys[2 * place] and 2 * place < size)
         _put(s, place, s.heap_nodes[child], s.heap_keys[child])
         place = child
-    _rise(s, place, np.int64(s.heap_nodes[size + 1]), s.heap_keys[size + 1])
+    _rise(s, place, widened(s.heap_nodes[size + 1]), s.heap_keys[size + 1])
 
 
 @inlined
