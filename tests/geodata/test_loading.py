@@ -102,7 +102,7 @@ def test_what_is_left_unfilled_is_said(tmp_path):
     with pytest.warns(UserWarning, match="columns={'people': 'peeple'}"):
         loaded(Town, misspelt)
     pd.testing.assert_frame_equal(loaded(Town, misspelt, columns={"people": "peeple"}), TOWNS)
-    with pytest.raises(dg.InputError, match="no column 'pepole'. Did you mean 'peeple'"):
+    with pytest.raises(dg.InputError, match=r"no column 'pepole'. Did you mean 'peeple'"):
         loaded(Town, misspelt, columns={"people": "pepole"})
 
 
@@ -115,7 +115,7 @@ def test_a_workbook_with_a_title_and_a_second_sheet(tmp_path):
     pd.testing.assert_frame_equal(loaded(Town, path), TOWNS)
     book.create_sheet("Notes").append(["From the census"])
     book.save(path)
-    with pytest.raises(dg.InputError, match="several sheets: Sheet, Notes. Name one"):
+    with pytest.raises(dg.InputError, match=r"several sheets: Sheet, Notes. Name one"):
         loaded(Town, path)
     pd.testing.assert_frame_equal(loaded(Town, path, layer="Sheet"), TOWNS)
 
@@ -143,9 +143,9 @@ def test_a_table_in_feet_and_one_on_a_plane(tmp_path):
 
 
 def test_coordinates_that_do_not_suit_their_system_get_a_warning():
-    with pytest.warns(UserWarning, match="Pseudo-Mercator.*look like degrees"):
+    with pytest.warns(UserWarning, match=r"Pseudo-Mercator.*look like degrees"):
         loaded(Town, POINTS.set_crs(3857, allow_override=True))
-    with pytest.warns(UserWarning, match="row 0 lies at .* Are x and y swapped"):
+    with pytest.warns(UserWarning, match=r"row 0 lies at .* Are x and y swapped"):
         loaded(Town, pd.DataFrame({"x": [6_672_000], "y": [385_000]}), crs=3067)
 
 

@@ -149,7 +149,7 @@ def test_agents_far_from_their_layer_are_pointed_out():
     with pytest.warns(UserWarning, match="2 of 2 Visitor agents start far from layer 'zones'"):
         dg.run(model, 0)
     (model := visitors([0.5], [11])).behavior(Visitor)(look_up)
-    with pytest.raises(dg.InputError, match="Agent 0 is at lon 0.5000, lat 11.0000.*swapped"):
+    with pytest.raises(dg.InputError, match=r"Agent 0 is at lon 0.5000, lat 11.0000.*swapped"):
         dg.run(model, 0)
 
 
