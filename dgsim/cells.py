@@ -33,7 +33,7 @@ def cell_fields(
     places = np.argwhere(~np.isnan(raster.cells))
     parts = [raster._centres(places[first : first + _BATCH]) for first in range(0, len(places), _BATCH)]
     x, y = np.hstack([centres for centres, _ in parts])
-    if (lost := raster.cell_numbers(x, y) != places @ (raster.cells.shape[1], 1)).any():
+    if (lost := raster._cell_numbers(x, y) != places @ (raster.cells.shape[1], 1)).any():
         row, column = places[lost.argmax()]
         raise InputError(
             f"Raster {name!r} has data in row {row}, column {column}, where no agent can stand: the cell is off the "

@@ -65,7 +65,7 @@ class World:
         from dgsim_stdb.geodata.agents import read_agents
 
         kind = self._type(type)
-        fields, rows = read_agents(kind, self._spec.space, source, crs, layer, columns)
+        fields, rows = read_agents(kind, self._spec.space, source, crs, layer, columns, dir(type))
         return self._add(kind, len(rows), fields, rows.who)
 
     def cells(self, type: type[Agent], raster: str, columns: Mapping[str, str] | None = None) -> np.ndarray:

@@ -77,7 +77,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("share", "Longitude"), "several columns that could be lon: lon, Longitude"),
         (CLEAN.replace("people,share", "PEOPLE,People "), "2 columns named .people."),
         (CLEAN.replace("share", "people"), "2 columns named 'people'"),
-        (CLEAN.replace("60.25", ""), "row 2: column 'lat' is empty"),
+        (CLEAN.replace("60.25", ""), "row 2: column 'lat' has no value"),
         (CLEAN.replace("200500", "many"), "row 3: in column 'people', 'many' is not a number"),
         (CLEAN.replace("200500", "2.5"), "row 3: people can't be 2.5"),
         (CLEAN.replace("1.5", '"1,5"'), "another decimal mark than the rest"),
@@ -96,8 +96,11 @@ def test_a_doubtful_table_is_refused_with_its_row_and_column(tmp_path, text, mes
 
 
 def test_what_is_left_unfilled_is_said(tmp_path):
-    with pytest.warns(UserWarning, match="'share' is empty in row 3"):
+    with pytest.warns(UserWarning, match="'share' has no value in row 3"):
         assert np.isnan(loaded(Town, written(tmp_path, CLEAN.replace("1.5", "NA"))).share[1])
+    with pytest.warns(UserWarning, match="no column 'port', so port starts as False") as said:
+        loaded(Town, written(tmp_path, CLEAN.replace("port", "river")))
+    assert len(said) == 1, "`visits` has a default of its own"
     misspelt = written(tmp_path, CLEAN.replace("people", "peeple"))
     with pytest.warns(UserWarning, match="columns={'people': 'peeple'}"):
         loaded(Town, misspelt)
@@ -135,6 +138,7 @@ def test_every_format_in_any_system_gives_the_same_agents(tmp_path, suffix):
     pd.testing.assert_frame_equal(loaded(Town, source), TOWNS, atol=1e-7, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore:.*has no column")
 def test_a_table_in_feet_and_one_on_a_plane(tmp_path):
     path = written(tmp_path, "Northing,Easting\n200000,990000\n")
     expected = pyproj.Transformer.from_crs(2263, 4326, always_xy=True).transform(990000, 200000)
@@ -142,6 +146,7 @@ def test_a_table_in_feet_and_one_on_a_plane(tmp_path):
     assert tuple(loaded(Town, path, dg.Plane(1e6, 1e6)).loc[0, ["x", "y"]]) == (990000, 200000)
 
 
+@pytest.mark.filterwarnings("ignore:.*has no column")
 def test_coordinates_that_do_not_suit_their_system_get_a_warning():
     with pytest.warns(UserWarning, match=r"Pseudo-Mercator.*look like degrees"):
         loaded(Town, POINTS.set_crs(3857, allow_override=True))
@@ -198,6 +203,7 @@ def test_a_feature_with_no_shape_is_not_dropped(tmp_path):
 
 
 @needs_data
+@pytest.mark.filterwarnings("ignore:.*has no column")
 def test_the_city_table_reads_as_pandas_reads_it():
     expected = pd.read_csv(DATA / "world_cities.csv", keep_default_na=False)
     towns = loaded(Town, DATA / "world_cities.csv", columns={"people": "population", "port": "is_capital"})

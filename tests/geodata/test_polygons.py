@@ -30,6 +30,8 @@ def test_find_matches_shapely_in_holes_overlaps_and_on_outlines():
     zones = layer("polygons", ZONES)
     np.testing.assert_array_equal(zones.find(x, y), first_rows(ZONES.geometry.values, x, y))
     assert [zones.find(2, 2), zones.find(1.2, 2), zones.find(362, 2), zones.find(np.nan, 2)] == [1, -1, 1, -1]
+    with pytest.raises(IndexError, match="none was found"):
+        zones.rows.share[ZONES.index - 1]
     assert shapely.equals(zones.rows.geometry, ZONES.geometry.values).all()
 
 

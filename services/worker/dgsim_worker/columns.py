@@ -23,7 +23,12 @@ class Column(np.ndarray):
     def __getitem__(self, index: Any) -> Any:
         if self._is_strict and isinstance(index, int | np.integer):
             return self.item(checks.layer_index(int(index), len(self)))
-        if self._is_strict and isinstance(index, np.ndarray | list) and np.size(index) and np.min(index) < 0:
+        if (
+            self._is_strict
+            and not isinstance(index, tuple)
+            and (places := np.asarray(index)).dtype.kind == "i"
+            and (places < 0).any()
+        ):
             checks.layer_index(-1, 0)
         return self.view(np.ndarray)[index]
 

@@ -76,7 +76,7 @@ class Raster:
         largest = np.nanmax(self._cell_areas(*self._positions(draw(4096))), initial=0) * 1.05
         return self._draw_points(n, draw, lambda x, y: rng.random(len(x)) * largest < self._cell_areas(x, y), self._has)
 
-    def cell_numbers(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def _cell_numbers(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Each position's row times the number of columns, plus its column; or -1 outside."""
         raster_arrays.cell_numbers(
             self.cells, self.grid, np.array([x, y], np.float64), numbers := np.empty(len(x), int)

@@ -2,7 +2,7 @@
 
 import difflib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,18 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1) | dict.fromkeys(("false", 
 
 
 def read_agents(
-    kind: AgentType, space: Space, source: Any, crs: Any, layer: str | None, columns: Mapping[str, str] | None
+    kind: AgentType,
+    space: Space,
+    source: Any,
+    crs: Any,
+    layer: str | None,
+    columns: Mapping[str, str] | None,
+    optional: Collection[str],
 ) -> tuple[Table, Rows]:
-    """The fields that the source has columns for, and its rows, which can name an agent in a message."""
+    """The fields that the source has columns for, and its rows, which can name an agent in a message.
+
+    `optional` names the fields that were declared with a default.
+    """
     if not isinstance(given := {} if columns is None else columns, Mapping):
         raise InputError('columns= maps fields to columns, as in columns={"people": "POP2020"}.')
     if "id" in given:
@@ -49,13 +58,15 @@ def read_agents(
             'Match them with columns={"field": "column"}.'
         )
     unused = {key(column): column for column in rows.names if column not in named.values()}
-    for name in kind.fields.keys() - {"id", *space.position, *table}:
-        for close in difflib.get_close_matches(key(name), unused, n=1, cutoff=0.75):
-            warnings.warn(
-                f"{rows.label} has no column {name!r}, so that field keeps its default. "
-                f"To fill it from {unused[close]!r}, give columns={{{name!r}: {unused[close]!r}}}.",
-                stacklevel=3,
-            )
+    for name in (name for name in kind.fields if name not in ("id", *space.position, *table)):
+        if close := difflib.get_close_matches(key(name), unused, n=1, cutoff=0.75):
+            advice = f"To fill it from {unused[close[0]]!r}, give columns={{{name!r}: {unused[close[0]]!r}}}."
+        elif name not in optional:
+            advice = f"Name its column with columns=, or if that is meant, give {kind.name}.{name} a default."
+        else:
+            continue
+        start = f"{name} starts as {kind.fields[name].default!r}"
+        warnings.warn(f"{rows.label} has no column {name!r}, so {start}. {advice}", stacklevel=3)
     return table, rows
 
 
@@ -118,7 +129,9 @@ def _values(rows: Rows, numerals: Numerals, field: Field, column: str) -> np.nda
     if field.kind == "int":
         return _filled(rows, column, values)
     if (missing := np.isnan(values)).any():
-        warnings.warn(f"{rows.label}: {column!r} is empty in {rows.listed(missing)}, and read as NaN.", stacklevel=4)
+        warnings.warn(
+            f"{rows.label}: {column!r} has no value in {rows.listed(missing)}, and read as NaN.", stacklevel=4
+        )
     return values
 
 
@@ -148,5 +161,7 @@ def _is_whole(text: str) -> bool:
 
 def _filled(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
     if (missing := np.isnan(values)).any():
-        raise InputError(f"{rows.who(int(missing.argmax()))}: column {column!r} is empty. Fill it, or remove the row.")
+        raise InputError(
+            f"{rows.who(int(missing.argmax()))}: column {column!r} has no value. Fill it, or remove the row."
+        )
     return values

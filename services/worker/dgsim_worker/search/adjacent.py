@@ -55,4 +55,4 @@ def find_adjacent(
 
 def _keys(spec: Spec, raster: Any, table: Table) -> np.ndarray:
     x, y = (table[axis] for axis in spec.space.axes)
-    return raster.cell_numbers(x, y) if raster else y * int(spec.space.width) + x
+    return raster._cell_numbers(x, y) if raster else y * int(spec.space.width) + x
