@@ -33,6 +33,9 @@ def run(
     settings: Annotated[
         list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")
     ] = None,
+    scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A TOML file of parameters. --set overrides it.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="RUN", help="The run file to write.  [default: MODEL.dgsim, or MODEL-2.dgsim, ...]"),
@@ -62,7 +65,7 @@ def run(
     with screen_for(watch, port, no_browser, cluster) as screen:
         path = out or claim_name(Path(model).stem or "run")
         with Attendant(path, execution, as_json, screen, lambda: None if out else release_name(path)) as attendant:
-            start_run(model, path, params, seed, force or out is None, execution, attendant)
+            start_run(model, path, params, seed, force or out is None, execution, attendant, scenario)
 
 
 def resume(
