@@ -9,6 +9,8 @@ from cluster.harness import Cluster
 from cluster.redis_cluster import private_redis_cluster
 from dgsim.cluster import servers
 
+FAULTS = ("test_faults", "test_outages")
+
 
 def pytest_addoption(parser):
     parser.addoption("--redis-cluster", action="store_true", help="put tests/cluster on a three-node Redis Cluster")
@@ -27,10 +29,10 @@ def _no_outside_settings(tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under `-n`, tests that need RabbitMQ share one process, so that it starts once."""
+    """Under `-n`, tests that need RabbitMQ keep to two processes, so that it starts twice. They spend long waiting."""
     for item in items:
         if "broker_url" in item.fixturenames:
-            item.add_marker(pytest.mark.xdist_group("cluster"))
+            item.add_marker(pytest.mark.xdist_group(f"cluster-{item.path.stem in FAULTS}"))
 
 
 def _serve(private_server):

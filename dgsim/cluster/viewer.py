@@ -36,7 +36,7 @@ def serve(folder: Path, host: str, port: int | None, monitor: Monitor, stop: Eve
     ):
         monitor.report(VizPulse(monitor.name))
         # A token that was made up just now has no other way out. One from the settings stays out of the log.
-        log.info("Ready at %s", url.partition("?")[0] if viewer_settings.token else url)
+        log.info("Ready at %s for browsers.", url.partition("?")[0] if viewer_settings.token else url)
         stop.wait()
 
 

@@ -12,15 +12,14 @@ from dgsim_shared.model import Model
 from dgsim_shared.params import restore_params
 from dgsim_shared.roster import agent_classes
 from dgsim_shared.spec import Spec
-from dgsim_stdb.blobs import decode_table
 from dgsim_stdb.store import Blobs
 from dgsim_worker.interpreter import Names
-from dgsim_worker.rasters import Raster
+from dgsim_worker.layers import open_layer
 from dgsim_worker.rule import Rule
 
 
 class LoadedModel:
-    """It never changes, so any thread may use it."""
+    """Once setup is over it never changes, so any thread may use it."""
 
     def __init__(self, model: Model, spec: Spec, compiled: bool, store: Blobs) -> None:
         self.spec = spec
@@ -32,19 +31,19 @@ class LoadedModel:
         }
         self.metric_filters = {m.name: Condition(m.where, spec, spec.types[m.of]) for m in spec.metrics if m.where}
         self._params = restore_params(model._params, spec.params)
-        rasters = {name: Raster(decode_table(store.get([at.blob])), spec.space) for name, at in spec.layers.items()}
-        self._layers = Names("ctx.layers", rasters)
+        self.layers = {name: open_layer(name, layer, spec.space, store) for name, layer in spec.layers.items()}
+        self._layers = Names("ctx.layers", self.layers)
         self._fixed = {f"params.{name}": _as_data(value) for name, value in self._params}
-        for name, raster in rasters.items():
-            self._fixed |= {f"layers.{name}.cells": raster.cells, f"layers.{name}.grid": raster.grid}
         example = self.values(0, {metric.name: 0 for metric in spec.metrics})
         functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
         functions += [model._events[event.name].function for event in spec.events]
         self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
 
     def values(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
-        """What compiled code reads through `ctx`, by path."""
+        """What compiled code reads through `ctx`, by path. A network's are for the calling thread alone."""
         named = {f"metrics.{name}": value for name, value in self._metrics(metrics).items()}
+        for name, layer in self.layers.items():
+            named |= {f"layers.{name}.{path}": value for path, value in layer._compiled_values().items()}
         return self._clock(interval) | self._fixed | named
 
     def inputs(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
