@@ -1,7 +1,7 @@
 """Shops that sell one product, and order more when their stock runs low.
 
 Customers come at random and buy one unit, or are lost if there is none. It is all events, so `dt` changes only how
-often the state is recorded. With `--set auto=false` nothing is ordered unless you order it.
+often the state is recorded.
 """
 
 import math

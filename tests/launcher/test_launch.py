@@ -24,7 +24,7 @@ def test_the_readmes_first_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model, from_python = re.findall(r"```python\n(.*?)```", README, re.DOTALL)[:2]
     Path("outbreak.py").write_text(model)
-    for line in re.search(r"```sh\n(.*?)```", README, re.DOTALL)[1].splitlines():
+    for line in re.search(r"```sh\n(dgsim run .*?)```", README, re.DOTALL)[1].splitlines():
         dgsim(tmp_path, *shlex.split(line, comments=True)[1:])
     assert dg.open("outbreak.dgsim").intervals == 240
     assert len(Path("infections.csv").read_text().splitlines()) > 100
