@@ -197,5 +197,5 @@ def schedule(address: int, handler: int, handlers: int, to: int, at: int, after:
     if not 0 <= handler < handlers:
         raise ValueError("ctx.schedule takes a function that is decorated with @model.event.")
     frame, due = words_at(address), np.float64(now(address) + after).view(np.int64)
-    frames.emit(address, frames.SCHEDULE, handler, np.float64(value + 0.0).view(np.int64), to, at, due)
+    frames.emit(address, frames.SCHEDULE, handler, np.float64(value + 0.0).view(np.int64), to, at, due)  # type: ignore[arg-type]
     frames.emit(address, frames.STAMP, 0, frame[frames.SERIAL] + frame[frames.SEQUENCE], -1, -1, frame[frames.NOW])
