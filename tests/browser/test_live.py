@@ -57,6 +57,25 @@ def test_a_run_is_watched_paused_stepped_rewound_and_aborted(tab, tmp_path):
     assert dg.open(tmp_path / "orbit.dgsim").digest() == undisturbed.digest()
 
 
+def test_a_page_that_is_far_behind_takes_no_longer_to_catch_up(tab, tmp_path):
+    with command(tmp_path, *WATCH, "--port", 0) as url:
+        tab.page.clock.install()
+        tab.open(f"{url}&at=0")
+        tab.settle(0)
+        eventually(lambda: newest(tab) > 30)
+        tab.page.clock.pause_at(tab.page.evaluate("Date.now() / 1000") + 3)
+        steps = tab.panel("Metrics").locator("data")
+        tab.page.keyboard.press("End")
+        expect(steps).not_to_have_text("0")
+        caught_up = steps.inner_text()
+        eventually(lambda: newest(tab) > int(caught_up) + 2)
+
+        # The page's clock stands still after this, so the next frame shows only if the glide is over.
+        tab.page.clock.run_for(1300)
+        expect(steps).not_to_have_text(caught_up)
+        tab.page.close()
+
+
 def test_a_clusters_run_is_found_in_the_list_and_steered(tab, cluster, tmp_path, monkeypatch):
     with command(tmp_path, "viz", "--dir", cluster.runs, "--port", 0) as url:
         tab.open(url)
