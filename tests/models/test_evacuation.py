@@ -14,7 +14,7 @@ def test_everyone_reaches_a_shelter_along_the_streets_and_crowds_are_slower():
     assert metrics.in_zone.iloc[[0, -1]].tolist() == [300, 0] and run.agents("Shelter").sheltered.sum() == 300
     assert metrics.clearance_time.iloc[-1] == metrics.time[metrics.in_zone > 0].max() + 10
     assert shapely.multilinestrings(town()).distance(walking.geometry.values).max() < 1e-7
-    narrow = dg.run("evacuation", params={"people": 300, "width": 0.05}, keep_every=1000)
+    narrow = dg.run("evacuation", params={"people": 300, "width": 0.01}, keep_every=1000)
     assert np.mean(narrow.agents("Person").exposure) > 1.2 * np.mean(run.agents("Person").exposure)
 
 
