@@ -22,8 +22,9 @@ cluster: install
 	docker compose up --build --wait $(FLAGS)
 	@echo "The cluster is ready. Try: $(BIN)/dgsim run red-blue --cluster --watch"
 
+# The tests start hundreds of processes, and each would otherwise compile the sources to bytecode again.
 test: .venv/.installed-dev $(PAGE) servers chromium
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 lint: .venv/.installed-dev $(WEB)/node_modules/.installed
 	$(BIN)/ruff check .
