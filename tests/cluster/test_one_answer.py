@@ -107,3 +107,21 @@ def test_two_clients_may_follow_one_run(cluster, foragers, embedded):
         second.result()
     assert first.wait() == 0, foragers.said()
     assert_same(foragers.out, embedded)
+
+
+def test_events_between_agents_have_the_embedded_digest(cluster, tmp_path):
+    (model := tmp_path / "gossip.py").write_text(
+        """import dgsim as dg
+class Node(dg.Agent):
+    heard: float
+model = dg.Model("gossip", intervals=6)
+model.setup(lambda world, params: world.spawn(Node, 20))
+@model.event(Node, on_spawn=True)
+def tell(me, ctx):
+    me.heard = me.heard / 2 + ctx.value
+    ctx.schedule(tell, ctx.rng.exponential(), to=ctx.rng.integers(20), value=ctx.time)
+"""
+    )
+    embedded = dg.run(model, compiled=False)
+    assert embedded.agents("Node").heard.sum() > 20
+    assert dg.run(model, compiled=False, chunk_size=3, cluster=True).digest() == embedded.digest()
