@@ -29,8 +29,9 @@ def exported(run, out, force=False, **selection):
 def test_parquet_holds_what_python_reads(run, tmp_path):
     wolves = exported(run, tmp_path / "a.Parquet", type="Wolf")
     assert wolves.iloc[:, :3].drop_duplicates().values.tolist() == [[7, 420.0, "Wolf"]]
-    pd.testing.assert_frame_equal(wolves.iloc[:, 3:], run.agents("Wolf"), check_exact=True)
-    pd.testing.assert_frame_equal(exported(run, tmp_path / "b.parquet", what="log"), run.log(), check_exact=True)
+    pd.testing.assert_frame_equal(wolves.iloc[:, 3:-1], run.agents("Wolf"), check_exact=True)
+    log = exported(run, tmp_path / "b.parquet", what="log")
+    pd.testing.assert_frame_equal(log.drop(columns="geometry"), run.log(), check_exact=True)
     pd.testing.assert_frame_equal(
         exported(run, tmp_path / "c.parquet", what="metrics"), run.metrics(), check_exact=True
     )
@@ -40,7 +41,7 @@ def test_every_float_survives_csv(tmp_path):
     values = np.frombuffer(np.random.default_rng(0).bytes(80_000), np.float64)
     values = np.concatenate([values[~np.isnan(values)], [-0.0, 5e-324, np.inf, -np.inf, 0.1 + 0.2]])
     with (tmp_path / "a.csv").open("wb") as stream:
-        table_files.writer_for(tmp_path / "a.csv")(stream, [pa.table({"=x": values})])
+        table_files.write_csv(stream, [pa.table({"=x": values})], None)
     header, *cells = (tmp_path / "a.csv").read_text().splitlines()
     assert header == "'=x"
     assert np.array([float(cell) for cell in cells]).tobytes() == values.tobytes()
@@ -85,7 +86,7 @@ def test_metrics_and_the_log_can_be_narrowed(run, tmp_path):
 
 @pytest.mark.parametrize("selection", [{"where": "id < 0"}, {"what": "log", "first": 1, "last": 1}])
 def test_an_empty_table_is_a_header_and_no_more(run, tmp_path, selection):
-    columns = exported(run, tmp_path / "a.parquet", **selection).columns
+    columns = exported(run, tmp_path / "a.parquet", **selection).columns.drop("geometry")
     exported(run, tmp_path / "a.csv", **selection)
     assert (tmp_path / "a.csv").read_text() == ",".join(columns) + "\n"
 
@@ -93,7 +94,7 @@ def test_an_empty_table_is_a_header_and_no_more(run, tmp_path, selection):
 @pytest.mark.parametrize(
     ("name", "selection", "cause"),
     [
-        ("a.xlsx", {}, ".csv or .parquet"),
+        ("a.xlsx", {}, "one of .csv, .parquet"),
         ("no/a.csv", {}, "no folder"),
         ("a.csv", {"first": 3, "last": 3}, "nearest kept are 2 and 4"),
         ("a.csv", {"first": 4, "last": 2}, "comes after"),

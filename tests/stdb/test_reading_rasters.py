@@ -36,7 +36,7 @@ def test_a_path_an_open_dataset_and_memory_give_one_table_that_survives_storage(
     tables.append(read_raster("a", (SQUARE.tolist(), (500_000, 5_999_980, 500_020, 6_000_000)), "EPSG:32635", EARTH))
     for table in tables:
         stored = decode_table([encode_table(table)])
-        assert list(stored) == ["cells", "grid"]
+        assert set(stored) == {"cells", "grid", "transform", "crs"}
         np.testing.assert_array_equal(stored["cells"], SQUARE)
         np.testing.assert_array_equal(stored["grid"], tables[0]["grid"])
 
