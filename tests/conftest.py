@@ -1,6 +1,7 @@
 """What every test may use: private servers and a running cluster. No test sees a developer's own settings."""
 
 import os
+import signal
 from contextlib import ExitStack, closing
 
 import pytest
@@ -10,6 +11,11 @@ from cluster.redis_cluster import private_redis_cluster
 from dgsim.cluster import servers
 
 FAULTS = ("test_faults", "test_outages")
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
