@@ -33,6 +33,14 @@ def test_unknown_work_is_spread_and_then_follows_its_cost():
     assert [span.last - span.first for span in spans(sizing, [26])] == [1] * 26
 
 
+def test_costly_calls_taper_to_tasks_of_one_agent():
+    sizing = Sizing(None, 32, 0.002)
+    sizing.note("fly", 1, 0.2)
+    sizes = [span.last - span.first for span in spans(sizing, [342])]
+    assert sizes == sorted(sizes, reverse=True)
+    assert (sizes[0], sizes[-32:]) == (5, [1] * 32)
+
+
 def test_a_fixed_chunk_size_fixes_the_tasks():
     assert [span.last for span in spans(Sizing(7, 1, 0.002), [7, 7, 3])] == [7, 14, 17]
 

@@ -52,6 +52,8 @@ class Sizing:
         count = self._count(rows, work, parts)
         if count == 1 or len(chunks) >= 2 * count:
             return _spans(type_name, _at_chunks(bounds, count))
+        if count > 2 * self.workers and rows <= tasks.SMALL_ROWS and work in self._row_cost_s:
+            return _spans(type_name, self._tapered(rows, rows // count, LONGEST_TASK_S / self._row_cost_s[work]))
         return _spans(type_name, [rows * part // count for part in range(count + 1)])
 
     def event_spans(self, type_name: str, chunks: list[Chunk], work: Hashable, parts: int, end: float) -> list[Span]:
@@ -65,6 +67,16 @@ class Sizing:
 
     def note(self, work: Hashable, rows: int, seconds: float) -> None:
         self._row_cost_s[work] = seconds / rows
+
+    def expected_s(self, span: Span, work: Hashable) -> float:
+        return (span.last - span.first) * self._row_cost_s.get(work, 1.0)
+
+    def _tapered(self, rows: int, least: int, most: float) -> list[int]:
+        """Only the last tasks need be short for the workers to end together, so the first are longer and fewer."""
+        bounds = [0]
+        while left := rows - bounds[-1]:
+            bounds.append(bounds[-1] + min(max(int(min(left / self.workers / 2, most)), least), left))
+        return bounds
 
     def _count(self, rows: int, work: Hashable, parts: int) -> int:
         return min(max(self._tasks(rows, work, parts), math.ceil(rows / MOST_TASK_ROWS)), rows)

@@ -47,8 +47,9 @@ class Stage:
                 else:
                     spans = draft.sizing.behave_spans(name, chunks, (name, ranks), parts)
                 for span in spans:
-                    calls.append(Behave(span, ranks, len(calls), self._buckets, merges))
-        return calls
+                    calls.append(Behave(span, ranks, 0, self._buckets, merges))
+        calls.sort(key=lambda call: -draft.sizing.expected_s(call.span, (call.span.type, call.behaviors)))
+        return [replace(call, number=number) for number, call in enumerate(calls)]  # the longest first
 
     def _note_costs(self, calls: list[Behave], results: list[Result]) -> None:
         seconds: dict[tuple[str, tuple[int, ...]], float] = {}
