@@ -56,7 +56,7 @@ def started(folder: Path, *arguments: object) -> Iterator[tuple[subprocess.Popen
         assert process.stderr
         try:
             said = ""
-            while not (found := re.search(r"(http://\S+?/)(?:\?run=(\w+))?\n", said)):
+            while not (found := re.search(r"(http://\S+?/)(?:\?run=(\w+))?\s", said)):
                 said += (line := process.stderr.readline())
                 if not line:
                     sys.exit(f"{' '.join(command)} failed:\n{said}")

@@ -141,7 +141,7 @@ class FakeRun:
         ]
 
     def _log(self):
-        records = {name: np.zeros(2) for name in COLUMNS}
+        records = {name: np.zeros(2) for name in COLUMNS if name != "time"}
         records.update(
             agent=np.array([22, 21]),
             kind=np.array([0, 1]),

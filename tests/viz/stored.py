@@ -35,4 +35,6 @@ def store(path, space, states, layers=(), log=None, run_id="0123456789abcdef", *
 
 
 def _encoded(records, kinds):
-    return encode_log({**{name: np.zeros(len(records["kind"])) for name in COLUMNS}, **records}, kinds)
+    return encode_log(
+        {**{name: np.zeros(len(records["kind"])) for name in COLUMNS if name != "time"}, **records}, kinds
+    )

@@ -12,7 +12,7 @@ def watched(folder, *arguments):
     """The process, and a client of the address that it prints."""
     with started(folder, *arguments) as process:
         said = ""
-        while not (found := re.search(r"(http://\S+?)(?:\?run=(\S+))?\n", said)):
+        while not (found := re.search(r"(http://\S+?)(?:\?run=(\S+))?\s", said)):
             said += (line := process.stderr.readline())
             assert line, said
         yield process, Viewer(*found.groups())

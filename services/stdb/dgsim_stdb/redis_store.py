@@ -152,9 +152,9 @@ def _client(url: str) -> Iterator[Any]:
     """The process's pool of connections to `url`, with redis-py's errors put in our terms."""
     try:
         yield _pool(url)
-    except redis.AuthenticationError:
-        raise RunError(f"Redis at {address_of(url)} refused the password. Check DGSIM_STORE.") from None
     except _OUTAGES as error:
+        if any(isinstance(each, redis.AuthenticationError) for each in (error, error.__cause__)):
+            raise RunError(f"Redis at {address_of(url)} refused the password. Check DGSIM_STORE.") from None
         raise ConnectionError(f"Can't reach Redis at {address_of(url)}: {str(error).rstrip('.')}.") from None
     except redis.OutOfMemoryError:
         raise ConnectionError(f"Redis at {address_of(url)} is full. Raise its maxmemory, or end other runs.") from None
