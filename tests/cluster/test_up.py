@@ -112,7 +112,7 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_during_start_up_leaves_nothing(up, foragers, scratch, number):
     cluster = up()
-    eventually(lambda: any("beam" in command for command in processes_in(scratch).values()))
+    eventually(lambda: any("epmd" in command for command in processes_in(scratch).values()))
     cluster.send_signal(number)
     assert cluster.wait() == 0
     assert_no_trace(foragers, scratch)
