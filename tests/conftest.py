@@ -9,6 +9,7 @@ import pytest
 from cluster.harness import Cluster
 from cluster.redis_cluster import private_redis_cluster
 from dgsim.cluster import servers
+from surroundings import lacking_program
 
 FAULTS = ("test_faults", "test_outages")
 
@@ -46,7 +47,7 @@ def _serve(private_server):
         try:
             server = stack.enter_context(private_server())
         except servers.MissingProgramError as error:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+            lacking_program(str(error))
         server.wait()
         yield server
 

@@ -3,11 +3,12 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-SPEED = Path(__file__).parents[2] / "benchmarks" / "speed.py"
+from surroundings import REPOSITORY
+
+SPEED = REPOSITORY / "benchmarks" / "speed.py"
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the harness holds processes to cores")
 

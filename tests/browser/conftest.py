@@ -1,6 +1,5 @@
 """Real Chromium. Every test fails if its page logs an error or asks anything of another server."""
 
-import os
 import shutil
 from contextlib import ExitStack
 
@@ -8,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from browser.tab import TIMEOUT_MS, Tab
+from surroundings import lacking_program
 from viz.client import viewing
 from viz.stored import store
 
@@ -15,7 +15,7 @@ from viz.stored import store
 @pytest.fixture(scope="module")
 def chromium():
     if not (program := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+        lacking_program("chromium is not on PATH")
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         # Without a graphics card, WebGL is drawn in software, which Chromium allows only when asked.

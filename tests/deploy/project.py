@@ -3,12 +3,11 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
-import pytest
 import yaml
 
-REPOSITORY = Path(__file__).parents[2]
+from surroundings import REPOSITORY, lacking_program
+
 _PORT_KEYS = ("host_ip", "published", "target")
 
 
@@ -20,7 +19,7 @@ def program(name):
     """Debian keeps RabbitMQ's own scripts in lib. Those in sbin switch to another user."""
     folders = [folder for folder in os.get_exec_path() if folder not in ("/sbin", "/usr/sbin")]
     if not (found := shutil.which(name, path=os.pathsep.join([*folders, "/usr/lib/rabbitmq/bin"]))):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed.")
+        lacking_program(f"{name} is not installed.")
     return found
 
 

@@ -12,8 +12,8 @@ import zipfile
 import pytest
 
 from deploy.image import copy_context
-from deploy.project import REPOSITORY
 from launcher.command import MODEL, dgsim, started
+from surroundings import REPOSITORY
 
 STATIC = "services/viz/dgsim_viz/static"
 

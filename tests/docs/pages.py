@@ -1,12 +1,12 @@
 """The manual as data: each page's examples, links and anchors."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-ROOT = Path(__file__).parents[2]
+from surroundings import REPOSITORY as ROOT
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 

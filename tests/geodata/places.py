@@ -1,13 +1,7 @@
-"""The shared data, and layers and agents made the way that a model's setup gets them."""
-
-from pathlib import Path
-
-import pytest
+"""Layers and agents made the way that a model's setup gets them."""
 
 import dgsim as dg
 
-DATA = Path(__file__).parents[3] / "shared/data"
-needs_data = pytest.mark.skipif(not DATA.exists(), reason="the shared data is absent")
 EARTH = dg.Earth()
 
 

@@ -13,7 +13,8 @@ import shapely
 
 import dgsim as dg
 from dgsim_stdb.geodata import rows, sources
-from geodata.places import DATA, layer, loaded, needs_data
+from geodata.places import layer, loaded
+from surroundings import real_data
 
 
 class Size(enum.IntEnum):
@@ -202,11 +203,10 @@ def test_a_feature_with_no_shape_is_not_dropped(tmp_path):
         loaded(Town, written(tmp_path, json.dumps({"type": "FeatureCollection", "features": features}), "a.geojson"))
 
 
-@needs_data
 @pytest.mark.filterwarnings("ignore:.*has no column")
 def test_the_city_table_reads_as_pandas_reads_it():
-    expected = pd.read_csv(DATA / "world_cities.csv", keep_default_na=False)
-    towns = loaded(Town, DATA / "world_cities.csv", columns={"people": "population", "port": "is_capital"})
+    expected = pd.read_csv(path := real_data("world_cities.csv"), keep_default_na=False)
+    towns = loaded(Town, path, columns={"people": "population", "port": "is_capital"})
     found = towns[["name", "lon", "lat", "people", "port"]].to_numpy().tolist()
     assert found == expected[["name", "lon", "lat", "population", "is_capital"]].to_numpy().tolist()
 

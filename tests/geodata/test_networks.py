@@ -11,7 +11,8 @@ import shapely
 import dgsim as dg
 from dgsim_worker import routing
 from dgsim_worker.native import routes
-from geodata.places import DATA, in_setup, layer, needs_data
+from geodata.places import in_setup, layer
+from surroundings import real_data
 
 GEOD, PLANE = pyproj.Geod(ellps="WGS84"), dg.Plane(1000, 1000)
 BENDS = [shapely.LineString([(50 * n, 50 * n), (50 * n + 50, 50 * n), (50 * n + 50, 50 * n + 50)]) for n in range(3)]
@@ -44,12 +45,11 @@ def assert_distances(streets, graph, axes, goals):
         np.testing.assert_allclose(streets.distance(np.arange(len(places)), goal), expected, rtol=1e-11, atol=1e-9)
 
 
-@needs_data
 @pytest.mark.parametrize("oneway", [False, True])
 def test_distance_matches_networkx_over_geodesics_in_helsinki(oneway):
-    frame = gpd.read_file(DATA / "helsinki_streets.gpkg")
+    frame = gpd.read_file(path := real_data("helsinki_streets.gpkg"))
     graph = graph_of(frame, lambda row, a, b: GEOD.inv(*a, *b)[2], oneway)
-    streets = layer("network", DATA / "helsinki_streets.gpkg", oneway=oneway)
+    streets = layer("network", path, oneway=oneway)
     assert oneway or streets.nodes.component.max() + 1 == 46
     assert_distances(streets, graph, ("lon", "lat"), range(0, len(streets.nodes), 250))
 

@@ -8,7 +8,8 @@ import rasterio
 import shapely
 
 import dgsim as dg
-from geodata.places import DATA, in_setup, layer, needs_data
+from geodata.places import in_setup, layer
+from surroundings import real_data
 
 RING = shapely.box(0, 0, 4, 4).difference(shapely.box(1, 1, 3, 3))
 ISLANDS = shapely.MultiPolygon([shapely.box(1.5, 1.5, 2.5, 2.5), shapely.box(10, 0, 12, 1)])
@@ -35,12 +36,11 @@ def test_find_matches_shapely_in_holes_overlaps_and_on_outlines():
     assert shapely.equals(zones.rows.geometry, ZONES.geometry.values).all()
 
 
-@needs_data
 @pytest.mark.parametrize("name", ["countries_110m.geojson", "ny_census_tracts_1980.gpkg"])
 def test_find_matches_shapely_on_real_polygons_in_their_own_system(name):
-    frame = gpd.read_file(DATA / name)
+    frame = gpd.read_file(path := real_data(name))
     with warnings.catch_warnings(action="ignore"):
-        shapes = layer("polygons", DATA / name)
+        shapes = layer("polygons", path)
     x, y = np.random.default_rng(0).uniform(frame.total_bounds[:2], frame.total_bounds[2:], (50_000, 2)).T
     expected = first_rows(frame.geometry.make_valid().values, x, y)
     found = shapes.find(*pyproj.Transformer.from_crs(frame.crs, 4326, always_xy=True).transform(x, y))
@@ -155,9 +155,8 @@ def test_agents_far_from_their_layer_are_pointed_out():
         dg.run(model, 0)
 
 
-@needs_data
 def test_at_matches_rasterio_on_real_terrain():
-    with rasterio.open(DATA / "mongon_desert_dem.tif") as dem:
+    with rasterio.open(real_data("mongon_desert_dem.tif")) as dem:
         x, y = np.random.default_rng(0).uniform(dem.bounds[:2], dem.bounds[2:], (2000, 2)).T
         expected = np.ravel(list(dem.sample(zip(x, y, strict=True))))
         found = layer("raster", dem).at(*pyproj.Transformer.from_crs(dem.crs, 4326, always_xy=True).transform(x, y))

@@ -5,7 +5,6 @@ import pty
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -13,8 +12,9 @@ import pytest
 import dgsim as dg
 from launcher.command import MODEL, dgsim, started, summary
 from stdb.fake_run import altered
+from surroundings import REPOSITORY
 
-PAGE = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+PAGE = (REPOSITORY / "docs" / "command-line.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture

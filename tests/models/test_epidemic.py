@@ -5,7 +5,7 @@ from scipy import optimize
 
 import dgsim as dg
 from dgsim.models.epidemic import Health
-from geodata.places import DATA, needs_data
+from surroundings import real_data
 
 
 def outbreak(intervals=None, keep_every=1000, **params):
@@ -40,9 +40,8 @@ def test_people_spend_the_day_at_a_venue_and_some_travel_far():
     assert night[["lon", "lat", "place"]].equals(first[["lon", "lat", "place"]])
 
 
-@needs_data
 def test_new_yorks_tracts_get_their_share_of_the_households():
-    tracts = gpd.read_file(path := DATA / "ny_census_tracts_1980.gpkg")
+    tracts = gpd.read_file(path := real_data("ny_census_tracts_1980.gpkg"))
     run = outbreak(10, people=10_000, districts=path, population="POP8")
     homes = run.agents("Person", geo=True).drop_duplicates("household").to_crs(tracts.crs)
     counts = np.bincount(homes.sjoin(tracts).index_right, minlength=len(tracts))

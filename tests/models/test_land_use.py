@@ -8,8 +8,8 @@ import rasterio
 from affine import Affine
 
 import dgsim as dg
+from surroundings import real_data
 
-DEM = Path(__file__).parents[3] / "shared/data/mongon_desert_dem.tif"
 WILD, FARM, TOWN, WATER = range(4)
 
 
@@ -56,9 +56,9 @@ def test_the_export_lines_up_with_a_cover_map_and_steep_ground_stays_wild(tmp_pa
         dg.run("land-use", 0, params={"cover": files["cover"]})
 
 
-@pytest.mark.skipif(not DEM.exists(), reason="the example data is not beside the repository")
 def test_a_real_mountain_is_settled_on_its_own_grid(tmp_path):
-    use = exported_use(dg.run("land-use", 10, params={"terrain": DEM}, out=tmp_path / "run.dgsim"), DEM)
-    with rasterio.open(DEM) as file:
+    dem = real_data("mongon_desert_dem.tif")
+    use = exported_use(dg.run("land-use", 10, params={"terrain": dem}, out=tmp_path / "run.dgsim"), dem)
+    with rasterio.open(dem) as file:
         slope = np.hypot(*np.gradient(file.read(1).astype(float), file.res[0]))
     assert slope[use == TOWN].mean() < 0.6 * slope.mean()

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pyproj
 import pytest
@@ -7,8 +5,8 @@ import rasterio
 from affine import Affine
 
 import dgsim as dg
+from surroundings import real_data
 
-DEM = Path(__file__).parents[3] / "shared/data/mongon_desert_dem.tif"
 GEOD = pyproj.Geod(ellps="WGS84")
 UTM = "EPSG:32633"
 
@@ -121,8 +119,7 @@ def test_the_battle_fits_any_raster_and_stays_on_known_ground(tmp_path, crs, wes
         assert (cells[row.astype(int), column.astype(int)] == 0).all()
 
 
-@pytest.mark.skipif(not DEM.exists(), reason="the example data is not beside the repository")
 def test_the_sides_meet_in_a_real_desert():
-    run = fight(200, execution={"keep_every": 200}, terrain=DEM)
+    run = fight(200, execution={"keep_every": 200}, terrain=real_data("mongon_desert_dem.tif"))
     assert run.intervals == 200
     assert both_sides_lose(run)

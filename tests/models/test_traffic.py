@@ -6,10 +6,10 @@ from scipy import optimize
 
 import dgsim as dg
 from dgsim.models.traffic import LENGTH, town
-from geodata.places import DATA, layer, needs_data
+from geodata.places import layer
+from surroundings import real_data
 
 CORNER, UTM = np.array([500_000, 5_000_000]), 32631
-HELSINKI = ["helsinki_streets.gpkg", "helsinki.osm.pbf"]
 
 
 def saved(path, shapes, **columns):
@@ -83,10 +83,9 @@ def test_drivers_split_between_two_routes_so_that_neither_is_quicker(tmp_path):
     assert short.mean() == pytest.approx(long.mean(), rel=0.2)
 
 
-@pytest.mark.parametrize(
-    "streets", [None, *(pytest.param(DATA / name, marks=needs_data) for name in HELSINKI)], ids=["town", *HELSINKI]
-)
-def test_cars_keep_apart_and_to_the_limits_and_finish_trips(streets):
+@pytest.mark.parametrize("name", ["town", "helsinki_streets.gpkg", "helsinki.osm.pbf"])
+def test_cars_keep_apart_and_to_the_limits_and_finish_trips(name):
+    streets = None if name == "town" else real_data(name)
     run = dg.run("traffic", 300, params={"cars": 300, "streets": streets}, keep_every=30)
     edges = layer("network", streets or town(), mode="drive", oneway=True).edges
     for at in range(0, 301, 30):

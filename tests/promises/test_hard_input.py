@@ -16,6 +16,7 @@ from dgsim_stdb.packing import Packer
 from launcher.command import dgsim
 from promises.forgery import GONE, HARBOR, Forgery
 from promises.readers import readers, refusals
+from surroundings import TESTS
 
 SEEDS = 100
 EVERYONE = set(readers(Path()))
@@ -160,7 +161,7 @@ def test_files_that_are_cut_or_scribbled_on_at_random(tmp_path):
 
 def test_files_that_are_forged_at_random_under_caps_on_memory_and_time():
     command = [sys.executable, "-m", "promises.readers", "0", str(SEEDS)]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    done = subprocess.run(command, cwd=TESTS, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     assert done.stdout.endswith(" refused, 0 failed\n"), done.stdout
     assert SEEDS / 2 < int(done.stdout.split()[0]) < SEEDS

@@ -1,6 +1,5 @@
 import base64
 import re
-from pathlib import Path
 
 import pytest
 
@@ -8,6 +7,7 @@ import dgsim as dg
 from browser.gltf import dart
 from dgsim_shared.errors import InputError
 from dgsim_shared.icons import MAX_BYTES, SHAPES, embedded
+from surroundings import REPOSITORY
 
 
 def test_a_glb_is_taken_in_whole_and_a_name_is_left_alone(tmp_path):
@@ -36,7 +36,7 @@ def test_a_file_that_could_not_be_drawn_is_refused(tmp_path, content, complaint)
 
 
 def test_the_shapes_are_those_that_the_page_draws():
-    page = (Path(__file__).parents[2] / "services/viz/web/src/icons.ts").read_text()
+    page = (REPOSITORY / "services/viz/web/src/icons.ts").read_text()
     assert sorted(re.findall(r'\[\s*"(\w+)",', page)) == sorted(SHAPES)
 
 

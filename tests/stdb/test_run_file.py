@@ -22,6 +22,7 @@ RECORD = RunRecord("new", "0-0", Options(1))
 WRITER = """
 import pathlib, sys
 from stdb.fake_run import FakeRun
+from surroundings import TESTS
 path = pathlib.Path(sys.argv[1])
 print(flush=True)
 while True:
@@ -33,7 +34,7 @@ while True:
 
 
 def python(code, *arguments):
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = {**os.environ, "PYTHONPATH": str(TESTS)}
     command = [sys.executable, "-c", code, *map(str, arguments)]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 

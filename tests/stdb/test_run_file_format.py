@@ -4,15 +4,15 @@ import contextlib
 import re
 import sqlite3
 import struct
-from pathlib import Path
 
 import xxhash
 import zstandard
 from msgspec.msgpack import decode
 
 from stdb.fake_run import FakeRun, state_at
+from surroundings import REPOSITORY
 
-PAGE = (Path(__file__).parents[2] / "docs" / "run-file.md").read_text(encoding="utf-8")
+PAGE = (REPOSITORY / "docs" / "run-file.md").read_text(encoding="utf-8")
 CODES = {"<f8": "d", "<f4": "f", "<i8": "q", "<i4": "i", "|i1": "b", "|b1": "?"}
 
 

@@ -1,6 +1,5 @@
 import itertools
 import math
-from pathlib import Path
 
 import numpy as np
 import pyproj
@@ -13,10 +12,10 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.spec import Space
 from dgsim_stdb.geodata.rasters import read_raster
 from dgsim_worker.rasters import Raster
+from surroundings import real_data
 
 EARTH = Space("earth")
 GEOD = pyproj.Geod(ellps="WGS84")
-DEM = Path(__file__).parents[3] / "shared/data/mongon_desert_dem.tif"
 ROWS, COLUMNS = 300, 400
 NAN = math.nan
 
@@ -136,11 +135,10 @@ def test_a_projected_square_gives_its_corner_cells():
     assert (flat.at(105, 215), flat.at(115, 205)) == (1, 4)
 
 
-@pytest.mark.skipif(not DEM.exists(), reason="the example data is not beside the repository")
 def test_a_real_desert_agrees_with_rasterio_and_with_sobel_slopes():
-    layer = raster(DEM)
+    layer = raster(dem := real_data("mongon_desert_dem.tif"))
     lon, lat = layer.random_points(2000)
-    with rasterio.open(DEM) as file:
+    with rasterio.open(dem) as file:
         x, y = pyproj.Transformer.from_crs(4326, file.crs, always_xy=True).transform(lon, lat)
         np.testing.assert_array_equal(layer.at(lon, lat), np.ravel(list(file.sample(zip(x, y, strict=True)))))
         cells, (column, row) = file.read(1).astype(float), ~file.transform @ (x, y)
