@@ -17,12 +17,12 @@ from dgsim_shared.versions import Options, RunRecord
 from dgsim_stdb.packing import Packer
 from dgsim_stdb.runfile import RunFile
 from stdb.fake_run import FakeRun, altered, faults_in
+from surroundings import TESTS
 
 RECORD = RunRecord("new", "0-0", Options(1))
 WRITER = """
 import pathlib, sys
 from stdb.fake_run import FakeRun
-from surroundings import TESTS
 path = pathlib.Path(sys.argv[1])
 print(flush=True)
 while True:
