@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from cluster.harness import eventually
+from deploy.image import HOME
 from deploy.project import program, published
 from dgsim.cluster import servers
 from dgsim.cluster.children import Child, end
@@ -13,8 +14,8 @@ MONITOR_PORT = 9100
 
 
 class Container:
-    def __init__(self, name, services, image, folder):
-        self.name, self._services, self._image = name, services, image
+    def __init__(self, name, services, installed, home, folder):
+        self.name, self._services, self._installed, self._home = name, services, installed, home
         self.service, self.folder, self._children = services[name], folder, []
         folder.mkdir()
         self.ports = {target: port for target, (_, port) in published(self.service).items()}
@@ -49,8 +50,9 @@ class Container:
         end(self._children[::-1])
 
     def _start_service(self):
-        self.environment = self._image.environment | self.environment | {"HOME": str(self._image.folder)}
-        self._spawn([*self._image.entrypoint, *self._command], self._image.folder)
+        path = os.pathsep.join([str(self._installed / "bin"), os.defpath])
+        self.environment |= {"PATH": path, "HOME": str(self._home), "DGSIM_CACHE": str(self._home / "cache")}
+        self._spawn(["dgsim", *self._command], self._home)
 
     def _start_redis(self):
         self.environment["PATH"] = os.environ["PATH"]
@@ -79,4 +81,4 @@ class Container:
 
         text = re.sub(r"@(\w+):(\d+)", outside, text)
         text = re.sub(r"\b\d{4,5}\b", lambda port: str(self.ports.get(int(port[0]), port[0])), text)
-        return self._image.mapped(text.replace("0.0.0.0", "127.0.0.1"))
+        return text.replace("0.0.0.0", "127.0.0.1").replace(HOME, str(self._home))

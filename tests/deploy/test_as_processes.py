@@ -1,4 +1,4 @@
-"""The image's install steps, and every container's command, environment and health check, run as processes."""
+"""Every container's command, environment and health check, run as processes on a fresh install of dgsim."""
 
 import base64
 import json
@@ -14,11 +14,11 @@ import redis
 from dotenv import dotenv_values
 
 import dgsim as dg
-from cluster.harness import DGSIM
 from deploy.containers import Container
-from deploy.image import Image
-from deploy.project import generate_secrets, program, services_of, volumes
+from deploy.image import install
+from deploy.project import generate_secrets, program, services_of
 from dgsim.cluster import servers
+from launcher.command import dgsim
 
 pytestmark = pytest.mark.xdist_group("deploy")
 
@@ -38,16 +38,24 @@ def services(project):
 
 
 @pytest.fixture(scope="module")
-def image(tmp_path_factory, services):
+def installed(tmp_path_factory, services):
     for name in ("npm", "rabbitmq-server", "redis-server"):
         program(name)
     folder = tmp_path_factory.mktemp("image")
-    yield Image(folder)
+    yield install(folder)
     shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="module")
-def containers(project, services, image):
+def home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("home")
+    for volume in ("runs", "cache"):
+        (folder / volume).mkdir()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def containers(project, services, installed, home):
     with ExitStack() as stack:
         started = {name: [] for name in services}
         for waits in (False, True):
@@ -55,7 +63,7 @@ def containers(project, services, image):
             for name in wave:
                 for replica in range(int(services[name].get("deploy", {}).get("replicas", 1))):
                     container = stack.enter_context(
-                        closing(Container(name, services, image, project / f"{name}{replica}"))
+                        closing(Container(name, services, installed, home, project / f"{name}{replica}"))
                     )
                     container.start()
                     started[name].append(container)
@@ -64,41 +72,18 @@ def containers(project, services, image):
         yield started
 
 
-def on_the_host(project, *arguments):
-    done = subprocess.run([*DGSIM, *arguments], cwd=project, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done
-
-
 def browser():
     return build_opener(ProxyHandler({}), HTTPCookieProcessor())
 
 
-def test_the_image_is_not_root_and_has_a_folder_of_its_own_under_each_volume(image, services):
-    assert int(image.user.partition(":")[0]) > 0
-    mounts = {image.mapped(path) for service in services.values() if "build" in service for path in volumes(service)}
-    assert mounts == {str(folder) for folder in image.folder.iterdir()}
-
-
-def test_a_run_from_the_host_has_the_embedded_digest_and_can_be_watched(project, image, containers, tmp_path):
-    def installed():
-        files = (path for path in (image.root / "opt").rglob("*") if path.is_file() and path.suffix != ".pyc")
+def test_a_run_from_the_host_has_the_embedded_digest_and_can_be_watched(project, installed, home, containers, tmp_path):
+    def last_written():
+        files = (path for path in installed.rglob("*") if path.is_file() and path.suffix != ".pyc")
         return {path: path.stat().st_mtime for path in files}
 
-    before = installed()
-    run = [
-        "run",
-        "flocking",
-        "--intervals",
-        "3",
-        "--set",
-        "birds=500",
-        "--cluster",
-        "--watch",
-        "--no-browser",
-        "--json",
-    ]
-    done = on_the_host(project, *run)
+    before = last_written()
+    watched = ("--cluster", "--watch", "--no-browser", "--json")
+    done = dgsim(project, "run", "flocking", "--intervals", 3, "--set", "birds=500", *watched)
     embedded = dg.run("flocking", intervals=3, params={"birds": 500}, out=tmp_path / "embedded.dgsim")
     assert json.loads(done.stdout)["digest"] == embedded.digest()
 
@@ -113,8 +98,8 @@ def test_a_run_from_the_host_has_the_embedded_digest_and_can_be_watched(project,
     assert (len(status["workers"]), status["problems"]) == (2, [])
 
     # The real user can write nowhere but in its home.
-    assert installed() == before
-    assert any((image.folder / "cache").rglob("*.nbc"))
+    assert last_written() == before
+    assert any((home / "cache").rglob("*.nbc"))
 
 
 def test_the_servers_have_their_passwords_and_settings(project, containers):

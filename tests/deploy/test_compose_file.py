@@ -5,9 +5,10 @@ import re
 import pytest
 from dotenv import dotenv_values
 
-from deploy.image import copy_context
+from deploy.image import HOME, copy_context
 from deploy.project import compose_config, generate_secrets, published, services_of, volumes
 from dgsim.cluster.up import ENV_HEADER
+from surroundings import REPOSITORY
 
 SECRETS = ("RABBITMQ_PASSWORD", "REDIS_PASSWORD", "DGSIM_SECRET", "DGSIM_TOKEN")
 
@@ -65,6 +66,17 @@ def test_the_viewer_mounts_the_folder_that_stdb_writes(tmp_path):
     services = services_of(tmp_path)
     for service in (services["stdb"], services["viz"]):
         assert volumes(service) == {service["command"][service["command"].index("--dir") + 1]: "runs"}
+
+
+def test_the_image_runs_dgsim_as_a_user_who_owns_a_folder_under_each_volume(tmp_path):
+    generate_secrets(tmp_path)
+    services, dockerfile = services_of(tmp_path), (REPOSITORY / "Dockerfile").read_text()
+    user = re.search(r"useradd --uid ([1-9]\d*)", dockerfile)[1]
+    (cache,) = volumes(services["worker"])
+    expected = {f"USER {user}:{user}", f"WORKDIR {HOME}", f"ENV DGSIM_CACHE={cache}", 'ENTRYPOINT ["dgsim"]'}
+    assert expected <= set(dockerfile.rpartition("\nFROM ")[2].splitlines())
+    mounts = {path for service in services.values() if "build" in service for path in volumes(service)}
+    assert set(re.search("install -d -o dgsim -g dgsim (.+)", dockerfile)[1].split()) == {HOME, *mounts}
 
 
 def test_no_secret_or_run_file_reaches_the_build(tmp_path):

@@ -19,7 +19,7 @@ STATIC = "services/viz/dgsim_viz/static"
 
 
 def unpacked_wheel(folder, with_page):
-    """Built with nothing on PATH. The hook's work with Node is part of the image's test."""
+    """Built with nothing on PATH. The hook's work with Node is tested by the containers' install."""
     copy_context(REPOSITORY, source := folder / "source")
     shutil.copy(REPOSITORY / ".gitignore", source)
     if with_page:
