@@ -1,6 +1,5 @@
 import json
 import shlex
-import subprocess
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -9,13 +8,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import dgsim as dg
 from cluster.foragers import HELD_AT, INTERVALS, assert_ends_well
-from cluster.harness import DGSIM, eventually, kill, start_again
+from cluster.harness import eventually, kill, start_again
 from dgsim.cluster.servers import free_ports
+from launcher.command import dgsim
 
 
-def dgsim(*arguments, status=0):
-    done = subprocess.run([*DGSIM, *map(str, arguments)], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
+def said(*arguments, status=0):
+    done = dgsim(None, *arguments, status=status)
     return done.stdout + done.stderr
 
 
@@ -35,7 +34,7 @@ def samples(port):
 def test_status_shows_the_run_the_worker_and_the_queue(cluster, foragers, embedded):
     client, pid = foragers.submit_and_hold("--chunk-size", "1")
     eventually(lambda: [run for run in cluster.status().runs if run.interval == HELD_AT and not run.archive_lag])
-    status = json.loads(dgsim("status", "--json"))
+    status = json.loads(said("status", "--json"))
     (run,), (worker,), tasks = status["runs"], status["workers"], status["queues"][0]
     assert (run["id"], run["model"], run["status"]) == (foragers.record().id, "foragers", "running")
     assert (run["interval"], run["until"], run["tasks_in_flight"], run["retries"]) == (HELD_AT, INTERVALS, 1, 0)
@@ -50,12 +49,12 @@ def test_status_shows_the_run_the_worker_and_the_queue(cluster, foragers, embedd
     cluster.scale(worker=0)
     eventually(lambda: cluster.status().runs[0].waiting)
     assert cluster.status().queues[0].depth > 0
-    report = dgsim("status")
+    report = said("status")
     assert f"Run {run['id']}: waiting for workers" in report
     assert all(part in report for part in (run["id"], "3 of 8", "behaviours", "dgsim.tasks", "No worker is running"))
     cluster.scale(worker=1)
     assert_ends_well(client, cluster, foragers, embedded)
-    assert "No run is under way" in dgsim("status")
+    assert "No run is under way" in said("status")
 
 
 def test_a_run_is_paused_stepped_played_and_aborted_from_the_command_line(cluster, foragers, embedded):
@@ -65,19 +64,19 @@ def test_a_run_is_paused_stepped_played_and_aborted_from_the_command_line(cluste
         ] == [("paused", interval, 0)]
 
     client, _ = foragers.submit_and_hold("--intervals", "1000000")
-    assert "pauses" in dgsim("pause")
+    assert "pauses" in said("pause")
     foragers.release()
     eventually(lambda: rests_at(HELD_AT + 1))
-    dgsim("step", foragers.out)
+    said("step", foragers.out)
     eventually(lambda: rests_at(HELD_AT + 2))
-    dgsim("play", foragers.record().id)
+    said("play", foragers.record().id)
     eventually(lambda: cluster.status().runs[0].interval > INTERVALS)
-    dgsim("abort")
+    said("abort")
     client.wait()
     assert dg.open(foragers.out).status == "stopped"
     assert dg.open(foragers.out).digest(at=INTERVALS) == embedded.digest()
-    assert "it is stopped" in dgsim("play", foragers.out, status=2)
-    assert "No run is under way" in dgsim("pause", status=2)
+    assert "it is stopped" in said("play", foragers.out, status=2)
+    assert "No run is under way" in said("pause", status=2)
 
 
 def test_every_service_has_a_health_check_metrics_and_a_log_without_secrets(cluster, redis_server, foragers, embedded):
@@ -109,4 +108,4 @@ def test_every_service_has_a_health_check_metrics_and_a_log_without_secrets(clus
 
 @pytest.mark.parametrize("address", ["http://x:1", "0", "70000", "a:b"])
 def test_a_bad_monitor_address_is_refused(cluster, address):
-    assert "PORT or HOST:PORT" in dgsim("coordinator", "--monitor", address, status=2)
+    assert "PORT or HOST:PORT" in said("coordinator", "--monitor", address, status=2)

@@ -3,12 +3,11 @@
 import contextlib
 import json
 import subprocess
-import sys
 import time
 
 import dgsim as dg
+from cluster.harness import DGSIM
 
-DGSIM = [sys.executable, "-m", "dgsim"]
 MODEL = '''\
 """Walkers on a torus."""
 import os, pathlib, time, warnings

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +6,7 @@ import rasterio
 from affine import Affine
 
 import dgsim as dg
+from launcher.command import dgsim
 from surroundings import real_data
 
 WILD, FARM, TOWN, WATER = range(4)
@@ -23,7 +22,7 @@ def raster_file(path, cells, size):
 def exported_use(run, like):
     """The last interval's uses as a GIS reads them, once it has checked that they lie on the input's grid."""
     out = Path(run.path).with_suffix(".tif")
-    subprocess.run([sys.executable, "-m", "dgsim", "export", run.path, out, "--type", "Cell"], check=True)
+    dgsim(None, "export", run.path, out, "--type", "Cell")
     with rasterio.open(out) as result, rasterio.open(like) as source:
         assert (result.crs, result.shape) == (source.crs, source.shape)
         assert result.transform.almost_equals(source.transform)
