@@ -8,7 +8,7 @@ from pyproj import Proj
 from scipy import stats
 
 import dgsim as dg
-from dgsim.behaviors import flee, keep_formation, mutate, seek, social_force, steering, wander
+from dgsim.behaviors import flee, keep_formation, mutate, seek, social_force, wander
 
 STEPS = ("seek", "arrive", "flee", "nobody", "formation", "pushed", "alone", "wander", "turn", "mutants")
 
@@ -89,13 +89,17 @@ def test_wandering_and_mutation_have_their_distributions(steps):
     assert 0 < mirrored.min() < mirrored.max() < 1
 
 
+def step_to(post):
+    return seek(post, 0.25)
+
+
 def approach(me, posts, nobody, ctx):
-    me.out[0] = seek(posts[0], 0.25)[0]
+    me.out[0] = step_to(posts[0])[0]
 
 
 def test_an_edit_to_the_library_is_never_answered_from_the_cache(monkeypatch):
     assert results(yard(approach))["seek"][0, 0] == pytest.approx(0.15)
-    monkeypatch.setattr(steering._at_most, "__code__", (lambda dx, dy, length: (-dx, -dy)).__code__)
+    monkeypatch.setattr(seek, "__code__", (lambda other, length: (-other.dx, -other.dy)).__code__)
     assert results(yard(approach))["seek"][0, 0] == pytest.approx(-0.3)
 
 

@@ -4,6 +4,7 @@
 for a fragment to add to, which is then run. Its `check`, if it has one, is given the page's variables at the end.
 """
 
+import contextlib
 import json
 import runpy
 from pathlib import Path
@@ -91,9 +92,12 @@ def run_fragment(names):
     def setup(world, params):
         for kind in names.values():
             if isinstance(kind, type) and issubclass(kind, dg.Agent):
-                world.spawn(kind, 5, **{axis: world.rng.random(5) for axis in "xy" if kind._spatial})
+                try:
+                    world.spawn(kind, 5, x=world.rng.random(5), y=world.rng.random(5))
+                except dg.InputError:  # it has no position
+                    world.spawn(kind, 5)
 
-    if names["model"]._setup is None:
+    with contextlib.suppress(dg.InputError):  # it has one
         names["model"].setup(setup)
     return dg.run(names["model"], intervals=3, compiled=False)
 

@@ -1,16 +1,10 @@
 """What someone from Mesa or NetLogo writes on the first day, and sound models that look like it."""
 
 import re
-import warnings
 
 import pytest
-from msgspec.structs import replace
 
 import dgsim as dg
-from dgsim.library import bundled_models, load_model
-from dgsim.review.code import review_code
-from dgsim_shared.describe import describe
-from dgsim_shared.sources import source_of
 
 MODEL = """\
 import datetime, enum, math, random, time
@@ -213,12 +207,3 @@ def test_what_is_seldom_meant_is_warned_of(attempt, parts, fix):
 @pytest.mark.parametrize("parts", SOUND, ids=lambda parts: str(parts)[:50])
 def test_a_sound_model_raises_no_alarm(attempt, parts):
     assert attempt(parts)[0](False).status == "done"
-
-
-@pytest.mark.parametrize("name", bundled_models())
-def test_a_bundled_model_raises_no_alarm(name):
-    model = load_model(name)
-    spec = replace(describe(model, model._params.model_construct(), 0), source=source_of(model))
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        review_code(model, spec, compiled=True)
-    assert caught == []

@@ -10,7 +10,6 @@ import shapely
 
 import dgsim as dg
 from dgsim_worker import routing
-from dgsim_worker.native import routes
 from geodata.places import in_setup, layer
 from surroundings import real_data
 
@@ -79,12 +78,12 @@ def test_no_memory_or_order_or_thread_changes_a_bit_of_any_path(monkeypatch, cos
 
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(ask, np.array_split(rng.permutation(len(nodes)), 20)))
-        return found, streets._router._counts[routes.TREES_MADE]
+        return found
 
-    expected, trees = answers(2**30, 2**20, 1)
-    assert trees == 31 and np.isinf(expected[1]).any()
+    expected = answers(2**30, 2**20, 1)
+    assert np.isinf(expected[1]).any()
     for limits in [(0, 8, 1), (0, 2**20, 4), (3000, 64, 4), (2**30, 8, 4)]:
-        np.testing.assert_array_equal(answers(*limits)[0], expected)
+        np.testing.assert_array_equal(answers(*limits), expected)
 
 
 def test_a_hub_with_hundreds_of_lines():

@@ -1,9 +1,11 @@
 import csv
 import os
+import shutil
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import dgsim as dg
@@ -21,7 +23,7 @@ def run(tmp_path_factory):
 def exported(run, out, force=False, **selection):
     with RunFile.open(run.path) as file:
         rows = export(file, out, Selection(**selection), force, lambda interval, last: None)
-    frame = pd.read_csv(out, engine="pyarrow") if out.suffix.lower() == ".csv" else pd.read_parquet(out)
+    frame = pd.read_csv(out) if out.suffix.lower() == ".csv" else pd.read_parquet(out)
     assert len(frame) == rows
     return frame
 
@@ -71,8 +73,7 @@ def test_with_no_type_a_filter_leaves_out_the_types_that_it_does_not_fit(run, tm
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
-def test_a_range_has_its_kept_intervals(run, tmp_path, name, monkeypatch):
-    monkeypatch.setattr(table_files, "_GROUP_ROWS", 20)
+def test_a_range_has_its_kept_intervals(run, tmp_path, name):
     table = exported(run, tmp_path / name, type="Wolf", first=1)
     assert table.groupby("interval").size().to_dict() == {2: 18, 4: 16, 6: 14, 7: 13}
     assert table[table.id == 15].lon.tolist() == run.track(15).lon.tolist()[1:]
@@ -127,9 +128,22 @@ def test_nothing_is_overwritten_without_force_and_never_the_run(tmp_path):
     assert len(exported(run, tmp_path / "a.csv", force=True)) == 61
 
 
-def test_a_failure_halfway_leaves_the_old_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_files, "_GROUP_ROWS", 1)
-    run = dg.open(FakeRun(tmp_path / "a.dgsim").advance(3).finish())
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Too many rows to be written in one piece."""
+    path = tmp_path_factory.mktemp("runs") / "a.dgsim"
+    return dg.open(FakeRun(path, animals=50_000, chunk_size=10_000).advance(3).finish())
+
+
+def test_a_table_that_is_written_in_pieces_has_every_row_once(large, tmp_path):
+    for name in ("a.csv", "a.parquet"):
+        table = exported(large, tmp_path / name, type="Animal", first=0)
+        assert table.groupby("interval").id.apply(sorted).tolist() == [list(range(at, 50_020)) for at in range(4)]
+    assert pq.ParquetFile(tmp_path / "a.parquet").num_row_groups > 1
+
+
+def test_a_failure_halfway_leaves_the_old_file(large, tmp_path):
+    run = dg.open(shutil.copy(large.path, tmp_path))
     altered(run.path, "DELETE FROM blobs WHERE key LIKE '3-%'")
     (tmp_path / "a.parquet").write_text("mine")
     with pytest.raises(dg.InputError, match="damaged"):

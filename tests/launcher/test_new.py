@@ -2,7 +2,8 @@
 
 import pytest
 
-from dgsim.library import bundled_models, load_model
+import dgsim as dg
+from dgsim.library import load_model
 from launcher.command import dgsim
 
 
@@ -10,11 +11,13 @@ def test_a_copy_of_a_bundled_model_takes_the_new_name_and_overwrites_nothing(tmp
     name, path = 'my "birds" \\1', tmp_path / 'my "birds" \\1.py'
     assert f"dgsim run '{path.name}'" in dgsim(tmp_path, "new", path.name, "--from", "flocking").stdout
     assert load_model(path).name == name
-    assert path.read_text().splitlines()[-5:] == bundled_models()["flocking"].read_text().splitlines()[-5:]
+    copy, original = (dg.run(model, 2, params={"birds": 50}, compiled=False) for model in (path, "flocking"))
+    assert copy.agents("Bird").equals(original.agents("Bird"))
+    written = path.read_text()
     assert "already exists" in dgsim(tmp_path, "new", name, status=2).stderr
-    assert list(load_model(path)._behaviors) == list(load_model("flocking")._behaviors)
+    assert path.read_text() == written
     dgsim(tmp_path, "new", name, "--force")
-    assert list(load_model(path)._behaviors) == ["stroll", "listen"]
+    assert "def stroll(" in path.read_text()
 
 
 @pytest.mark.parametrize(

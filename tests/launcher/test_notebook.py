@@ -69,14 +69,13 @@ def test_the_viewer_can_be_framed_only_by_those_who_know_its_path(run):
     viewer.ask(f"{url.path}api/runs", 403, headers={"Host": "rebound.example"})
 
 
-def test_a_temporary_run_lasts_until_later_viewers_close_its_own(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(notebook, "MAX_VIEWERS", 1)
-    notebook._close_all()
+def test_a_temporary_run_lasts_until_later_viewers_close_its_own(run, tmp_path):
     temporary = spiky_run()
     path, url = temporary.path, urlsplit(repr(temporary.view()))
     del temporary
     gc.collect()
     assert Viewer(url.geturl()).json(f"{url.path}api/runs")["runs"][0]["name"] == MARKUP
-    dg.open(shutil.copy(run.path, tmp_path)).view()
+    for later in range(notebook.MAX_VIEWERS):
+        dg.open(shutil.copy(run.path, tmp_path / f"{later}.dgsim")).view()
     gc.collect()
     assert not path.exists()

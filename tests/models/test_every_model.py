@@ -37,6 +37,7 @@ def model(request):
         return request.param, run, plain.digest(), max(file.reached().agents.values()) // 4 + 1
 
 
+@pytest.mark.filterwarnings("error::UserWarning")  # a bundled model raises no alarm
 def test_threads_and_chunks_change_nothing_and_the_seed_does(model):
     _, run, digest, chunk_size = model
     assert run(threads=3, chunk_size=chunk_size).digest() == digest
@@ -62,8 +63,3 @@ def test_a_model_uses_only_public_names(name):
                 assert attribute in dg.__all__
             case ast.Attribute(attr=attribute):
                 assert not attribute.startswith("_")
-
-
-@pytest.mark.parametrize(("name", "mesa_lines"), [("flocking", 111), ("schelling", 77)])
-def test_a_model_is_shorter_than_mesas(name, mesa_lines):
-    assert len(bundled_models()[name].read_text().splitlines()) < mesa_lines

@@ -1,14 +1,13 @@
 """Users' programs depend on every name, argument, flag and route in public.txt. Lines and words may only be added."""
 
 import ast
+import functools
 import inspect
+import re
 import textwrap
 from pathlib import Path
 
-import typer
-
 import dgsim as dg
-from dgsim.cli import _app
 from dgsim_stdb.summary import Summary
 from dgsim_viz.app import create_app
 from dgsim_viz.runs import Runs
@@ -18,6 +17,7 @@ from dgsim_worker.compiler import vocabulary
 from dgsim_worker.networks import Network
 from dgsim_worker.polygons import Polygons
 from dgsim_worker.rasters import Raster
+from launcher.command import dgsim
 
 PROMISED = Path(__file__).with_name("public.txt").read_text().splitlines()
 MADE_BY_DGSIM = (dg.Agent, dg.Context, dg.Seen, dg.Params, dg.World, dg.Run, Exception)
@@ -64,11 +64,18 @@ def python_names():
         yield from members(owner, cls)
 
 
+def help_of(*command):
+    """The first column of each table that --help prints, by the table's title."""
+    tables = re.findall(r"^(\w+):\n((?:  .*\n)+)", dgsim(None, *command, "--help").stdout, re.MULTILINE)
+    return {title: re.findall(r"^  (\S+(?: \S+)*)", rows, re.MULTILINE) for title, rows in tables}
+
+
 def commands():
-    main = typer.main.get_command(_app())
-    for name, command in {"": main, **main.commands}.items():
-        words = [word for each in command.params for word in (*each.opts, *each.secondary_opts)]
-        yield f"dgsim {name}".strip(), [*("_" for w in words if w[0] != "-"), "*", *(w for w in words if w[0] == "-")]
+    main = help_of()
+    for name, tables in {"": main, **{name: help_of(name) for name in main["Commands"]}}.items():
+        flags = [word for row in tables["Options"] if "--help" not in row for word in row.replace(",", "").split()]
+        placed = ["_" for _ in tables.get("Arguments", ())]
+        yield f"dgsim {name}".strip(), [*placed, "*", *(word for word in flags if word[0] == "-")]
     yield "--json", ["*", *Summary.__struct_fields__]
 
 
@@ -77,6 +84,7 @@ def routes():
         yield from ((f"{method} {rule}", []) for method in sorted(rule.methods - {"HEAD", "OPTIONS"}))
 
 
+@functools.cache
 def lines():
     return [f"{name}: {' '.join(words)}".strip(": ") for name, words in (*python_names(), *commands(), *routes())]
 

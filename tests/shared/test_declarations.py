@@ -3,8 +3,6 @@
 import pytest
 
 import dgsim as dg
-from dgsim_shared.describe import describe
-from dgsim_shared.sources import collect_source, load_source
 
 HEAD = """\
 import dgsim as dg
@@ -53,7 +51,6 @@ SEEING = "\ndef rule(me, seen, ctx): pass"
 def test_a_mistake_is_named_with_its_line(tmp_path, mistake, advice):
     (tmp_path / "ants.py").write_text(HEAD + mistake)
     with pytest.raises(dg.InputError) as refusal:
-        model = load_source(collect_source(tmp_path / "ants.py"))
-        describe(model, model._params(), 0)
+        dg.run(tmp_path / "ants.py", intervals=0)
     assert advice in str(refusal.value)
     assert f"ants.py, line {HEAD.count(chr(10)) + 1}\n" in str(refusal.value)

@@ -10,14 +10,26 @@ from dgsim_stdb.store import CommitError
 from stdb.fake_run import FakeRun, faults_in
 
 
-class CountingStore(MemoryStore):
+class WatchedStore(MemoryStore):
     def __init__(self):
         super().__init__()
-        self.reads = []
+        self.reads, self.written, self.lost = [], {}, set()
+
+    def put(self, blobs):
+        self.written |= blobs
+        super().put(blobs)
 
     def get(self, keys):
         self.reads.append(list(keys))
+        if self.lost.intersection(keys):
+            raise BlobError("A blob is missing.")
         return super().get(keys)
+
+    def holds(self, key):
+        try:
+            return bool(self.get([key]))
+        except BlobError:
+            return False
 
 
 def digests(path):
@@ -60,16 +72,17 @@ def test_resuming_drops_what_came_after_the_last_kept(tmp_path):
 
 
 def test_a_sweep_leaves_only_the_head_the_spec_and_the_layers_hot(tmp_path):
-    run = FakeRun(tmp_path / "a.dgsim", keep_every=100).advance(7)
+    run = FakeRun(tmp_path / "a.dgsim", keep_every=100, hot=WatchedStore()).advance(7)
     run.archiver.sweep()
     lasting = {run.file.record().spec, run.spec.layers["dem"].blob}
-    assert set(run.hot._blobs) == {*lasting, run.hot.head().manifest, *run.manifest.blobs()}
+    held = set(filter(run.hot.holds, run.hot.written))
+    assert held == {*lasting, run.hot.head().manifest, *run.manifest.blobs()}
     assert run.hot.versions(0, 99) == [run.hot.head()]
     run.finish()
 
 
 def test_intervals_that_are_not_kept_cost_only_their_logs(tmp_path):
-    run = FakeRun(tmp_path / "a.dgsim", keep_every=100, hot=CountingStore())
+    run = FakeRun(tmp_path / "a.dgsim", keep_every=100, hot=WatchedStore())
     run.archiver.sweep()
     logs = [key for version in run.advance(10).hot.versions(1, 10) for key in version.log]
     run.hot.reads.clear()
@@ -79,7 +92,7 @@ def test_intervals_that_are_not_kept_cost_only_their_logs(tmp_path):
 
 
 def test_what_did_not_change_is_neither_fetched_nor_stored_again(tmp_path):
-    run = FakeRun(tmp_path / "a.dgsim", hot=CountingStore())
+    run = FakeRun(tmp_path / "a.dgsim", hot=WatchedStore())
     run.archiver.sweep()
     run.hot.reads.clear()
     with RunFile.open(run.advance(3).finish()) as file:
@@ -90,19 +103,18 @@ def test_what_did_not_change_is_neither_fetched_nor_stored_again(tmp_path):
 
 def test_a_large_state_is_fetched_in_bounded_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_BYTES", 20_000)
-    run = FakeRun(tmp_path / "a.dgsim", animals=10_000, chunk_size=100, hot=CountingStore())
+    run = FakeRun(tmp_path / "a.dgsim", animals=10_000, chunk_size=100, hot=WatchedStore())
     run.finish()
-    assert max(sum(len(run.hot._blobs[key]) for key in keys) for keys in run.hot.reads if len(keys) > 1) < 26_000
+    assert max(sum(len(run.hot.written[key]) for key in keys) for keys in run.hot.reads if len(keys) > 1) < 26_000
 
 
 def test_a_sweep_that_fails_writes_nothing_and_can_be_repeated(tmp_path):
-    run = FakeRun(tmp_path / "a.dgsim").advance(3)
-    key = run.manifest.chunks["Wolf"][0].columns["lat"]
-    lost = run.hot._blobs.pop(key)
+    run = FakeRun(tmp_path / "a.dgsim", hot=WatchedStore()).advance(3)
+    run.hot.lost.add(run.manifest.chunks["Wolf"][0].columns["lat"])
     with pytest.raises(BlobError):
         run.archiver.sweep()
     assert (run.file.head(), list(run.file.keys())) == (None, [])
-    run.hot.put({key: lost})
+    run.hot.lost.clear()
     assert faults_in(run.finish()) == []
 
 

@@ -79,19 +79,19 @@ class Frame(dict):
         self.types = {drawn["name"]: drawn for drawn in header["types"]}
 
     def positions(self, name):
-        return self["box"][:2] + self._array(name, "position", "<u4", 2) / 2**32 * self["box"][2:]
+        return self["box"][:2] + self.array(name, "position", "<u4", 2) / 2**32 * self["box"][2:]
 
     def earlier_positions(self, name):
         """NaN for the newborn."""
-        steps = self._array(name, "motion", "<i2", 2)
+        steps = self.array(name, "motion", "<i2", 2)
         earlier = self.positions(name) - steps * self.types[name]["motion"]["scale"]
         return np.where(steps[:, :1] == -32768, np.nan, earlier)
 
     def values(self, name, array="color"):
-        levels, about = self._array(name, array, "<u2", 1)[:, 0], self.types[name][array]
+        levels, about = self.array(name, array, "<u2", 1)[:, 0], self.types[name][array]
         return np.where(levels == 65535, np.nan, about["low"] + levels * float(about["scale"]))
 
-    def _array(self, name, array, dtype, width):
+    def array(self, name, array, dtype, width):
         drawn = self.types[name]
         assert drawn[array]["offset"] % 4 == 0
         return np.frombuffer(self.data, dtype, drawn["count"] * width, drawn[array]["offset"]).reshape(-1, width)

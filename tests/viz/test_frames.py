@@ -103,7 +103,7 @@ def test_any_number_gives_the_colour(zoo, field):
 def test_extreme_values_keep_their_order(show):
     values = {"huge": [-1.7e308, 0, 1.7e308, np.inf], "none": [np.nan] * 4, "wide": [-(2**63), 0, 2**62, 2**63 - 1]}
     viewer = show(TORUS, [{"id": np.arange(4), "x": np.ones(4), "y": np.ones(4), **values}])
-    levels = {name: viewer.frame(f"0?color={name}")._array("Dot", "color", "<u2", 1)[:, 0].tolist() for name in values}
+    levels = {name: viewer.frame(f"0?color={name}").array("Dot", "color", "<u2", 1)[:, 0].tolist() for name in values}
     assert levels == {"huge": [0, 32767, 65534, 65535], "none": [65535] * 4, "wide": [0, 32767, 49150, 65534]}
 
 

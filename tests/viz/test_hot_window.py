@@ -1,6 +1,7 @@
 """A run that is going on, moved by hand, so that each race with the archiver is met on purpose."""
 
 import contextlib
+import itertools
 import socket
 
 import numpy as np
@@ -9,10 +10,12 @@ import pytest
 from cluster.harness import eventually
 from dgsim_shared.control import Standing
 from dgsim_stdb.memory import MemoryStore
-from dgsim_viz import cache
 from dgsim_viz.streams import MAX_STREAMS
 from stdb.fake_run import FakeRun
 from viz.client import viewing
+
+HERD_SIZES = itertools.count(101)
+"""Each run has its own, or the viewer would remember its blobs from an earlier test."""
 
 
 class Hooked(MemoryStore):
@@ -42,8 +45,7 @@ class ByHand:
 
 @pytest.fixture
 def live(tmp_path):
-    cache._entry.cache_clear()  # or it would hold this run's blobs from an earlier test
-    run = FakeRun(tmp_path / "zoo.dgsim", keep_every=10, hot=Hooked())
+    run = FakeRun(tmp_path / "zoo.dgsim", keep_every=10, animals=next(HERD_SIZES), hot=Hooked())
     run.archiver.sweep()
     with run.file:
         yield ByHand(run)
@@ -86,6 +88,7 @@ def test_a_frame_that_the_archiver_overtakes_comes_from_the_file_or_gives_way(li
     live.run.advance(chosen)
     live.run.hot.before_get = lambda: live.run.advance(2).archiver.sweep()
     assert viewer.frame("newest")["interval"] == served
+    assert live.run.interval == chosen + 2
 
 
 def test_through_an_outage_the_past_is_shown_and_the_cause_is_told(live, viewer):

@@ -22,8 +22,7 @@ OBEYED = 409
 @pytest.fixture(scope="module")
 def guarded(zoo_file):
     with viewing(zoo_file, token=TOKEN, viz="https://runs.lab.test/") as viewer:
-        viewer._run = "zoo-1"
-        yield viewer
+        yield Viewer(f"http://127.0.0.1:{viewer.port}", run="zoo-1")
 
 
 def test_every_route_needs_the_token(guarded, zoo_file):

@@ -293,4 +293,4 @@ def test_random_points_refuses_what_it_cannot_do():
         with pytest.raises(InputError, match=cause):
             layer.random_points(*arguments)
     with pytest.raises(InputError, match="only in setup"):
-        Raster({"cells": layer.cells, "grid": layer._grid}, EARTH).random_points(1)
+        Raster(read_raster("test", ([[1, 2]], box), None, EARTH), EARTH).random_points(1)
