@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 WEB := services/viz/web
 PAGE := services/viz/dgsim_viz/static/index.html
 
-.PHONY: install demo cluster test lint bench servers node chromium
+.PHONY: install demo cluster test lint bench compare servers node chromium
 
 install: .venv/.installed $(PAGE)
 
@@ -37,6 +37,10 @@ lint: .venv/.installed-dev $(WEB)/node_modules/.installed
 # Rows and flags go in FLAGS: make bench FLAGS="events towns --repeats 3"
 bench: .venv/.installed .peers/.installed servers
 	$(BIN)/python benchmarks/speed.py $(FLAGS)
+
+# Models and flags go in FLAGS: make compare FLAGS="flocking --seed 3 --intervals 20"
+compare: .venv/.installed
+	$(BIN)/python scripts/compare_release.py $(FLAGS)
 
 .peers/.installed: benchmarks/peers/requirements.txt
 	@$(PEERS_PYTHON) -c 'import sys; sys.version_info >= (3, 12) or sys.exit("Mesa needs Python 3.12 or later: make bench PEERS_PYTHON=...")'
