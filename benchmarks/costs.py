@@ -10,7 +10,7 @@ from pathlib import Path
 from rig import Rig, private_cluster
 from trials import NEVER
 
-from dgsim_coordinator.sizing import MOST_TASK_ROWS
+from dgsim_coordinator.task_sizing import MOST_TASK_ROWS
 
 BIRDS = 34_000_000
 """About the fewest whose chunks and tasks are as large as those of a billion."""

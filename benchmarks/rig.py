@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from dgsim.cluster.servers import private_rabbitmq, private_redis
+from dgsim.cluster.private_servers import private_rabbitmq, private_redis
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 

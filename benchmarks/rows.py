@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from trials import Engine, Figures, FlockInC, FlockInSciPy, ImportNumba, Peer, Start, Trial, TwoWorkers
 
-from dgsim_shared.versions import Version
+from dgsim_shared.records.versions import Version
 
 Medians = dict[str, Figures]
 """By the names that a row gives its trials."""

@@ -18,7 +18,7 @@ from pathlib import Path
 from rows import Row, Target, all_rows
 from trials import CORES, HERE, Bench, Figures, Peer, Trial, finished
 
-from dgsim.cli.printing import aligned
+from dgsim.terminal.printing import aligned
 
 Runs = dict[Trial, list[Figures]]
 _PEERS_VERSIONS = """

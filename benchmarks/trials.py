@@ -19,8 +19,8 @@ from typing import Any, NamedTuple, Protocol
 
 from rig import DGSIM, Rig, private_cluster
 
-from dgsim_shared.versions import Version
-from dgsim_stdb.runfile import RunFile
+from dgsim_shared.records.versions import Version
+from dgsim_stdb.runfile.file import RunFile
 
 HERE = Path(__file__).resolve().parent
 CORES = sorted(os.sched_getaffinity(0))[:2]

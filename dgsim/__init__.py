@@ -11,14 +11,14 @@ from dgsim_shared.release import VERSION as __version__
 
 if TYPE_CHECKING:
     from dgsim import behaviors
-    from dgsim.launch import run
-    from dgsim.live import LiveRun, start
-    from dgsim.runs import Run
-    from dgsim.runs import open_run as open
+    from dgsim.api.live_run import LiveRun, start
+    from dgsim.api.run import Run
+    from dgsim.api.run import open_run as open
+    from dgsim.running.launch import run
+    from dgsim.setup.world import World
     from dgsim.sweeps.sweeping import sweep
-    from dgsim.world import World
-    from dgsim_shared.agents import Agent, Ref, Vector, zeros
-    from dgsim_shared.declarations import (
+    from dgsim_shared.modeling.agents import Agent, Ref, Vector, zeros
+    from dgsim_shared.modeling.declarations import (
         Adjacent,
         All,
         Count,
@@ -37,10 +37,10 @@ if TYPE_CHECKING:
         Sum,
         Via,
     )
-    from dgsim_shared.interface import Context, Seen
-    from dgsim_shared.model import Model
-    from dgsim_shared.params import Param, Params
-    from dgsim_shared.spec import NOBODY
+    from dgsim_shared.modeling.editor_types import Context, Seen
+    from dgsim_shared.modeling.model import Model
+    from dgsim_shared.modeling.params import Param, Params
+    from dgsim_shared.records.spec import NOBODY
 
 __all__ = [
     "NOBODY", "Adjacent", "Agent", "All", "Context", "Count", "Earth", "Error", "Grid", "InputError", "LiveRun",
@@ -50,16 +50,16 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "dgsim.launch": ("run",),
-    "dgsim.live": ("LiveRun", "start"),
-    "dgsim.runs": ("Run", "open"),
+    "dgsim.running.launch": ("run",),
+    "dgsim.api.live_run": ("LiveRun", "start"),
+    "dgsim.api.run": ("Run", "open"),
     "dgsim.sweeps.sweeping": ("sweep",),
-    "dgsim.world": ("World",),
-    "dgsim_shared.agents": ("Agent", "Ref", "Vector", "zeros"),
-    "dgsim_shared.interface": ("Context", "Seen"),
-    "dgsim_shared.model": ("Model",),
-    "dgsim_shared.params": ("Param", "Params"),
-    "dgsim_shared.spec": ("NOBODY",),
+    "dgsim.setup.world": ("World",),
+    "dgsim_shared.modeling.agents": ("Agent", "Ref", "Vector", "zeros"),
+    "dgsim_shared.modeling.editor_types": ("Context", "Seen"),
+    "dgsim_shared.modeling.model": ("Model",),
+    "dgsim_shared.modeling.params": ("Param", "Params"),
+    "dgsim_shared.records.spec": ("NOBODY",),
 }
 
 
@@ -76,6 +76,6 @@ if not TYPE_CHECKING:
             raise AttributeError(f"dgsim has no {name!r}. {suggest(name, __all__)}")
         if name == "behaviors":
             return importlib.import_module("dgsim.behaviors")
-        home = next((home for home, names in _HOMES.items() if name in names), "dgsim_shared.declarations")
+        home = next((home for home, names in _HOMES.items() if name in names), "dgsim_shared.modeling.declarations")
         globals()[name] = getattr(importlib.import_module(home), {"open": "open_run"}.get(name, name))
         return globals()[name]

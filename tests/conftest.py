@@ -8,7 +8,7 @@ import pytest
 
 from cluster.harness import Cluster
 from cluster.redis_cluster import private_redis_cluster
-from dgsim.cluster import servers
+from dgsim.cluster import private_servers
 from surroundings import lacking_program
 
 FAULTS = ("test_faults", "test_outages")
@@ -46,7 +46,7 @@ def _serve(private_server):
     with ExitStack() as stack:
         try:
             server = stack.enter_context(private_server())
-        except servers.MissingProgramError as error:
+        except private_servers.MissingProgramError as error:
             lacking_program(str(error))
         server.wait()
         yield server
@@ -62,7 +62,7 @@ def redis_server(request):
     if request.config.getoption("redis_cluster"):
         yield request.getfixturevalue("redis_cluster")
     else:
-        yield from _serve(servers.private_redis)
+        yield from _serve(private_servers.private_redis)
 
 
 @pytest.fixture(scope="session")
@@ -72,7 +72,7 @@ def redis_url(redis_server):
 
 @pytest.fixture(scope="session")
 def broker_server():
-    yield from _serve(servers.private_rabbitmq)
+    yield from _serve(private_servers.private_rabbitmq)
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,8 @@
 
 from typing import TypeVar
 
-from dgsim_shared.agents import Agent
-from dgsim_shared.interface import Context, Seen
+from dgsim_shared.modeling.agents import Agent
+from dgsim_shared.modeling.editor_types import Context, Seen
 
 A = TypeVar("A", bound=Agent)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from dgsim_shared.interface import Context
+from dgsim_shared.modeling.editor_types import Context
 
 
 def mutate(ctx: Context, trait: float, spread: float, low: float = -math.inf, high: float = math.inf) -> float:

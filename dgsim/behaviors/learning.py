@@ -1,7 +1,7 @@
 """Q-learning. `q` holds the value of each action: it is a `dg.Vector` of mine, or the slice of one for a state."""
 
-from dgsim_shared.agents import Vector
-from dgsim_shared.interface import Context
+from dgsim_shared.modeling.agents import Vector
+from dgsim_shared.modeling.editor_types import Context
 
 
 def q_choose(ctx: Context, q: Vector, explore: float) -> int:

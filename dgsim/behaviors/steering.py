@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from dgsim_shared.agents import Agent
-from dgsim_shared.interface import Context, Seen
+from dgsim_shared.modeling.agents import Agent
+from dgsim_shared.modeling.editor_types import Context, Seen
 
 Step = tuple[float, float]
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from dgsim_shared.interface import Context, Seen
+from dgsim_shared.modeling.editor_types import Context, Seen
 
 Velocity = tuple[float, float]
 

@@ -8,8 +8,17 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from dgsim.cli import catalog, cluster, reading, running, status, steering, sweeping, viewing
-from dgsim.cli.printing import note, show
+from dgsim.cli import (
+    info_verify_export,
+    models_and_new,
+    pause_play_set,
+    run_resume_fork,
+    status,
+    sweeping,
+    up_and_services,
+)
+from dgsim.cli import replay as viewing
+from dgsim.terminal.printing import note, show
 from dgsim_shared.errors import Error
 from dgsim_shared.release import VERSION
 
@@ -40,13 +49,13 @@ def _app() -> typer.Typer:
     )
     app.callback()(_options)
     for command in (
-        *(running.run, running.resume, running.fork, sweeping.sweep),
-        *(viewing.replay, reading.info, reading.verify, reading.export),
-        *(catalog.models, catalog.new, status.status),
+        *(run_resume_fork.run, run_resume_fork.resume, run_resume_fork.fork, sweeping.sweep),
+        *(viewing.replay, info_verify_export.info, info_verify_export.verify, info_verify_export.export),
+        *(models_and_new.models, models_and_new.new, status.status),
     ):
         app.command()(command)
-    cluster.register(app)
-    steering.register(app)
+    up_and_services.register(app)
+    pause_play_set.register(app)
     return app
 
 

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from dgsim.cli.printing import note
+from dgsim.terminal.printing import note
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _ECHO_S = 0.1

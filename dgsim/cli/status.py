@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dgsim.cli.flags import Json
-from dgsim.cli.printing import aligned, show
+from dgsim.terminal.printing import aligned, show
 
 if TYPE_CHECKING:
     from dgsim.cluster.status import Run, Status
@@ -24,7 +24,7 @@ def status(
     from rich.console import Console
 
     from dgsim.cluster.status import take_status
-    from dgsim_shared.settings import load_settings
+    from dgsim_shared.cluster.settings import load_settings
 
     settings = load_settings()
     while True:

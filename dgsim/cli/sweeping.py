@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from dgsim.cli.flags import Cluster, Compile, ModelArgument, Threads, values_of
-from dgsim.cli.printing import counted, note, show
+from dgsim.terminal.printing import counted, note, show
 from dgsim_shared.errors import InputError, RunError
 
 
@@ -48,12 +48,12 @@ def sweep(
 
     If the sweep is interrupted, the same command goes on with it.
     """
-    from dgsim.cli.bar import Bar
     from dgsim.cli.interrupts import Interrupts
-    from dgsim.launch import Execution
+    from dgsim.running.launch import Execution
     from dgsim.sweeps.design import Design
     from dgsim.sweeps.plan import Plan
     from dgsim.sweeps.sweeping import failures, swept
+    from dgsim.terminal.progress_bar import Bar
 
     class Attendant(Bar):
         def wants_stop(self) -> bool:

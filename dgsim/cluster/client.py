@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from dgsim.cluster.session import Session
-from dgsim.progress import Watcher
-from dgsim_shared import control
-from dgsim_shared.broker import Broker
+from dgsim.watcher import Watcher
+from dgsim_shared.cluster import messages
+from dgsim_shared.cluster.broker import Broker
+from dgsim_shared.cluster.settings import Settings, load_settings
+from dgsim_shared.cluster.signing import sign, verified
 from dgsim_shared.errors import InputError, RunError, error_for
-from dgsim_shared.settings import Settings, load_settings
-from dgsim_shared.signing import sign, verified
-from dgsim_shared.sources import require_source
-from dgsim_shared.versions import Options, RunRecord
-from dgsim_stdb.outputs import check_output
-from dgsim_stdb.redis_store import check_store
-from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.transfer import PIECE_BYTES, Draft, lineage, snapshot
+from dgsim_shared.modeling.model_source import require_source
+from dgsim_shared.records.versions import Options, RunRecord
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.safe_writing import check_output
+from dgsim_stdb.service.file_transfer import PIECE_BYTES, Draft, lineage, snapshot
+from dgsim_stdb.stores.redis_store import check_store
 
 POLL_S = 0.05
 STEERING_PATIENCE_S = 30.0
@@ -41,7 +41,7 @@ def run_on_cluster(path: Path, options: Options, pace: float | None, paused: boo
         record, interval = file.record(), file.reached().interval
         signature = sign(require_source(file.spec(), "run on a cluster"), settings.secret)
         held = interval, (journaled := file.journal_length()), lineage(file, interval, journaled)
-        submit = control.Submit(*held, options, signature, record.seconds, pace, paused)
+        submit = messages.Submit(*held, options, signature, record.seconds, pace, paused)
     check_output(path, force=True)
     with _connected(settings) as broker, _with_way_back(path):
         session = Session(broker, record.id, watcher)
@@ -60,18 +60,18 @@ def run_on_cluster(path: Path, options: Options, pace: float | None, paused: boo
 
 
 @contextmanager
-def asking(run_id: str, patience_s: float = STEERING_PATIENCE_S) -> Iterator[Callable[[control.Question], Any]]:
+def asking(run_id: str, patience_s: float = STEERING_PATIENCE_S) -> Iterator[Callable[[messages.Question], Any]]:
     """A way to put questions about a run to the stdb service."""
     with Broker(load_settings().broker) as broker:
-        if not broker.load(control.STDB).listeners:
-            raise RunError(control.NO_STDB)
+        if not broker.load(messages.STDB).listeners:
+            raise RunError(messages.NO_STDB)
         yield Session(broker, run_id, Watcher(), patience_s).ask
 
 
 def discard(run_id: str) -> None:
     """Have the cluster end a run and delete its copy."""
     with Broker(load_settings().broker) as broker:
-        Session(broker, run_id, Watcher(), STEERING_PATIENCE_S).ask(control.Discard())
+        Session(broker, run_id, Watcher(), STEERING_PATIENCE_S).ask(messages.Discard())
 
 
 def fetch(run_id: str, path: Path) -> None:
@@ -89,7 +89,7 @@ def fetch(run_id: str, path: Path) -> None:
 def _connected(settings: Settings) -> Iterator[Broker]:
     with Broker(settings.broker) as broker:
         check_store(settings.store)
-        services = {control.NO_STDB: control.STDB, control.NO_COORDINATOR: control.COORDINATOR}
+        services = {messages.NO_STDB: messages.STDB, messages.NO_COORDINATOR: messages.COORDINATOR}
         if missing := [advice for advice, queue in services.items() if not broker.load(queue).listeners]:
             raise RunError("\n".join(missing))
         yield broker
@@ -104,17 +104,17 @@ def _with_way_back(path: Path) -> Iterator[None]:
         raise RunError(f"{error}\nEvery kept interval is safe. To go on: {command}") from None
 
 
-def _submit(session: Session, path: Path, submit: control.Submit) -> control.Standing:
-    while isinstance(answer := session.ask(submit), control.Missing):
+def _submit(session: Session, path: Path, submit: messages.Submit) -> messages.Standing:
+    while isinstance(answer := session.ask(submit), messages.Missing):
         session.phase("uploading")
         with snapshot(path) as stream:
             while data := stream.read(PIECE_BYTES):
-                if isinstance(session.ask(control.Upload(stream.tell() - len(data), data)), control.Missing):
+                if isinstance(session.ask(messages.Upload(stream.tell() - len(data), data)), messages.Missing):
                     break
     return answer
 
 
-def _follow(session: Session, standing: control.Standing, watcher: Watcher) -> control.Standing:
+def _follow(session: Session, standing: messages.Standing, watcher: Watcher) -> messages.Standing:
     shown = None
     while True:
         activity = "running" if standing.steering.hold_at is None else "paused"
@@ -124,14 +124,14 @@ def _follow(session: Session, standing: control.Standing, watcher: Watcher) -> c
         if standing.status != "running":
             return standing
         time.sleep(POLL_S)
-        standing = session.ask(control.Inquire(watcher.wants_stop()))
+        standing = session.ask(messages.Inquire(watcher.wants_stop()))
 
 
 @contextmanager
 def _downloaded(session: Session, path: Path) -> Iterator[Draft]:
     while True:
         with closing(Draft(path)) as draft:
-            while isinstance(piece := session.ask(control.Download(draft.size)), control.Piece):
+            while isinstance(piece := session.ask(messages.Download(draft.size)), messages.Piece):
                 if not piece.data:
                     yield draft
                     return

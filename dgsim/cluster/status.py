@@ -5,13 +5,13 @@ from collections import Counter
 
 from msgspec import Struct
 
-from dgsim_shared.broker import Broker
-from dgsim_shared.control import COORDINATOR, STDB, TASKS, pulse_queue
+from dgsim_shared.cluster.broker import Broker
+from dgsim_shared.cluster.heartbeats import PULSE_S, CoordinatorPulse, Effort, Pulse, StdbPulse, VizPulse, WorkerPulse
+from dgsim_shared.cluster.messages import COORDINATOR, STDB, TASKS, pulse_queue
+from dgsim_shared.cluster.settings import Settings
 from dgsim_shared.errors import RunError
-from dgsim_shared.ids import new_id
-from dgsim_shared.pulses import PULSE_S, CoordinatorPulse, Effort, Pulse, StdbPulse, VizPulse, WorkerPulse
-from dgsim_shared.settings import Settings
-from dgsim_stdb.redis_store import memory_of
+from dgsim_shared.records.ids import new_id
+from dgsim_stdb.stores.redis_store import memory_of
 
 PATIENCE_S = 6 * PULSE_S
 

@@ -12,12 +12,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Event
 
-from dgsim.cluster.children import Child, end
-from dgsim.cluster.servers import START_TIMEOUT_S, private_rabbitmq, private_redis
-from dgsim_shared.broker import Broker
-from dgsim_shared.control import COORDINATOR, STDB, TASKS
+from dgsim.cluster.child_processes import Child, end
+from dgsim.cluster.private_servers import START_TIMEOUT_S, private_rabbitmq, private_redis
+from dgsim_shared.cluster.broker import Broker
+from dgsim_shared.cluster.messages import COORDINATOR, STDB, TASKS
+from dgsim_shared.cluster.settings import Settings
 from dgsim_shared.errors import InputError, RunError
-from dgsim_shared.settings import Settings
 from dgsim_viz.server import LOOPBACK, listen, url_of
 
 ENV_HEADER = "# Written by `dgsim up`, which removes it when it stops.\n"

@@ -9,18 +9,18 @@ from threading import Event
 from dgsim.cluster.client import asking
 from dgsim.cluster.session import PATIENCE_S
 from dgsim.cluster.status import Status, take_status
-from dgsim.steerer import PAGE_PATIENCE_S, intervene
-from dgsim_shared import control
-from dgsim_shared.broker import Broker
+from dgsim.steering.requests import PAGE_PATIENCE_S, intervene
+from dgsim_shared.cluster import messages
+from dgsim_shared.cluster.broker import Broker
+from dgsim_shared.cluster.heartbeats import VizPulse
+from dgsim_shared.cluster.monitoring import Monitor
+from dgsim_shared.cluster.settings import Settings, load_settings, load_viewer_settings
 from dgsim_shared.errors import InputError, RunError
-from dgsim_shared.ids import new_id
-from dgsim_shared.interventions import Action, Intervention
-from dgsim_shared.monitor import Monitor
-from dgsim_shared.pulses import VizPulse
-from dgsim_shared.settings import Settings, load_settings, load_viewer_settings
-from dgsim_shared.steering import Command
-from dgsim_shared.versions import RunRecord
-from dgsim_stdb.redis_store import RedisStore, check_store
+from dgsim_shared.records.ids import new_id
+from dgsim_shared.records.interventions import Action, Intervention
+from dgsim_shared.records.steering import Command
+from dgsim_shared.records.versions import RunRecord
+from dgsim_stdb.stores.redis_store import RedisStore, check_store
 from dgsim_viz.runs import Runs
 from dgsim_viz.server import listen, serving
 
@@ -51,12 +51,12 @@ class _Cluster:
     def hot(self, record: RunRecord) -> RedisStore:
         return RedisStore(self._settings.store, record.id, record.generation)
 
-    def standing(self, record: RunRecord) -> control.Standing | None:
+    def standing(self, record: RunRecord) -> messages.Standing | None:
         return self.hot(record).standing()
 
     def steer(self, record: RunRecord, command: Command) -> None:
         with _as_outage(), asking(record.id) as ask:
-            ask(control.Steer(command))
+            ask(messages.Steer(command))
 
     def intervene(self, record: RunRecord, action: Action) -> Intervention:
         with _as_outage(), asking(record.id) as ask:
@@ -64,7 +64,7 @@ class _Cluster:
 
     def fork(self, path: Path, at: int) -> Path:
         with _as_outage(), asking(path.stem, PATIENCE_S) as ask:
-            ask(control.Fork(at, child := new_id()))
+            ask(messages.Fork(at, child := new_id()))
         return path.with_stem(child)
 
     def status(self) -> Status:

@@ -3,13 +3,13 @@
 import ast
 from pathlib import Path
 
-from dgsim.review import habits, repeatability
+from dgsim.review import mesa_habits, repeatability
 from dgsim.review.findings import Finding, report
 from dgsim.review.syntax import Syntax
-from dgsim_shared.model import Model
-from dgsim_shared.references import reached
-from dgsim_shared.roster import agent_classes
-from dgsim_shared.spec import Event, Source, Spec
+from dgsim_shared.modeling.bytecode_references import reached
+from dgsim_shared.modeling.model import Model
+from dgsim_shared.modeling.used_agent_types import agent_classes
+from dgsim_shared.records.spec import Event, Source, Spec
 
 
 def review_code(model: Model, spec: Spec, compiled: bool) -> None:
@@ -21,10 +21,10 @@ def review_code(model: Model, spec: Spec, compiled: bool) -> None:
         title = f"{'Handler' if isinstance(rule, Event) else 'Behaviour'} {rule.name}"
         is_compiled = compiled and rule.compiled
         for syntax in map(Syntax, reached(function)):
-            found = [*repeatability.in_rule(syntax), *habits.in_names(syntax, is_compiled)]
+            found = [*repeatability.in_rule(syntax), *mesa_habits.in_names(syntax, is_compiled)]
             if syntax.function is function:
-                found += habits.Agents(syntax, rule, spec, classes).findings()
-                found += () if function in helpers else habits.in_result(syntax)
+                found += mesa_habits.Agents(syntax, rule, spec, classes).findings()
+                found += () if function in helpers else mesa_habits.in_result(syntax)
             report(title, syntax.function.__code__.co_filename, found, is_compiled)
     for syntax in map(Syntax, reached(model._setup) if model._setup else ()):
         report("Setup", syntax.function.__code__.co_filename, repeatability.in_setup(syntax))

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dgsim_shared.errors import suggest
-from dgsim_shared.icons import SHAPES
-from dgsim_shared.model import Model
-from dgsim_shared.spec import Field, Spec
+from dgsim_shared.modeling.icons import SHAPES
+from dgsim_shared.modeling.model import Model
+from dgsim_shared.records.spec import Field, Spec
 
 
 def review_display(model: Model, spec: Spec) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.places import Place
+from dgsim_shared.modeling.error_lines import Place
 
 
 class Finding(NamedTuple):

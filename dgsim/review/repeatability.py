@@ -15,7 +15,7 @@ import numpy as np
 
 from dgsim.review.findings import Finding
 from dgsim.review.syntax import Syntax, root_of
-from dgsim_shared.references import references
+from dgsim_shared.modeling.bytecode_references import references
 
 _GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 _SEEDABLE = (random.Random, np.random.RandomState, np.random.default_rng)

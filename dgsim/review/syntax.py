@@ -8,7 +8,7 @@ import sys
 from types import FunctionType, ModuleType
 from typing import Any
 
-from dgsim_shared.references import code_in, references
+from dgsim_shared.modeling.bytecode_references import code_in, references
 
 UNKNOWN = object()
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from dgsim_shared.errors import InputError, suggest
-from dgsim_shared.params import Params
-from dgsim_shared.quantities import whole
+from dgsim_shared.modeling.params import Params
+from dgsim_shared.number_checks import whole
 
 MAX_RUNS = 100_000
 MAX_SEED = 2**62

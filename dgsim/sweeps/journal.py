@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from dgsim_shared.errors import InputError, RunError
-from dgsim_stdb.database import delete_database
-from dgsim_stdb.transfer import DRAFTS
+from dgsim_stdb.runfile.sqlite import delete_database
+from dgsim_stdb.service.file_transfer import DRAFTS
 
 
 class Outcome(msgspec.Struct, frozen=True):

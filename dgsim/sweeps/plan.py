@@ -10,18 +10,18 @@ from typing import Any
 
 import xxhash
 
-from dgsim.launch import AnyModel, Execution
-from dgsim.library import load_model
-from dgsim.scenario import read_scenario
+from dgsim.running.launch import AnyModel, Execution
+from dgsim.setup.model_lookup import load_model
+from dgsim.setup.scenario_file import read_scenario
 from dgsim.sweeps.design import Design, points_of
-from dgsim_shared.describe import describe
 from dgsim_shared.errors import InputError
-from dgsim_shared.model import Model
-from dgsim_shared.params import Params, check_params
-from dgsim_shared.sources import load_source, require_source, source_of
-from dgsim_shared.versions import Options
-from dgsim_worker.compiler.cloning import code_key
+from dgsim_shared.modeling.model import Model
+from dgsim_shared.modeling.model_source import load_source, require_source, source_of
+from dgsim_shared.modeling.params import Params, check_params
+from dgsim_shared.modeling.spec_building import describe
+from dgsim_shared.records.versions import Options
 from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.rules.compiler.cloning import code_key
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
 
-from dgsim.cli.bar import Bar
-from dgsim.launch import MAX_THREADS, AnyModel, Execution
-from dgsim.progress import Watcher
+from dgsim.running.launch import MAX_THREADS, AnyModel, Execution
 from dgsim.sweeps.design import Design
 from dgsim.sweeps.journal import Journal
+from dgsim.sweeps.parallel_runs import discard_run, run_trials
 from dgsim.sweeps.plan import Plan
 from dgsim.sweeps.table import check_table_file, table_parts, write_table
-from dgsim.sweeps.trials import discard_run, run_trials
+from dgsim.terminal.progress_bar import Bar
+from dgsim.watcher import Watcher
 from dgsim_shared.errors import InputError
-from dgsim_shared.quantities import whole
-from dgsim_shared.sources import loading
+from dgsim_shared.modeling.model_source import loading
+from dgsim_shared.number_checks import whole
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,9 +9,9 @@ import pyarrow as pa
 from dgsim.sweeps.journal import Journal
 from dgsim.sweeps.plan import Plan
 from dgsim_shared.errors import InputError
-from dgsim_stdb.outputs import check_output, new_file
-from dgsim_stdb.queries import free_name
-from dgsim_stdb.table_files import write_csv, write_parquet
+from dgsim_stdb.export.table_formats import write_csv, write_parquet
+from dgsim_stdb.reading.queries import free_name
+from dgsim_stdb.runfile.safe_writing import check_output, new_file
 
 _WRITERS = {".csv": write_csv, ".parquet": write_parquet}
 _CASTS = {pa.string(): str, pa.float64(): float}

@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 from pyproj import Proj
 
 from browser.gltf import dart
-from dgsim_shared.icons import embedded
-from dgsim_shared.spec import Space
-from dgsim_stdb.geodata.rasters import read_raster
+from dgsim_shared.modeling.icons import embedded
+from dgsim_shared.records.spec import Space
+from dgsim_stdb.geodata.raster_files import read_raster
 
 EARTH = Space("earth")
 MAGENTA, FALSE, TRUE, LOGGED, RASTER_HIGH = "#ff00ff", "#56b4f5", "#ff9d4d", "#ffdf80", "#d6cf9f"

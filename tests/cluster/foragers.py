@@ -4,7 +4,7 @@ import subprocess
 
 import dgsim as dg
 from cluster.harness import DGSIM, eventually
-from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.runfile.file import RunFile
 
 INTERVALS = 8
 HELD_AT = 3

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 
 import redis
 
-from dgsim.cluster.children import end
+from dgsim.cluster.child_processes import end
 from dgsim.cluster.status import take_status
-from dgsim_shared.broker import Broker, BrokerError
-from dgsim_shared.control import COORDINATOR, STDB, TASKS
-from dgsim_shared.settings import Settings
+from dgsim_shared.cluster.broker import Broker, BrokerError
+from dgsim_shared.cluster.messages import COORDINATOR, STDB, TASKS
+from dgsim_shared.cluster.settings import Settings
 
 DGSIM = [sys.executable, "-P", "-m", "dgsim"]
 QUEUES = {"stdb": STDB, "coordinator": COORDINATOR, "worker": TASKS}

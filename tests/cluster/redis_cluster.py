@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import redis
 
-from dgsim.cluster.servers import Server, free_ports, private_redis
+from dgsim.cluster.private_servers import Server, free_ports, private_redis
 from dgsim_shared.errors import RunError
 
 SLOT_EDGES = (0, 5461, 10923, 16384)

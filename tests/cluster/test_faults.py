@@ -10,9 +10,9 @@ import pytest
 import dgsim as dg
 from cluster.foragers import HELD_AT, Foragers, assert_ends_well, assert_same
 from cluster.harness import eventually
-from dgsim_shared.control import TASKS
+from dgsim_shared.cluster.messages import TASKS
 from dgsim_shared.errors import RunError
-from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.runfile.file import RunFile
 
 
 def sets(cluster):

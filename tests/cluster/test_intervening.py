@@ -5,11 +5,11 @@ import pytest
 import dgsim as dg
 from cluster.harness import eventually
 from dgsim.cluster.client import asking
-from dgsim.steerer import hold
-from dgsim_shared import control
-from dgsim_shared.interventions import Proposal, Remove
-from dgsim_shared.steering import Pause, Play
-from dgsim_stdb.runfile import RunFile
+from dgsim.steering.requests import hold
+from dgsim_shared.cluster import messages
+from dgsim_shared.records.interventions import Proposal, Remove
+from dgsim_shared.records.steering import Pause, Play
+from dgsim_stdb.runfile.file import RunFile
 from engine import hive
 from launcher.command import dgsim
 
@@ -58,10 +58,10 @@ def test_a_refusal_comes_back_and_the_state_can_be_read_on_the_way(live, tmp_pat
 
 
 def test_a_proposal_that_is_repeated_across_a_restart_happens_once(cluster, live):
-    question = control.Propose(Proposal("a" * 16, Remove((0,))))
+    question = messages.Propose(Proposal("a" * 16, Remove((0,))))
     for _ in range(2):
         with asking(run_id(live)) as ask:
-            verdict = eventually(lambda: not isinstance(answer := ask(question), control.Standing) and answer)
+            verdict = eventually(lambda: not isinstance(answer := ask(question), messages.Standing) and answer)
         assert verdict.interval == 0
         cluster.scale(stdb=0)
         cluster.scale(stdb=1)
@@ -74,9 +74,9 @@ def test_a_fork_of_an_interval_that_was_not_kept_is_computed_by_the_workers(clus
     assert live.wait().fork(9, {"gain": 2}, cluster=True).digest() == here.fork(9, {"gain": 2}).digest()
     with asking(run_id(live)) as ask:
         for _ in range(2):
-            ask(control.Fork(7, child := "b" * 16))
+            ask(messages.Fork(7, child := "b" * 16))
     with asking(child) as ask:
         assert hold(ask, Pause()).interval == 7
-        ask(control.Steer(Play()))
-        eventually(lambda: ask(control.Inquire()).status == "done")
+        ask(messages.Steer(Play()))
+        eventually(lambda: ask(messages.Inquire()).status == "done")
     assert dg.open(cluster.runs / f"{child}.dgsim").digest() == here.digest()

@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import dgsim as dg
 from cluster.foragers import HELD_AT, INTERVALS, assert_ends_well
 from cluster.harness import eventually, kill, start_again
-from dgsim.cluster.servers import free_ports
+from dgsim.cluster.private_servers import free_ports
 from launcher.command import dgsim
 
 

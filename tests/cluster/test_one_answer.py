@@ -9,10 +9,10 @@ import dgsim as dg
 from cluster.foragers import INTERVALS, assert_same
 from cluster.harness import eventually
 from dgsim.cluster import client
-from dgsim.launch import Execution, resume_run
-from dgsim.progress import Watcher
+from dgsim.running.launch import Execution, resume_run
+from dgsim.watcher import Watcher
 from dgsim_shared.errors import InputError
-from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.runfile.file import RunFile
 
 
 def resume(path, until=None, cluster=True):

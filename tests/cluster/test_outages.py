@@ -12,10 +12,10 @@ from pika.adapters.thread_safe_connection import Connection
 from cluster.cable import Cable
 from cluster.foragers import HELD_AT, assert_ends_well
 from cluster.harness import QUEUES, eventually, kill, start_again
-from dgsim_shared import control
-from dgsim_shared.steering import Steering
-from dgsim_shared.tasks import Failure
-from dgsim_stdb.runfile import RunFile
+from dgsim_shared.cluster import messages as control
+from dgsim_shared.records.steering import Steering
+from dgsim_shared.records.tasks import Failure
+from dgsim_stdb.runfile.file import RunFile
 
 
 @pytest.fixture

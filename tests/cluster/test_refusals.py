@@ -6,12 +6,12 @@ from cluster.foragers import HELD_AT, assert_ends_well
 from cluster.harness import closed_port, eventually
 from dgsim.cluster import client
 from dgsim.cluster.session import Session
-from dgsim.progress import Watcher
-from dgsim_shared import control
-from dgsim_shared.broker import Broker
+from dgsim.watcher import Watcher
+from dgsim_shared.cluster import messages
+from dgsim_shared.cluster.broker import Broker
+from dgsim_shared.cluster.signing import sign
 from dgsim_shared.errors import InputError, RunError
-from dgsim_shared.signing import sign
-from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.runfile.file import RunFile
 
 RUN_ID = "0123456789abcdef"
 
@@ -95,13 +95,13 @@ def test_fetch_refuses_bad_ids_unknown_runs_and_existing_files(cluster, tmp_path
 def test_an_upload_that_is_no_run_file_is_rejected_and_removed(cluster, foragers):
     foragers.run(intervals=0, cluster=False)
     with RunFile.open(foragers.out) as file:
-        submit = control.Submit(0, 0, "", file.record().options, None, {})
+        submit = messages.Submit(0, 0, "", file.record().options, None, {})
     with Broker(cluster.settings["DGSIM_BROKER"]) as broker:
         session = Session(broker, RUN_ID, Watcher())
-        session.ask(control.Upload(0, b"a shopping list" * 100))
+        session.ask(messages.Upload(0, b"a shopping list" * 100))
         with pytest.raises(InputError, match="not a run file"):
             session.ask(submit)
-        assert session.ask(control.Upload(7, b"out of turn")) == control.Missing()
+        assert session.ask(messages.Upload(7, b"out of turn")) == messages.Missing()
     assert not list(cluster.runs.glob(".dgsim-*")) + list(cluster.runs.glob(f"{RUN_ID}*"))
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from cluster.foragers import assert_same
 from cluster.harness import eventually
-from dgsim.cluster import servers
+from dgsim.cluster import private_servers
 
 pytestmark = [
     pytest.mark.usefixtures("broker_url", "redis_url"),  # for their skip, where the programs are missing
@@ -138,5 +138,8 @@ def test_someone_elses_env_file_is_left_alone(up, foragers):
 
 def test_a_missing_program_comes_with_the_way_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(servers.MissingProgramError, match="apt-get install redis-server"), servers.private_redis():
+    with (
+        pytest.raises(private_servers.MissingProgramError, match="apt-get install redis-server"),
+        private_servers.private_redis(),
+    ):
         pass

@@ -10,19 +10,19 @@ import msgspec
 from msgspec.structs import replace
 
 from dgsim_coordinator.coordination import Coordination
-from dgsim_shared.broker import Load
-from dgsim_shared.control import TASKS, Begin, Ended, Progress, Saved, Unknown
-from dgsim_shared.interventions import Proposal, Remove, Spawn
-from dgsim_shared.pulses import PULSE_S, WorkerPulse
-from dgsim_shared.steering import Play, Steering
-from dgsim_shared.tasks import Crash, Loss, Result, task_id
-from dgsim_shared.versions import Manifest
-from dgsim_stdb.blobs import BlobError, decode_record
-from dgsim_stdb.chunks import read_columns
-from dgsim_stdb.desk import Desk
-from dgsim_stdb.digest import digest_of, hash_sum
-from dgsim_stdb.memory import MemoryStore
-from dgsim_worker.worker import Worker
+from dgsim_shared.cluster.broker import Load
+from dgsim_shared.cluster.heartbeats import PULSE_S, WorkerPulse
+from dgsim_shared.cluster.messages import TASKS, Begin, Ended, Progress, Saved, Unknown
+from dgsim_shared.records.interventions import Proposal, Remove, Spawn
+from dgsim_shared.records.steering import Play, Steering
+from dgsim_shared.records.tasks import Crash, Loss, Result, task_id
+from dgsim_shared.records.versions import Manifest
+from dgsim_stdb.runfile.proposals import Desk
+from dgsim_stdb.state.blobs import BlobError, decode_record
+from dgsim_stdb.state.chunks import read_columns
+from dgsim_stdb.state.digest import digest_of, hash_sum
+from dgsim_stdb.stores.memory_store import MemoryStore
+from dgsim_worker.steps.worker import Worker
 
 TIME_LIMIT_S = 5000
 MOST_CRASHES = 5
@@ -76,7 +76,7 @@ class _Spy:
 
 
 class _Archive:
-    """Stands in for the stdb service and one run's file, by the protocol of `dgsim_shared.control`.
+    """Stands in for the stdb service and one run's file, by the protocol of `dgsim_shared.cluster.messages`.
 
     It also plays a person, who holds the run at `HELD_AT` until each of `PROPOSALS` has a verdict.
     """

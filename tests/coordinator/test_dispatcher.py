@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 
 from dgsim_coordinator.dispatcher import PATIENCE_S, SILENT_S, Dispatcher
-from dgsim_shared.pulses import WorkerPulse
-from dgsim_shared.tasks import Arbitrate, Result, Task, task_id
+from dgsim_shared.cluster.heartbeats import WorkerPulse
+from dgsim_shared.records.tasks import Arbitrate, Result, Task, task_id
 
 
 def task(run, number):

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 import dgsim as dg
 from cluster.foragers import Foragers
 from coordinator.simulation import HELD_AT, Memo, World
-from dgsim_shared import tasks
-from dgsim_shared.sources import load_source
-from dgsim_stdb.runfile import RunFile
-from dgsim_worker.loaded import LoadedModel
+from dgsim_shared.modeling.model_source import load_source
+from dgsim_shared.records import tasks
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_worker.rules.loaded_model import LoadedModel
 
 INTERVALS = 3
 

@@ -3,9 +3,9 @@
 import pytest
 
 from dgsim_coordinator.machine import Alarm, Commit, Finish, Rest, RunMachine
-from dgsim_shared.spec import Space, Spec
-from dgsim_shared.steering import Steering
-from dgsim_shared.versions import Manifest, Options, RunRecord, Version
+from dgsim_shared.records.spec import Space, Spec
+from dgsim_shared.records.steering import Steering
+from dgsim_shared.records.versions import Manifest, Options, RunRecord, Version
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
-from dgsim_coordinator.clocks import Stopwatch
-from dgsim_shared.tasks import Result
+from dgsim_coordinator.time_accounting import Stopwatch
+from dgsim_shared.records.tasks import Result
 
 
 def test_compiling_side_by_side_counts_once_and_waiting_for_workers_not_at_all():

@@ -7,8 +7,8 @@ import subprocess
 from cluster.harness import eventually
 from deploy.image import HOME
 from deploy.project import program, published
-from dgsim.cluster import servers
-from dgsim.cluster.children import Child, end
+from dgsim.cluster import private_servers
+from dgsim.cluster.child_processes import Child, end
 
 MONITOR_PORT = 9100
 
@@ -19,7 +19,7 @@ class Container:
         self.service, self.folder, self._children = services[name], folder, []
         folder.mkdir()
         self.ports = {target: port for target, (_, port) in published(self.service).items()}
-        (self.ports[MONITOR_PORT],) = servers.free_ports(1)
+        (self.ports[MONITOR_PORT],) = private_servers.free_ports(1)
         self.environment = {name: self._mapped(value) for name, value in self.service["environment"].items()}
         self._command = [self._mapped(word) for word in self.service.get("command", [])]
 
@@ -60,8 +60,8 @@ class Container:
 
     def _start_rabbitmq(self):
         """As a private broker, but with the official image's plugin, and no setting that is not an address."""
-        epmd_port, distribution_port = map(str, servers.free_ports(2))
-        self.environment |= servers._configure_rabbitmq(self.folder, 0, "")
+        epmd_port, distribution_port = map(str, private_servers.free_ports(2))
+        self.environment |= private_servers._configure_rabbitmq(self.folder, 0, "")
         self.environment |= {"ERL_EPMD_PORT": epmd_port, "RABBITMQ_DIST_PORT": distribution_port}
         (self.folder / "enabled_plugins").write_text("[rabbitmq_management].")
         (self.folder / "rabbitmq.conf").write_text(

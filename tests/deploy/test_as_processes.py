@@ -17,7 +17,7 @@ import dgsim as dg
 from deploy.containers import Container
 from deploy.image import install
 from deploy.project import generate_secrets, program, services_of
-from dgsim.cluster import servers
+from dgsim.cluster import private_servers
 from launcher.command import dgsim
 
 pytestmark = pytest.mark.xdist_group("deploy")
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.xdist_group("deploy")
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     generate_secrets(folder)
-    ports, env = iter(servers.free_ports(4)), folder / ".env"
+    ports, env = iter(private_servers.free_ports(4)), folder / ".env"
     env.write_text(re.sub(r"(?<=_PORT=)\d+", lambda _: str(next(ports)), env.read_text()))
     return folder
 

@@ -12,7 +12,7 @@ from cluster.harness import eventually
 from dgsim.cli import main
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["pytest", "geopandas", "scipy.stats", "dgsim.cli.studio", "dgsim_viz.server"])
+_PROCESSES.set_forkserver_preload(["pytest", "geopandas", "scipy.stats", "dgsim.cli.local_runs", "dgsim_viz.server"])
 _STAYS = {"--watch", "--paused", "replay"}
 _READY = ("Watch at http", "Paused. ")
 

@@ -3,7 +3,7 @@
 from unittest import mock
 
 import dgsim as dg
-from dgsim_shared import tasks
+from dgsim_shared.records import tasks
 
 
 def run_split(model, chunk_size=2, **options):

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import dgsim as dg
-from dgsim.launch import Execution, resume_run
-from dgsim.progress import Watcher
-from dgsim_shared import tasks
-from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.verify import find_faults
+from dgsim.running.launch import Execution, resume_run
+from dgsim.watcher import Watcher
+from dgsim_shared.records import tasks
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.verify import find_faults
 
 both_modes = pytest.mark.parametrize("compiled", [True, False])
 

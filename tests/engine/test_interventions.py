@@ -8,11 +8,11 @@ import pydantic
 import pytest
 
 import dgsim as dg
-from dgsim.launch import Execution, resume_run
-from dgsim.progress import Watcher
-from dgsim.recomputing import recompute_run
-from dgsim_shared.params import change_params, watched
-from dgsim_stdb.runfile import RunFile
+from dgsim.running.launch import Execution, resume_run
+from dgsim.running.recomputing import recompute_run
+from dgsim.watcher import Watcher
+from dgsim_shared.modeling.params import change_params, watched
+from dgsim_stdb.runfile.file import RunFile
 from engine import hive
 
 

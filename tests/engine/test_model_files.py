@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import dgsim as dg
-from dgsim.launch import Execution, resume_run
-from dgsim.progress import Watcher
+from dgsim.running.launch import Execution, resume_run
+from dgsim.watcher import Watcher
 from engine.brute_force import WGS84
 
 OUTBREAK, LINKS = (Path(__file__).with_name(name) for name in ("outbreak.py", "links.py"))

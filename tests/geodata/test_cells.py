@@ -5,9 +5,9 @@ from affine import Affine
 from scipy import ndimage
 
 import dgsim as dg
-from dgsim_shared import tasks
-from dgsim_stdb.export import Selection, export
-from dgsim_stdb.runfile import RunFile
+from dgsim_shared.records import tasks
+from dgsim_stdb.export.selection import Selection, export
+from dgsim_stdb.runfile.file import RunFile
 from geodata.places import in_setup
 
 VALUES = np.random.default_rng(0).integers(1, 100, (13, 16)).astype(float)

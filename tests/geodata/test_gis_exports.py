@@ -6,9 +6,10 @@ import pytest
 import shapely
 
 import dgsim as dg
-from dgsim_stdb import queries, trajectories
-from dgsim_stdb.export import Selection, export
-from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.export import tracks as trajectories
+from dgsim_stdb.export.selection import Selection, export
+from dgsim_stdb.reading import queries
+from dgsim_stdb.runfile.file import RunFile
 
 
 class Ship(dg.Agent):

@@ -9,7 +9,7 @@ import pytest
 import shapely
 
 import dgsim as dg
-from dgsim_worker import routing
+from dgsim_worker.layers.network import path_memory
 from geodata.places import in_setup, layer
 from surroundings import real_data
 
@@ -68,8 +68,8 @@ def test_no_memory_or_order_or_thread_changes_a_bit_of_any_path(monkeypatch, cos
         return world.layers.it
 
     def answers(tree_bytes, recent_words, threads):
-        monkeypatch.setattr(routing, "TREE_BYTES", tree_bytes)
-        monkeypatch.setattr(routing, "RECENT_WORDS", recent_words)
+        monkeypatch.setattr(path_memory, "TREE_BYTES", tree_bytes)
+        monkeypatch.setattr(path_memory, "RECENT_WORDS", recent_words)
         streets = in_setup(opened, PLANE, it=("network", frame, {"oneway": True, "cost": cost}))
         found = np.empty((2, len(nodes)))
 

@@ -6,10 +6,10 @@ import rasterio
 from affine import Affine
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.spec import Space
-from dgsim_stdb import georeference
-from dgsim_stdb.blobs import decode_table, encode_table
-from dgsim_stdb.geodata.rasters import MAX_CELLS, read_raster
+from dgsim_shared.records.spec import Space
+from dgsim_stdb.geodata.raster_files import MAX_CELLS, read_raster
+from dgsim_stdb.layer_format import raster_grid
+from dgsim_stdb.state.blobs import decode_table, encode_table
 
 EARTH, PLANE = Space("earth"), Space("plane", 10, 10)
 SQUARE = np.array([[1, 2], [3, 4]], np.int16)
@@ -81,7 +81,7 @@ def test_degrees_labelled_as_metres_get_a_warning_and_crs_mends_them(tmp_path):
         read_raster("a", path, None, EARTH)
     with warnings.catch_warnings(action="error"):
         grid = read_raster("a", path, "EPSG:4326", EARTH)["grid"]
-    assert tuple(grid[georeference.WEST : georeference.NORTH + 1]) == BOX
+    assert tuple(grid[raster_grid.WEST : raster_grid.NORTH + 1]) == BOX
 
 
 def test_cells_beyond_the_edge_of_the_map_get_a_warning():
@@ -103,7 +103,7 @@ def test_too_many_cells_are_refused_before_they_are_read(tmp_path):
 
 
 def test_the_largest_layer_fits_in_a_redis_value():
-    assert MAX_CELLS * 8 + georeference.MAX_NODES * 16 + 1000 < 512 * 10**6
+    assert MAX_CELLS * 8 + raster_grid.MAX_NODES * 16 + 1000 < 512 * 10**6
 
 
 def test_bad_files_are_refused_by_name(tmp_path):

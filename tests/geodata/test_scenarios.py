@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import dgsim as dg
-from dgsim.scenario import read_scenario
+from dgsim.setup.scenario_file import read_scenario
 from launcher.command import MODEL, summary
 
 

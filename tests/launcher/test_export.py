@@ -9,9 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import dgsim as dg
-from dgsim_stdb import table_files
-from dgsim_stdb.export import Selection, export
-from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.export import table_formats
+from dgsim_stdb.export.selection import Selection, export
+from dgsim_stdb.runfile.file import RunFile
 from stdb.fake_run import LABELS, FakeRun, altered
 
 
@@ -43,7 +43,7 @@ def test_every_float_survives_csv(tmp_path):
     values = np.frombuffer(np.random.default_rng(0).bytes(80_000), np.float64)
     values = np.concatenate([values[~np.isnan(values)], [-0.0, 5e-324, np.inf, -np.inf, 0.1 + 0.2]])
     with (tmp_path / "a.csv").open("wb") as stream:
-        table_files.write_csv(stream, [pa.table({"=x": values})], None)
+        table_formats.write_csv(stream, [pa.table({"=x": values})], None)
     header, *cells = (tmp_path / "a.csv").read_text().splitlines()
     assert header == "'=x"
     assert np.array([float(cell) for cell in cells]).tobytes() == values.tobytes()

@@ -6,13 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 import dgsim as dg
-from dgsim.forking import fork_run
-from dgsim.launch import Execution, resume_run
-from dgsim.progress import Watcher
-from dgsim_shared.control import Steer
-from dgsim_shared.steering import Step
-from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.verify import find_faults
+from dgsim.running.forking import fork_run
+from dgsim.running.launch import Execution, resume_run
+from dgsim.watcher import Watcher
+from dgsim_shared.cluster.messages import Steer
+from dgsim_shared.records.steering import Step
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.verify import find_faults
 from engine import hive
 from launcher.command import MODEL, dgsim, reached, started, summary, wait_for
 

@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from dgsim import inbox
-from dgsim_shared.control import Inquire, Standing
+from dgsim.steering import inbox
+from dgsim_shared.cluster.messages import Inquire, Standing
 
 STANDING = Standing("running", 3, 10)
 

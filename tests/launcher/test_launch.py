@@ -4,8 +4,8 @@ import runpy
 import pytest
 
 import dgsim as dg
-from dgsim.launch import Execution, resume_run, start_run
-from dgsim.progress import Watcher
+from dgsim.running.launch import Execution, resume_run, start_run
+from dgsim.watcher import Watcher
 from launcher.command import MODEL
 
 

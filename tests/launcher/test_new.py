@@ -3,7 +3,7 @@
 import pytest
 
 import dgsim as dg
-from dgsim.library import load_model
+from dgsim.setup.model_lookup import load_model
 from launcher.command import dgsim
 
 

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 import dgsim as dg
-from dgsim import notebook
+from dgsim.api import notebook
 from viz.client import Viewer
 
 MARKUP = '<b onclick="x">&'

@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 import pytest
 
-from dgsim_stdb.database import uri_of
+from dgsim_stdb.runfile.sqlite import uri_of
 from launcher import command
 from launcher.command import MODEL, dgsim, started
 

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dgsim as dg
-from dgsim_shared.geometry import box_around
-from dgsim_shared.spec import Space
-from dgsim_stdb.regions import Region
-from dgsim_stdb.runfile import RunFile
+from dgsim_shared.records.geometry import box_around
+from dgsim_shared.records.spec import Space
+from dgsim_stdb.reading.regions import Region
+from dgsim_stdb.runfile.file import RunFile
 from stdb.fake_run import ANIMAL, FakeRun, state_at
 
 

@@ -3,9 +3,9 @@ import numpy as np
 import shapely
 
 import dgsim as dg
-from dgsim.launch import Execution, resume_run
 from dgsim.models.evacuation import town
-from dgsim.progress import Watcher
+from dgsim.running.launch import Execution, resume_run
+from dgsim.watcher import Watcher
 
 
 def test_everyone_reaches_a_shelter_along_the_streets_and_crowds_are_slower():

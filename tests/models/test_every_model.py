@@ -5,8 +5,8 @@ import ast
 import pytest
 
 import dgsim as dg
-from dgsim.library import bundled_models
-from dgsim_stdb.runfile import RunFile
+from dgsim.setup.model_lookup import bundled_models
+from dgsim_stdb.runfile.file import RunFile
 
 INTERVALS = 6
 SMALL = {

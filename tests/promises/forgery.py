@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 from msgspec import msgpack
 
-from dgsim_stdb.packing import Packer
+from dgsim_stdb.runfile.compression import Packer
 
 HARBOR = gzip.decompress(Path(__file__).with_name("harbor.dgsim.gz").read_bytes())
 RECORDS = {"run": "rowid", "versions": "interval", "journal": "place"}

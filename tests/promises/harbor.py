@@ -83,7 +83,7 @@ if __name__ == "__main__":
 
     from msgspec.structs import replace
 
-    from dgsim_shared.sources import collect_source, load_source
+    from dgsim_shared.modeling.model_source import collect_source, load_source
 
     here = Path(__file__)
     live = dg.start(load_source(replace(collect_source(here), folder=".")), seed=1, keep_every=2, paused=True)

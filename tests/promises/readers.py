@@ -11,14 +11,14 @@ from functools import partial
 from pathlib import Path
 
 import dgsim as dg
-from dgsim.cli import reports
-from dgsim_stdb.export import Selection, export
-from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.summary import summarize
-from dgsim_stdb.verify import find_faults
+from dgsim.terminal import run_reports
+from dgsim_stdb.export.selection import Selection, export
+from dgsim_stdb.reading.summary import summarize
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.verify import find_faults
+from dgsim_viz.access_checks import Access
 from dgsim_viz.app import create_app
 from dgsim_viz.runs import Runs
-from dgsim_viz.safety import Access
 from dgsim_viz.streams import Streams
 from promises.forgery import Forgery
 
@@ -64,7 +64,7 @@ def readers(path):
 
     return {
         "info": partial(
-            with_file, lambda file: (reports.description(file, "a"), reports.as_json(summarize(file, "a")))
+            with_file, lambda file: (run_reports.description(file, "a"), run_reports.as_json(summarize(file, "a")))
         ),
         "verify": partial(with_file, verify),
         **{name: partial(with_file, partial(exporting, name)) for name in EXPORTS},

@@ -5,8 +5,8 @@ import pytest
 import shapely
 
 import dgsim as dg
-from dgsim_stdb.layers import read_layer
-from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.layer_format.checks import read_layer
+from dgsim_stdb.runfile.file import RunFile
 from promises.forgery import HARBOR
 from promises.readers import refusals
 

@@ -12,7 +12,7 @@ import zstandard
 from msgspec import msgpack
 
 import dgsim as dg
-from dgsim_stdb.packing import Packer
+from dgsim_stdb.runfile.compression import Packer
 from launcher.command import dgsim
 from promises.forgery import GONE, HARBOR, Forgery
 from promises.readers import readers, refusals

@@ -8,15 +8,15 @@ import textwrap
 from pathlib import Path
 
 import dgsim as dg
-from dgsim_stdb.summary import Summary
+from dgsim_stdb.reading.summary import Summary
+from dgsim_viz.access_checks import Access
 from dgsim_viz.app import create_app
 from dgsim_viz.runs import Runs
-from dgsim_viz.safety import Access
 from dgsim_viz.streams import Streams
-from dgsim_worker.compiler import vocabulary
-from dgsim_worker.networks import Network
-from dgsim_worker.polygons import Polygons
-from dgsim_worker.rasters import Raster
+from dgsim_worker.layers.network.layer import Network
+from dgsim_worker.layers.polygons.layer import Polygons
+from dgsim_worker.layers.raster.layer import Raster
+from dgsim_worker.rules import vocabulary
 from launcher.command import dgsim
 
 PROMISED = Path(__file__).with_name("public.txt").read_text().splitlines()

@@ -6,9 +6,9 @@ from msgspec import Struct
 from pika.adapters.thread_safe_connection import Connection
 
 from cluster.harness import eventually
-from dgsim_shared.broker import MAX_MESSAGE_BYTES, Broker, TooLargeError
-from dgsim_shared.ids import new_id
-from dgsim_shared.queues import Queue
+from dgsim_shared.cluster.broker import MAX_MESSAGE_BYTES, Broker, TooLargeError
+from dgsim_shared.cluster.queue_kind import Queue
+from dgsim_shared.records.ids import new_id
 
 
 class Note(Struct):

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dgsim as dg
-from dgsim_shared.conditions import Condition
-from dgsim_shared.describe import describe
+from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.modeling.spec_building import describe
 
 
 class Mood(enum.IntEnum):

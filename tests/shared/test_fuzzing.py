@@ -8,19 +8,26 @@ import msgspec
 import numpy as np
 import pytest
 
-from dgsim_shared import control
-from dgsim_shared.broker import MALFORMED
-from dgsim_shared.conditions import Condition
+from dgsim_shared.cluster import messages as control
+from dgsim_shared.cluster.broker import MALFORMED
 from dgsim_shared.errors import InputError
-from dgsim_shared.interventions import Docket, Intervention, Proposal, SetFields
-from dgsim_shared.spec import Spec
-from dgsim_shared.steering import Steering, Step
-from dgsim_shared.tasks import Intervene, Task
-from dgsim_shared.versions import Manifest, Options, RunRecord
-from dgsim_stdb.blobs import MalformedError, decode_column, decode_record, decode_table, encode_record, encode_table
-from dgsim_stdb.chunks import ChunkWriter, widen
-from dgsim_stdb.logs import COLUMNS, decode_log, encode_log
-from dgsim_stdb.packing import Packer
+from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.records.interventions import Docket, Intervention, Proposal, SetFields
+from dgsim_shared.records.spec import Spec
+from dgsim_shared.records.steering import Steering, Step
+from dgsim_shared.records.tasks import Intervene, Task
+from dgsim_shared.records.versions import Manifest, Options, RunRecord
+from dgsim_stdb.runfile.compression import Packer
+from dgsim_stdb.state.blobs import (
+    MalformedError,
+    decode_column,
+    decode_record,
+    decode_table,
+    encode_record,
+    encode_table,
+)
+from dgsim_stdb.state.chunks import ChunkWriter, widen
+from dgsim_stdb.state.log_records import COLUMNS, decode_log, encode_log
 from stdb.fake_run import EARTH, TYPES, state_at
 
 ID, WOLF, WOLVES = "0" * 16, TYPES["Wolf"], state_at(17)["Wolf"]

@@ -6,7 +6,7 @@ import pytest
 import dgsim as dg
 from browser.gltf import dart
 from dgsim_shared.errors import InputError
-from dgsim_shared.icons import MAX_BYTES, SHAPES, embedded
+from dgsim_shared.modeling.icons import MAX_BYTES, SHAPES, embedded
 from surroundings import REPOSITORY
 
 

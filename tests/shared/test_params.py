@@ -5,7 +5,7 @@ import pydantic
 import pytest
 
 import dgsim as dg
-from dgsim_shared.params import check_params, restore_params
+from dgsim_shared.modeling.params import check_params, restore_params
 
 
 class Mode(enum.IntEnum):

@@ -1,7 +1,7 @@
 import pytest
 
+from dgsim_shared.cluster.settings import address_of, load_settings
 from dgsim_shared.errors import InputError
-from dgsim_shared.settings import address_of, load_settings
 
 
 @pytest.fixture(autouse=True)

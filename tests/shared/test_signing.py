@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
+from dgsim_shared.cluster.signing import sign, verified
 from dgsim_shared.errors import RunError
-from dgsim_shared.signing import sign, verified
-from dgsim_shared.spec import Source
+from dgsim_shared.records.spec import Source
 
 SOURCE = Source("a.py", {"a.py": "import b", "b.py": "x = 1"}, "/models")
 

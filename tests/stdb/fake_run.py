@@ -5,16 +5,16 @@ import sqlite3
 
 import numpy as np
 
-from dgsim_shared.spec import AgentType, Field, Layer, Metric, Space, Spec
-from dgsim_shared.versions import Manifest, Options, RunRecord, Version
-from dgsim_stdb.archiver import Archiver, reopen
-from dgsim_stdb.blobs import encode_record, encode_table
-from dgsim_stdb.chunks import ChunkWriter
-from dgsim_stdb.geodata.rasters import read_raster
-from dgsim_stdb.logs import COLUMNS, encode_log
-from dgsim_stdb.memory import MemoryStore
-from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.verify import find_faults
+from dgsim_shared.records.spec import AgentType, Field, Layer, Metric, Space, Spec
+from dgsim_shared.records.versions import Manifest, Options, RunRecord, Version
+from dgsim_stdb.geodata.raster_files import read_raster
+from dgsim_stdb.runfile.archiver import Archiver, reopen
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.verify import find_faults
+from dgsim_stdb.state.blobs import encode_record, encode_table
+from dgsim_stdb.state.chunks import ChunkWriter
+from dgsim_stdb.state.log_records import COLUMNS, encode_log
+from dgsim_stdb.stores.memory_store import MemoryStore
 
 EARTH = Space("earth")
 SHOWS = {}

@@ -1,12 +1,12 @@
 import pytest
 
 from dgsim_shared.errors import InputError, RunError
-from dgsim_stdb import batches
-from dgsim_stdb.archiver import Archiver
-from dgsim_stdb.blobs import BlobError
-from dgsim_stdb.memory import MemoryStore
-from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.store import CommitError
+from dgsim_stdb.runfile.archiver import Archiver
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.state import batches
+from dgsim_stdb.state.blobs import BlobError
+from dgsim_stdb.state.store_contract import CommitError
+from dgsim_stdb.stores.memory_store import MemoryStore
 from stdb.fake_run import FakeRun, faults_in
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from dgsim_stdb.digest import digest_of, hash_sum
-from dgsim_stdb.tables import take
+from dgsim_stdb.state.digest import digest_of, hash_sum
+from dgsim_stdb.state.tables import take
 from stdb.fake_run import TYPES, state_at
 
 WOLF = TYPES["Wolf"]

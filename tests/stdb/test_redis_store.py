@@ -5,10 +5,10 @@ import redis
 
 from cluster.harness import closed_port
 from dgsim_shared.errors import InputError
-from dgsim_shared.ids import new_id
-from dgsim_shared.versions import Version
-from dgsim_stdb.blobs import BlobError, key_for
-from dgsim_stdb.redis_store import RedisStore, clear_run, stored_generations
+from dgsim_shared.records.ids import new_id
+from dgsim_shared.records.versions import Version
+from dgsim_stdb.state.blobs import BlobError, key_for
+from dgsim_stdb.stores.redis_store import RedisStore, clear_run, stored_generations
 
 KEY = key_for(b"data", 0)
 

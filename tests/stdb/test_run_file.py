@@ -13,9 +13,9 @@ import pytest
 import zstandard
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.versions import Options, RunRecord
-from dgsim_stdb.packing import Packer
-from dgsim_stdb.runfile import RunFile
+from dgsim_shared.records.versions import Options, RunRecord
+from dgsim_stdb.runfile.compression import Packer
+from dgsim_stdb.runfile.file import RunFile
 from stdb.fake_run import FakeRun, altered, faults_in
 from surroundings import TESTS
 

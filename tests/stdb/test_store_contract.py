@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from dgsim_shared.ids import new_id
-from dgsim_shared.versions import Options, RunRecord, Version
-from dgsim_stdb.blobs import BlobError, key_for
-from dgsim_stdb.memory import MemoryStore
-from dgsim_stdb.redis_store import RedisStore
-from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.store import CommitError
+from dgsim_shared.records.ids import new_id
+from dgsim_shared.records.versions import Options, RunRecord, Version
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.state.blobs import BlobError, key_for
+from dgsim_stdb.state.store_contract import CommitError
+from dgsim_stdb.stores.memory_store import MemoryStore
+from dgsim_stdb.stores.redis_store import RedisStore
 
 hot_only = pytest.mark.parametrize("store", ["memory", "redis_server", "redis_cluster"], indirect=True)
 

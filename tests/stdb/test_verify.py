@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from dgsim_shared.errors import InputError
-from dgsim_stdb.blobs import encode_record, key_for
-from dgsim_stdb.runfile import RunFile
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.state.blobs import encode_record, key_for
 from stdb.fake_run import FakeRun, altered, faults_in
 
 

@@ -12,7 +12,7 @@ from numba.core import event
 
 import dgsim as dg
 from cluster.harness import eventually
-from dgsim_worker.native import jit
+from dgsim_worker.kernels import jit
 from launcher.command import started, wait_for
 from sweeps import drift
 

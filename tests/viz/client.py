@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from dgsim_shared.settings import ViewerSettings
+from dgsim_shared.cluster.settings import ViewerSettings
 from dgsim_viz.runs import Runs
 from dgsim_viz.server import LOOPBACK, listen, serving
 

@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec.structs import replace
 
-from dgsim_shared.spec import AgentType, Field, Layer, Spec
-from dgsim_shared.versions import Manifest, Options, RunRecord, Version
-from dgsim_stdb.blobs import encode_record, encode_table
-from dgsim_stdb.chunks import ChunkWriter
-from dgsim_stdb.logs import COLUMNS, encode_log
-from dgsim_stdb.runfile import RunFile
+from dgsim_shared.records.spec import AgentType, Field, Layer, Spec
+from dgsim_shared.records.versions import Manifest, Options, RunRecord, Version
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.state.blobs import encode_record, encode_table
+from dgsim_stdb.state.chunks import ChunkWriter
+from dgsim_stdb.state.log_records import COLUMNS, encode_log
 
 
 def store(path, space, states, layers=(), log=None, run_id="0123456789abcdef", **declared):

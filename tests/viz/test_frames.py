@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from dgsim_shared.spec import Space
+from dgsim_shared.records.spec import Space
 from stdb.fake_run import state_at
 
 EARTH, TORUS = Space("earth"), Space("plane", 100, 100, wrap=True)

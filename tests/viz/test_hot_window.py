@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from cluster.harness import eventually
-from dgsim_shared.control import Standing
-from dgsim_stdb.memory import MemoryStore
+from dgsim_shared.cluster.messages import Standing
+from dgsim_stdb.stores.memory_store import MemoryStore
 from dgsim_viz.streams import MAX_STREAMS
 from stdb.fake_run import FakeRun
 from viz.client import viewing

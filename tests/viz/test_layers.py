@@ -6,8 +6,8 @@ from affine import Affine
 from numpy.testing import assert_allclose, assert_array_equal
 from pyproj import Transformer
 
-from dgsim_shared.spec import Space
-from dgsim_stdb.geodata.rasters import read_raster
+from dgsim_shared.records.spec import Space
+from dgsim_stdb.geodata.raster_files import read_raster
 
 EARTH = Space("earth")
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from dgsim_shared.spec import Space
+from dgsim_shared.records.spec import Space
 from stdb.fake_run import FakeRun, altered, state_at
 from viz.client import viewing
 from viz.stored import store

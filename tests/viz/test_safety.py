@@ -4,12 +4,12 @@ import re
 
 import pytest
 
+from dgsim_shared.cluster.settings import ViewerSettings, load_viewer_settings
 from dgsim_shared.errors import InputError
-from dgsim_shared.settings import ViewerSettings, load_viewer_settings
 from dgsim_viz import server
+from dgsim_viz.access_checks import Access
 from dgsim_viz.app import create_app
 from dgsim_viz.runs import Runs
-from dgsim_viz.safety import Access
 from dgsim_viz.streams import Streams
 from viz.client import Viewer, viewing
 

@@ -68,7 +68,7 @@ def test_a_series_is_the_log_of_the_first_few_agents_or_of_the_chosen_one(run, v
 
 @pytest.mark.parametrize(("limit", "size"), [("MOST_INTERVALS", 3), ("MOST_RECORDS_READ", 150)])
 def test_a_long_series_comes_in_parts_that_join_up(run, viewer, monkeypatch, limit, size):
-    monkeypatch.setattr(f"dgsim_viz.series.{limit}", size)
+    monkeypatch.setattr(f"dgsim_viz.step_charts.{limit}", size)
     parts = [viewer.json("series?kind=level&agent=3")]
     while parts[-1]["to"] < 10:
         parts.append(viewer.json(f"series?kind=level&agent=3&from={parts[-1]['to'] + 1}"))
@@ -79,7 +79,7 @@ def test_a_long_series_comes_in_parts_that_join_up(run, viewer, monkeypatch, lim
 
 
 def test_a_dense_series_is_thinned_to_true_points_with_its_peaks_and_its_end(run, viewer, monkeypatch):
-    monkeypatch.setattr("dgsim_viz.series.MOST_POINTS", 12)
+    monkeypatch.setattr("dgsim_viz.step_charts.MOST_POINTS", 12)
     whole, (thin,) = logged(run, 1), viewer.json("series?kind=level&agent=1")["agents"]
     assert thin["thinned"]
     assert len(thin["values"]) <= 12 < len(whole["values"])

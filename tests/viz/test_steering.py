@@ -9,10 +9,10 @@ import pytest
 import dgsim as dg
 from cluster.harness import eventually
 from dgsim.cluster.session import Session
-from dgsim.progress import Watcher
-from dgsim_shared import control
-from dgsim_shared.broker import Broker
-from dgsim_shared.steering import Step
+from dgsim.watcher import Watcher
+from dgsim_shared.cluster import messages
+from dgsim_shared.cluster.broker import Broker
+from dgsim_shared.records.steering import Step
 from launcher.command import MODEL, dgsim, started
 from viz.watched import wait_for, watched
 
@@ -125,8 +125,8 @@ def test_a_pause_outlasts_the_services_and_a_repeated_step_is_taken_once(tmp_pat
         cluster.scale(stdb=1, coordinator=1)
         with Broker(cluster.settings["DGSIM_BROKER"]) as broker:
             for _ in range(3):
-                broker.send(control.STDB, control.Request("c" * 16, 1, viewer.run, control.Steer(Step())))
-            assert Session(broker, viewer.run, Watcher()).ask(control.Inquire()).steering.hold_at == 2
+                broker.send(messages.STDB, messages.Request("c" * 16, 1, viewer.run, messages.Steer(Step())))
+            assert Session(broker, viewer.run, Watcher()).ask(messages.Inquire()).steering.hold_at == 2
         eventually(lambda: viewer.state()["interval"] == 2)
         viewer.steer("abort")
         assert process.wait() == 1

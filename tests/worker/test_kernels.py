@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from dgsim_worker.native.matching import ranges_of
-from dgsim_worker.native.spaces import sine_and_cosine
+from dgsim_worker.kernels.spaces import sine_and_cosine
+from dgsim_worker.search.key_ranges import ranges_of
 
 
 @pytest.mark.parametrize("most", [1, 7, 1000, 2**40, 2**63 - 1])

@@ -9,9 +9,9 @@ from affine import Affine
 from scipy import ndimage, stats
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.spec import Space
-from dgsim_stdb.geodata.rasters import read_raster
-from dgsim_worker.rasters import Raster
+from dgsim_shared.records.spec import Space
+from dgsim_stdb.geodata.raster_files import read_raster
+from dgsim_worker.layers.raster.layer import Raster
 from surroundings import real_data
 
 EARTH = Space("earth")

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from dgsim_coordinator.clocks import Laps, Stopwatch
 from dgsim_coordinator.dispatcher import Dispatcher
 from dgsim_coordinator.machine import (
     Alarm,
@@ -24,16 +23,17 @@ from dgsim_coordinator.machine import (
     Send,
 )
 from dgsim_coordinator.profiling import ProfiledMachine
-from dgsim_shared.broker import Broker, BrokerError
-from dgsim_shared.control import STDB, TASKS, Begin, Ended, Progress, Saved, Unknown
+from dgsim_coordinator.time_accounting import Laps, Stopwatch
+from dgsim_shared.cluster.broker import Broker, BrokerError
+from dgsim_shared.cluster.heartbeats import Effort, Pulse, WorkerPulse
+from dgsim_shared.cluster.messages import STDB, TASKS, Begin, Ended, Progress, Saved, Unknown
 from dgsim_shared.errors import Error, RunError
-from dgsim_shared.ids import is_run_id
-from dgsim_shared.interventions import Verdict
-from dgsim_shared.pulses import Effort, Pulse, WorkerPulse
-from dgsim_shared.tasks import Loss, Refusal, Reply, Result
-from dgsim_shared.versions import Manifest, Profile, RunRecord, Status
-from dgsim_stdb.blobs import BlobError, decode_record
-from dgsim_stdb.store import CommitError, HotStore, spec_of
+from dgsim_shared.records.ids import is_run_id
+from dgsim_shared.records.interventions import Verdict
+from dgsim_shared.records.tasks import Loss, Refusal, Reply, Result
+from dgsim_shared.records.versions import Manifest, Profile, RunRecord, Status
+from dgsim_stdb.state.blobs import BlobError, decode_record
+from dgsim_stdb.state.store_contract import CommitError, HotStore, spec_of
 
 TICK_S = 0.2
 TASK_COST_S = 0.002

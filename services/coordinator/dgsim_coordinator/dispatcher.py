@@ -6,8 +6,8 @@ Like the machine it does no I/O, and is told the time.
 from collections import Counter, deque
 from dataclasses import dataclass
 
-from dgsim_shared.pulses import WorkerPulse
-from dgsim_shared.tasks import Crash, Failure, Refusal, Result, Task, TaskId, task_id
+from dgsim_shared.cluster.heartbeats import WorkerPulse
+from dgsim_shared.records.tasks import Crash, Failure, Refusal, Result, Task, TaskId, task_id
 
 SILENT_S = 3.0
 """A worker with no pulse for this long is not counted on."""

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from dgsim_coordinator.draft import Draft
 from dgsim_coordinator.intervening import intervene
+from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.metrics import Metrics, Values
 from dgsim_coordinator.resorting import resort
 from dgsim_coordinator.rounds import Rounds
-from dgsim_coordinator.sizing import Sizing
 from dgsim_coordinator.stage import Stage
-from dgsim_shared.interventions import Intervention, Proposal
-from dgsim_shared.spec import Spec
-from dgsim_shared.versions import Manifest, Version
-from dgsim_stdb.blobs import encode_record, key_for
+from dgsim_coordinator.task_sizing import Sizing
+from dgsim_shared.records.interventions import Intervention, Proposal
+from dgsim_shared.records.spec import Spec
+from dgsim_shared.records.versions import Manifest, Version
+from dgsim_stdb.state.blobs import encode_record, key_for
 
 
 class Intervals:

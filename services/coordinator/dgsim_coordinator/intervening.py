@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from dgsim_coordinator.draft import Draft
+from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Rounds
 from dgsim_shared.errors import InputError
-from dgsim_shared.interventions import Fire, Intervention, Proposal, SetParams, Spawn
-from dgsim_shared.revising import params_entry
-from dgsim_shared.spec import Revision
-from dgsim_shared.tasks import Intervene, Result, Span
+from dgsim_shared.modeling.param_changes import params_entry
+from dgsim_shared.records.interventions import Fire, Intervention, Proposal, SetParams, Spawn
+from dgsim_shared.records.spec import Revision
+from dgsim_shared.records.tasks import Intervene, Result, Span
 
 
 def intervene(

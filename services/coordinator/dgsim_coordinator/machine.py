@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from dgsim_coordinator.intervals import Intervals
 from dgsim_coordinator.rounds import Round, Rounds
-from dgsim_coordinator.sizing import Sizing
+from dgsim_coordinator.task_sizing import Sizing
 from dgsim_shared.errors import Error
-from dgsim_shared.interventions import Declined, Docket, Intervention, Proposal, Verdict
-from dgsim_shared.spec import Spec
-from dgsim_shared.steering import Steering
-from dgsim_shared.tasks import Failure, Result, Task
-from dgsim_shared.versions import Manifest, RunRecord, Version
+from dgsim_shared.records.interventions import Declined, Docket, Intervention, Proposal, Verdict
+from dgsim_shared.records.spec import Spec
+from dgsim_shared.records.steering import Steering
+from dgsim_shared.records.tasks import Failure, Result, Task
+from dgsim_shared.records.versions import Manifest, RunRecord, Version
 
 UNARCHIVED_AGENTS = 4_000_000
 UNARCHIVED_INTERVALS = 512

@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from dgsim_coordinator.draft import Draft
+from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Rounds
-from dgsim_shared.conditions import Condition
-from dgsim_shared.spec import Metric, Spec
-from dgsim_shared.tasks import Measure, Tally
+from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.records.spec import Metric, Spec
+from dgsim_shared.records.tasks import Measure, Tally
 
 Values = dict[str, int | float]
 

@@ -6,8 +6,8 @@ from time import perf_counter
 from typing import Any
 
 from dgsim_coordinator.machine import Instruction, RunMachine
-from dgsim_shared.tasks import Result
-from dgsim_shared.versions import Profile
+from dgsim_shared.records.tasks import Result
+from dgsim_shared.records.versions import Profile
 
 
 class ProfiledMachine(RunMachine):

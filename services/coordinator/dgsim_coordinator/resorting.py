@@ -4,11 +4,11 @@ import math
 
 from msgspec.structs import replace
 
-from dgsim_coordinator.draft import Draft
+from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Rounds
-from dgsim_shared import tasks
-from dgsim_shared.tasks import Gather, Scatter, Survey
-from dgsim_shared.versions import Chunk
+from dgsim_shared.records import tasks
+from dgsim_shared.records.tasks import Gather, Scatter, Survey
+from dgsim_shared.records.versions import Chunk
 
 DRIFT = 1.5
 """How much larger than after a sort the boxes may grow."""

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Generator, Iterable
 from typing import TypeVar
 
-from dgsim_shared.tasks import SLOTS, Result, Step
+from dgsim_shared.records.tasks import SLOTS, Result, Step
 
 T = TypeVar("T")
 

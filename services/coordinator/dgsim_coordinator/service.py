@@ -10,12 +10,12 @@ from contextlib import suppress
 from threading import Event
 
 from dgsim_coordinator.coordination import TICK_S, Coordination
-from dgsim_shared.broker import Broker, TakenError
-from dgsim_shared.control import COORDINATOR, STDB, TASKS
-from dgsim_shared.monitor import Monitor
-from dgsim_shared.pulses import CoordinatorPulse
-from dgsim_shared.settings import Settings
-from dgsim_stdb.redis_store import RedisStore, check_store
+from dgsim_shared.cluster.broker import Broker, TakenError
+from dgsim_shared.cluster.heartbeats import CoordinatorPulse
+from dgsim_shared.cluster.messages import COORDINATOR, STDB, TASKS
+from dgsim_shared.cluster.monitoring import Monitor
+from dgsim_shared.cluster.settings import Settings
+from dgsim_stdb.stores.redis_store import RedisStore, check_store
 
 log = logging.getLogger(__name__)
 

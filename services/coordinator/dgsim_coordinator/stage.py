@@ -4,10 +4,22 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from dgsim_coordinator.draft import Draft
+from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Round, Rounds, slot_counts
-from dgsim_shared import tasks
-from dgsim_shared.tasks import Answer, Arbitrate, Ask, Behave, Birth, Dispatch, Lookup, Merge, Offer, Result, topic_of
+from dgsim_shared.records import tasks
+from dgsim_shared.records.tasks import (
+    Answer,
+    Arbitrate,
+    Ask,
+    Behave,
+    Birth,
+    Dispatch,
+    Lookup,
+    Merge,
+    Offer,
+    Result,
+    topic_of,
+)
 
 _BY_KEY = ("via", "members", "same", "sample")
 

@@ -6,10 +6,10 @@ import numpy as np
 from werkzeug.exceptions import NotFound
 
 from dgsim_shared.errors import suggest
-from dgsim_shared.spec import AgentType
-from dgsim_shared.versions import Chunk
-from dgsim_stdb import calendars
-from dgsim_stdb.queries import sightings
+from dgsim_shared.records.spec import AgentType
+from dgsim_shared.records.versions import Chunk
+from dgsim_stdb.reading.queries import sightings
+from dgsim_stdb.state import pending_events
 from dgsim_viz.reading import Overtaken, Reading, Snapshot
 from dgsim_viz.thinning import thinned
 
@@ -72,16 +72,18 @@ def _agent(now: Snapshot, agent_type: AgentType, row: int) -> dict[str, Any]:
 
 def _pending(now: Snapshot, chunk: Chunk, row: int) -> dict[str, Any]:
     """How many events the agent has before it, and the first of them in the order in which they will run."""
-    keys = calendars.calendar_keys([chunk])
-    events = calendars.checked_calendar(now.spec, chunk, dict(zip(keys, now.get(keys), strict=True)))
-    events = events[(events[:, calendars.OWNER] == row) & (events[:, calendars.HANDLER] != calendars.TALLY)]
-    first = events[np.lexsort(events[:, calendars.TIME : calendars.SERIAL + 1].T[::-1])[:LISTED_EVENTS]]
+    keys = pending_events.calendar_keys([chunk])
+    events = pending_events.checked_calendar(now.spec, chunk, dict(zip(keys, now.get(keys), strict=True)))
+    events = events[
+        (events[:, pending_events.OWNER] == row) & (events[:, pending_events.HANDLER] != pending_events.TALLY)
+    ]
+    first = events[np.lexsort(events[:, pending_events.TIME : pending_events.SERIAL + 1].T[::-1])[:LISTED_EVENTS]]
     listed = [
         {
-            "time": float(event[calendars.TIME].view(np.float64)),
-            "handler": now.spec.events[event[calendars.HANDLER]].name,
-            "sender": int(event[calendars.SENDER]),
-            "value": float(event[calendars.VALUE].view(np.float64)),
+            "time": float(event[pending_events.TIME].view(np.float64)),
+            "handler": now.spec.events[event[pending_events.HANDLER]].name,
+            "sender": int(event[pending_events.SENDER]),
+            "value": float(event[pending_events.VALUE].view(np.float64)),
         }
         for event in first
     ]

@@ -8,15 +8,15 @@ from flask import Flask, Response, request
 from werkzeug.exceptions import BadRequest, HTTPException, NotFound, UnsupportedMediaType
 
 from dgsim_shared.errors import Error, suggest
-from dgsim_shared.interventions import Action
-from dgsim_shared.steering import Command
-from dgsim_viz import agents, outlines, page, rasters
+from dgsim_shared.records.interventions import Action
+from dgsim_shared.records.steering import Command
+from dgsim_viz import agents, page, raster_images, vector_outlines
+from dgsim_viz.access_checks import Access, guard
 from dgsim_viz.description import describe
 from dgsim_viz.frames import frame
 from dgsim_viz.reading import Snapshot
 from dgsim_viz.runs import Runs
-from dgsim_viz.safety import Access, guard
-from dgsim_viz.series import series
+from dgsim_viz.step_charts import series
 from dgsim_viz.streams import Streams
 from dgsim_viz.thinning import thinned
 
@@ -102,15 +102,15 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
 
     @app.get("/api/runs/<run_id>/layers/<name>")
     def layer(run_id: str, name: str) -> Response:
-        side = _whole(request.args.get("size", str(rasters.DEFAULT_SIDE)), "`size`")
-        if not 1 <= side <= rasters.MAX_SIDE:
-            raise BadRequest(f"`size` must be from 1 to {rasters.MAX_SIDE}.")
+        side = _whole(request.args.get("size", str(raster_images.DEFAULT_SIDE)), "`size`")
+        if not 1 <= side <= raster_images.MAX_SIDE:
+            raise BadRequest(f"`size` must be from 1 to {raster_images.MAX_SIDE}.")
         with runs.find(run_id).reading() as reading:
             if name not in (layers := reading.spec.layers):
                 raise NotFound(f"The run has no layer {name[:80]!r}. {suggest(name, layers)}")
             if layers[name].kind != "raster":
-                return Response(outlines.paths(reading, name), mimetype=_BINARY)
-            return Response(rasters.resampled(reading, name, side), mimetype=_BINARY)
+                return Response(vector_outlines.paths(reading, name), mimetype=_BINARY)
+            return Response(raster_images.resampled(reading, name, side), mimetype=_BINARY)
 
     @app.post("/api/runs/<run_id>/control")
     def control(run_id: str) -> Response:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from dgsim_shared.spec import AgentType, Field, Spec
-from dgsim_viz import outlines, rasters
+from dgsim_shared.records.spec import AgentType, Field, Spec
+from dgsim_viz import raster_images, vector_outlines
 from dgsim_viz.reading import Reading
 
 
@@ -45,12 +45,12 @@ def _type(reading: Reading, agent_type: AgentType) -> dict[str, Any]:
     spec, fields = reading.spec, [_field(field) for field in agent_type.fields.values()]
     told = {"name": agent_type.name, "spatial": agent_type.spatial, "show": show_of(spec, agent_type), "fields": fields}
     made = spec.cells.get(agent_type.name)
-    return told | {"cell": rasters.cell_sides(reading, made.layer)} if made else told
+    return told | {"cell": raster_images.cell_sides(reading, made.layer)} if made else told
 
 
 def _layer(reading: Reading, name: str) -> dict[str, Any]:
     layer = reading.spec.layers[name]
-    told = (rasters if layer.kind == "raster" else outlines).describe(reading, name)
+    told = (raster_images if layer.kind == "raster" else vector_outlines).describe(reading, name)
     return told | {"credit": layer.credit} if layer.credit else told
 
 

@@ -7,15 +7,15 @@ import numpy as np
 from werkzeug.exceptions import BadRequest, NotFound
 
 from dgsim_shared.errors import suggest
-from dgsim_shared.geometry import box_around, extent, periods
-from dgsim_shared.spec import AgentType, Spec
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.logs import decode_log_part
+from dgsim_shared.records.geometry import box_around, extent, periods
+from dgsim_shared.records.spec import AgentType, Spec
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.log_records import decode_log_part
 from dgsim_viz import agents
+from dgsim_viz.binary_layout import Arrays, pack
 from dgsim_viz.cache import remembered
 from dgsim_viz.description import show_of
 from dgsim_viz.reading import Reading, Snapshot
-from dgsim_viz.wire import Arrays, pack
 
 FEW_AGENTS = 2000
 RECORDS_PER_KIND = 500

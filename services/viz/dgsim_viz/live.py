@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Protocol
 
-from dgsim_shared.control import Standing
-from dgsim_shared.interventions import Action, Intervention
-from dgsim_shared.steering import Command
-from dgsim_shared.versions import RunRecord
-from dgsim_stdb.store import Store
+from dgsim_shared.cluster.messages import Standing
+from dgsim_shared.records.interventions import Action, Intervention
+from dgsim_shared.records.steering import Command
+from dgsim_shared.records.versions import RunRecord
+from dgsim_stdb.state.store_contract import Store
 
 
 class Live(Protocol):

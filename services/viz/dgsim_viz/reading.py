@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 from werkzeug.exceptions import NotFound
 
-from dgsim_shared.spec import AgentType, Field
-from dgsim_shared.versions import Chunk, Manifest, Version
-from dgsim_stdb.blobs import BlobError, decode_column, decode_record
-from dgsim_stdb.runfile import RunFile
-from dgsim_stdb.soundness import check_manifest
-from dgsim_stdb.store import Store
+from dgsim_shared.records.spec import AgentType, Field
+from dgsim_shared.records.versions import Chunk, Manifest, Version
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.record_checks import check_manifest
+from dgsim_stdb.state.blobs import BlobError, decode_column, decode_record
+from dgsim_stdb.state.store_contract import Store
 from dgsim_viz.cache import remembered
 
 T = TypeVar("T")

@@ -10,14 +10,14 @@ from typing import Any
 from msgspec import Struct
 from werkzeug.exceptions import BadRequest, Conflict, NotFound
 
-from dgsim_shared.control import Standing
+from dgsim_shared.cluster.messages import Standing
 from dgsim_shared.errors import Error, InputError
-from dgsim_shared.ids import is_run_id
-from dgsim_shared.interventions import Action, Intervention
-from dgsim_shared.steering import Command, Steering
-from dgsim_shared.versions import RunRecord, Status, Version
-from dgsim_stdb.database import has_log
-from dgsim_stdb.runfile import RunFile
+from dgsim_shared.records.ids import is_run_id
+from dgsim_shared.records.interventions import Action, Intervention
+from dgsim_shared.records.steering import Command, Steering
+from dgsim_shared.records.versions import RunRecord, Status, Version
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.sqlite import has_log
 from dgsim_viz.live import Live
 from dgsim_viz.reading import Reading
 

@@ -14,12 +14,12 @@ from urllib.parse import urlencode
 from waitress import wasyncore
 from waitress.server import create_server
 
+from dgsim_shared.cluster.settings import ViewerSettings
 from dgsim_shared.errors import InputError
-from dgsim_shared.settings import ViewerSettings
 from dgsim_viz import page
+from dgsim_viz.access_checks import Access, is_loopback
 from dgsim_viz.app import create_app
 from dgsim_viz.runs import Runs
-from dgsim_viz.safety import Access, is_loopback
 from dgsim_viz.streams import MAX_STREAMS, Streams
 
 LOOPBACK = "127.0.0.1"

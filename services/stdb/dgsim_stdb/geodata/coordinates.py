@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.spec import Space
+from dgsim_shared.records.spec import Space
 from dgsim_stdb.geodata.rows import Rows
-from dgsim_stdb.georeference import parse_crs
+from dgsim_stdb.layer_format.raster_grid import parse_crs
 
 _AREA_MARGIN_DEGREES = 10
 _FINEST_STEP_M = 500.0

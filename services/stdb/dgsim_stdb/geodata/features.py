@@ -9,11 +9,11 @@ import numpy as np
 import shapely
 
 from dgsim_shared.errors import InputError
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.geodata.numerals import Numerals
+from dgsim_stdb.geodata.number_parsing import Numerals
 from dgsim_stdb.geodata.rows import Rows
 from dgsim_stdb.geodata.sources import shapes_from_text
-from dgsim_stdb.vectors import ATTRIBUTE
+from dgsim_stdb.layer_format.vectors import ATTRIBUTE
+from dgsim_stdb.state.blobs import Table
 
 MAX_VERTICES = 10_000_000
 OSM_CREDIT = "© OpenStreetMap contributors"

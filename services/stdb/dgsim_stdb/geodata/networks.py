@@ -9,16 +9,16 @@ import pandas as pd
 import shapely
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.spec import Space
-from dgsim_stdb import vectors
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.geodata import streets
+from dgsim_shared.records.spec import Space
+from dgsim_stdb.geodata import osm_tags
 from dgsim_stdb.geodata.coordinates import into_space, system_of
 from dgsim_stdb.geodata.features import attributes_of, credit_of, parts_of
 from dgsim_stdb.geodata.gis_files import is_osm
-from dgsim_stdb.geodata.numerals import Numerals
+from dgsim_stdb.geodata.number_parsing import Numerals
 from dgsim_stdb.geodata.rows import Rows
 from dgsim_stdb.geodata.sources import read_rows
+from dgsim_stdb.layer_format import vectors
+from dgsim_stdb.state.blobs import Table
 
 _JOIN_DECIMALS = 8  # a millimetre, on Earth
 _LONGEST_SEGMENT_M = 10_000.0  # between its points a piece is a chord, which here dips 2 m below the ground
@@ -33,9 +33,9 @@ def read_network(
         raise InputError(f"Network {name!r} has positions between a Grid's cells. Use dg.Plane(...) or dg.Earth().")
     rows = read_rows(f"Network {name!r}", source, layer, "lines", ["oneway", "highway", cost])
     if isinstance(source, str | os.PathLike) and is_osm(Path(source)) and "highway" in rows.names:
-        rows = streets.with_tags(rows)
+        rows = osm_tags.with_tags(rows)
     if mode is not None:
-        rows = streets.usable(rows, mode)
+        rows = osm_tags.usable(rows, mode)
     lines, row_of = parts_of(rows, 1)
     points, line_of = shapely.get_coordinates(lines, return_index=True)
     points = into_space(rows.label, points, system_of(rows, crs, space), lambda at: rows.who(row_of[line_of[at]]))
@@ -44,11 +44,11 @@ def read_network(
     points, pieces, nodes, line_of_piece = _cut(rows, points, line_of, space)
     points, pieces, along = _measured(points, pieces, space)
     piece_row, lengths = row_of[line_of_piece], along[pieces[1:] - 1]
-    ways = streets.ways_of(rows, "oneway" if oneway is True else oneway) if oneway else np.ones((len(rows), 2), bool)
+    ways = osm_tags.ways_of(rows, "oneway" if oneway is True else oneway) if oneway else np.ones((len(rows), 2), bool)
     table = {"points": points, "along": along, "pieces": pieces, "piece_nodes": nodes.astype(np.int32)}
     table |= {"piece_row": piece_row.astype(np.int32), "piece_ways": ways[piece_row]}
     table["piece_cost"] = lengths if cost == "length" else _costs(rows, cost, piece_row, lengths)
-    limits = {f"{vectors.ATTRIBUTE}maxspeed": streets.speed_limits(rows)}
+    limits = {f"{vectors.ATTRIBUTE}maxspeed": osm_tags.speed_limits(rows)}
     return table | attributes_of(rows, _EDGE_MEMBERS) | limits, credit_of(rows)
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import shapely
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.spec import Space
-from dgsim_stdb import vectors
-from dgsim_stdb.blobs import Table
+from dgsim_shared.records.spec import Space
 from dgsim_stdb.geodata.coordinates import densified, into_space, system_of
 from dgsim_stdb.geodata.features import attributes_of, credit_of, parts_of, single_parts
 from dgsim_stdb.geodata.rows import Rows
 from dgsim_stdb.geodata.sources import read_rows
+from dgsim_stdb.layer_format import vectors
+from dgsim_stdb.state.blobs import Table
 
 
 def read_polygons(name: str, space: Space, source: Any, crs: Any, layer: str | None) -> tuple[Table, str | None]:

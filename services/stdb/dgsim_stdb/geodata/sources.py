@@ -11,7 +11,7 @@ import pandas as pd
 import shapely
 
 from dgsim_shared.errors import InputError
-from dgsim_stdb.geodata import gis_files, sheets
+from dgsim_stdb.geodata import csv_and_spreadsheets, gis_files
 from dgsim_stdb.geodata.rows import Rows, check_count, key
 
 MAX_FILE_BYTES = 2_000_000_000
@@ -82,12 +82,16 @@ def _read_file(label: str, path: Path, layer: str | None, wanted: str, keys: set
         return len(cell) < 200 and (key(cell) in keys or key(cell) in _SHAPE_COLUMNS or axis_of(cell) is not None)
 
     if suffix in _WORKBOOKS:
-        return sheets.read_workbook(label, path, layer, is_expected)
+        return csv_and_spreadsheets.read_workbook(label, path, layer, is_expected)
     if suffix not in (*_TEXT, ".parquet", ".geoparquet"):
         return gis_files.read_vectors(label, path, layer, wanted)
     if layer is not None:
         raise InputError(f"{label} is one table, and has no layer {layer!r}. Drop layer=.")
-    return sheets.read_text(label, path, is_expected) if suffix in _TEXT else gis_files.read_parquet(label, path)
+    return (
+        csv_and_spreadsheets.read_text(label, path, is_expected)
+        if suffix in _TEXT
+        else gis_files.read_parquet(label, path)
+    )
 
 
 def _read_memory(label: str, source: Any) -> Rows:

@@ -1,7 +1,7 @@
 /** A run's metrics at every interval so far. */
 
 import { getJson, type Metrics, runUrl } from "./api";
-import { chase } from "./chase";
+import { chase } from "./polling";
 
 const REST_MS = 250;
 /** With more points than this, the whole series is fetched again, thinned, so that a long run costs no more to draw. */

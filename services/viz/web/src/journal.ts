@@ -1,7 +1,7 @@
 /** A run's interventions: what they add up to, and what each is in words. */
 
 import { type Action, getJson, type Intervention, type Run, runUrl, type State } from "./api";
-import { chase } from "./chase";
+import { chase } from "./polling";
 import { formatField, formatNumber } from "./format";
 import { controlOf, formatParameter } from "./schema";
 

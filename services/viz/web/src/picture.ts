@@ -2,7 +2,7 @@
 
 import { type Agent, getJson, getOutlines, getRaster, type Intervention, type Run, runUrl } from "./api";
 import type { Frame, Place } from "./frames";
-import { Looks } from "./looks";
+import { Looks } from "./agent-styles";
 import { cameraButtons, credits } from "./panels/camera";
 import { layerList } from "./panels/layers";
 import { Legend } from "./panels/legend";

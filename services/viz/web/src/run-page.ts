@@ -15,7 +15,7 @@ import {
   type Track,
 } from "./api";
 import { element } from "./dom";
-import { listen } from "./feed";
+import { listen } from "./run-stream";
 import type { Frame } from "./frames";
 import { Journal } from "./journal";
 import { Actions } from "./panels/actions";
@@ -26,8 +26,8 @@ import { Inspector } from "./panels/inspector";
 import { JournalList } from "./panels/journal-list";
 import { Notice } from "./panels/notice";
 import { Parameters } from "./panels/parameters";
-import { Roster } from "./panels/roster";
-import { Steps } from "./panels/steps";
+import { Roster } from "./panels/unplaced-agents";
+import { Steps } from "./panels/step-charts";
 import { Timeline } from "./panels/timeline";
 import type { Picture } from "./picture";
 import { Player } from "./player";

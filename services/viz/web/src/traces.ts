@@ -1,7 +1,7 @@
 /** What one agent, or the first few, logged as one kind, from the start of the run. */
 
 import { getJson, runUrl, type Series, type Trace } from "./api";
-import { chase } from "./chase";
+import { chase } from "./polling";
 
 const REST_MS = 80;
 /** As the server's. An agent among the first few of all is among the first few of every answer, so none has gaps. */

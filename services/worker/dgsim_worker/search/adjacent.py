@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from dgsim_shared import tasks
-from dgsim_shared.spec import Spec
-from dgsim_shared.tasks import Span
-from dgsim_stdb import georeference as geo
-from dgsim_stdb.blobs import Table
-from dgsim_worker.native.adjacency import find_around
+from dgsim_shared.records import tasks
+from dgsim_shared.records.spec import Spec
+from dgsim_shared.records.tasks import Span
+from dgsim_stdb.layer_format import raster_grid as geo
+from dgsim_stdb.state.blobs import Table
+from dgsim_worker.frozen_state import State
+from dgsim_worker.search.adjacent_kernels import find_around
 from dgsim_worker.search.cell_lists import CellList, cell_list, in_batches
 from dgsim_worker.search.found import Found, Search
-from dgsim_worker.state import State
 
 
 def find_adjacent(

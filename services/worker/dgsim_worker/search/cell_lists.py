@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dgsim_stdb.blobs import Table
-from dgsim_worker.native.cells import sort_into_cells
-from dgsim_worker.native.spaces import read_only
+from dgsim_stdb.state.blobs import Table
+from dgsim_worker.kernels.spaces import read_only
 from dgsim_worker.search.found import BATCH_PAIRS, Found, Search
+from dgsim_worker.search.near_kernels import sort_into_cells
 
 
 class CellList(NamedTuple):

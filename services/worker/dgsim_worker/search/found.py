@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 import numpy as np
 import xxhash
 
-from dgsim_shared.conditions import Condition
-from dgsim_shared.spec import AgentType, Query
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.tables import take
-from dgsim_worker.native.choices import take_others
-from dgsim_worker.native.spaces import read_only
+from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.records.spec import AgentType, Query
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.tables import take
+from dgsim_worker.frozen_state import State
+from dgsim_worker.kernels.spaces import read_only
 from dgsim_worker.recent import Recent
-from dgsim_worker.state import State
+from dgsim_worker.search.choosing import take_others
 
 T = TypeVar("T")
 

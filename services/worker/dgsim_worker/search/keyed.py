@@ -7,14 +7,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.tables import take
-from dgsim_worker.native.choices import skip_through
-from dgsim_worker.native.draws import distinct
-from dgsim_worker.native.hashing import ranks, slots_of
-from dgsim_worker.native.matching import ranges_of
-from dgsim_worker.native.spaces import read_only
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.tables import take
+from dgsim_worker.kernels.hashing import ranks, slots_of
+from dgsim_worker.kernels.random_draws import distinct
+from dgsim_worker.kernels.spaces import read_only
+from dgsim_worker.search.choosing import skip_through
 from dgsim_worker.search.found import BATCH_PAIRS, Found, Search, from_ranges
+from dgsim_worker.search.key_ranges import ranges_of
 
 KEY = "@key"
 

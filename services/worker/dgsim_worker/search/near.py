@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dgsim_shared import tasks
-from dgsim_shared.geometry import SMALL_EARTH_RADIUS_M, box_around, extent, periods
-from dgsim_shared.spec import Space
-from dgsim_shared.tasks import Span
-from dgsim_stdb.blobs import Table
-from dgsim_worker.native.cells import Axis, covered, lon_reach, neighbour_finder, number_cells
-from dgsim_worker.native.spaces import SHORT_CHORD_M, read_only, shape_of, short_arc
+from dgsim_shared.records import tasks
+from dgsim_shared.records.geometry import SMALL_EARTH_RADIUS_M, box_around, extent, periods
+from dgsim_shared.records.spec import Space
+from dgsim_shared.records.tasks import Span
+from dgsim_stdb.state.blobs import Table
+from dgsim_worker.frozen_state import POINTS, State
+from dgsim_worker.kernels.spaces import SHORT_CHORD_M, read_only, shape_of, short_arc
 from dgsim_worker.search.cell_lists import CellList, cell_list, in_batches, most_bins
 from dgsim_worker.search.found import Found, Search
-from dgsim_worker.state import POINTS, State
+from dgsim_worker.search.near_kernels import Axis, covered, lon_reach, neighbour_finder, number_cells
 
 _MOST_CELLS = 2**26
 _COLUMNS_PER_RADIUS = 4  # a line of cells is one run of memory, so narrow columns trim candidates at no cost

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from dgsim_shared import tasks
-from dgsim_shared.geometry import gap
-from dgsim_shared.spec import Space
-from dgsim_shared.tasks import Span
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.tables import concatenate, take
-from dgsim_worker.native.choices import closest_chooser
-from dgsim_worker.native.spaces import EQUATOR_RADIUS_M, read_only, shape_of
+from dgsim_shared.records import tasks
+from dgsim_shared.records.geometry import gap
+from dgsim_shared.records.spec import Space
+from dgsim_shared.records.tasks import Span
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.tables import concatenate, take
+from dgsim_worker.frozen_state import POINTS, State
+from dgsim_worker.kernels.spaces import EQUATOR_RADIUS_M, read_only, shape_of
 from dgsim_worker.recent import Recent
+from dgsim_worker.search.choosing import closest_chooser
 from dgsim_worker.search.found import BATCH_PAIRS, Found, Search
-from dgsim_worker.state import POINTS, State
 
 _MOST_VIEWPOINTS = 8
 _SLACK = 1 + 1e-9

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dgsim_shared.tasks import Behave
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.calendars import BEHAVIOR_SERIALS
-from dgsim_stdb.tables import take
-from dgsim_worker.frame import Frame
-from dgsim_worker.job import Job
-from dgsim_worker.meter import meter, metered_search
-from dgsim_worker.native import frames
-from dgsim_worker.rule import Rule
+from dgsim_shared.records.tasks import Behave
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.pending_events import BEHAVIOR_SERIALS
+from dgsim_stdb.state.tables import take
+from dgsim_worker.frozen_state import POINTS
+from dgsim_worker.kernels import frames
+from dgsim_worker.profiling import meter, metered_search
+from dgsim_worker.rules.frame import Frame
+from dgsim_worker.rules.rule import Rule
 from dgsim_worker.search.adjacent import find_adjacent
 from dgsim_worker.search.found import Found, Search
 from dgsim_worker.search.near import find_near
 from dgsim_worker.search.nearest import find_nearest
-from dgsim_worker.state import POINTS
+from dgsim_worker.steps.call_results import Deeds
 from dgsim_worker.steps.calling import caller
-from dgsim_worker.steps.deeds import Deeds
-from dgsim_worker.steps.dispatch import settle
-from dgsim_worker.steps.happen import happen
+from dgsim_worker.steps.effects import settle
+from dgsim_worker.steps.events import happen
+from dgsim_worker.steps.job import Job
 from dgsim_worker.steps.lookups import find_by_key
 
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from dgsim_shared.spec import AgentType
-from dgsim_shared.tasks import SLOTS, Behave, Birth
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.calendars import on_spawn
-from dgsim_worker.job import Job, groups
-from dgsim_worker.native import frames
-from dgsim_worker.native.frames import R_NAME, R_ROW
-from dgsim_worker.native.hashing import buckets_of, ranks, slots_of
-from dgsim_worker.steps.deeds import Deeds, effect_of
+from dgsim_shared.records.spec import AgentType
+from dgsim_shared.records.tasks import SLOTS, Behave, Birth
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.pending_events import on_spawn
+from dgsim_worker.kernels import frames
+from dgsim_worker.kernels.frames import R_NAME, R_ROW
+from dgsim_worker.kernels.hashing import buckets_of, ranks, slots_of
+from dgsim_worker.steps.call_results import Deeds, effect_of
+from dgsim_worker.steps.job import Job, groups
 from dgsim_worker.steps.merge import admitted
 from dgsim_worker.steps.sorting import sorted_chunks
 

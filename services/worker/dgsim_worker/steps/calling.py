@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from dgsim_shared.errors import RunError
-from dgsim_shared.places import explain, place_of
-from dgsim_worker.frame import Frame
-from dgsim_worker.interpreter import Interpreter
-from dgsim_worker.job import Job
-from dgsim_worker.meter import meter
-from dgsim_worker.native import frames
-from dgsim_worker.rule import Rule
-from dgsim_worker.steps.deeds import blame
+from dgsim_shared.modeling.error_lines import explain, place_of
+from dgsim_worker.kernels import frames
+from dgsim_worker.profiling import meter
+from dgsim_worker.rules.frame import Frame
+from dgsim_worker.rules.interpreter import Interpreter
+from dgsim_worker.rules.rule import Rule
+from dgsim_worker.steps.call_results import blame
+from dgsim_worker.steps.job import Job
 
 
 def caller(job: Job, rule: Rule, frame: Frame) -> Callable[[int, int], None]:

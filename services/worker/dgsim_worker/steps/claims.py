@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from dgsim_shared.tasks import Arbitrate, Behave
-from dgsim_stdb.tables import take
-from dgsim_worker.job import Job
-from dgsim_worker.native.frames import CLAIM, R_NAME, R_ROW, R_TO, R_VALUE
-from dgsim_worker.native.hashing import buckets_of
-from dgsim_worker.steps.deeds import Deeds
+from dgsim_shared.records.tasks import Arbitrate, Behave
+from dgsim_stdb.state.tables import take
+from dgsim_worker.kernels.frames import CLAIM, R_NAME, R_ROW, R_TO, R_VALUE
+from dgsim_worker.kernels.hashing import buckets_of
+from dgsim_worker.steps.call_results import Deeds
+from dgsim_worker.steps.job import Job
 
 
 def lodge(job: Job, step: Behave, deeds: Deeds) -> None:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.interventions import Fire, Remove, SetFields, SetParams, Spawn
-from dgsim_shared.revising import revise
-from dgsim_shared.spec import NOBODY, AgentType, Field
-from dgsim_shared.tasks import Intervene, Span
-from dgsim_shared.values import by_id, given_columns, new_agents, spread
-from dgsim_stdb.calendars import ACTION_SERIALS, events_of, on_spawn
-from dgsim_worker.job import Job
+from dgsim_shared.modeling.param_changes import revise
+from dgsim_shared.modeling.value_checks import by_id, given_columns, new_agents, spread
+from dgsim_shared.records.interventions import Fire, Remove, SetFields, SetParams, Spawn
+from dgsim_shared.records.spec import NOBODY, AgentType, Field
+from dgsim_shared.records.tasks import Intervene, Span
+from dgsim_stdb.state.pending_events import ACTION_SERIALS, events_of, on_spawn
+from dgsim_worker.steps.job import Job
 from dgsim_worker.steps.merge import rewrite
 from dgsim_worker.steps.sorting import sorted_chunks
 

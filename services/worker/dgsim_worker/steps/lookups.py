@@ -8,18 +8,18 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dgsim_shared import tasks
-from dgsim_shared.spec import AgentType, Spec
-from dgsim_shared.tasks import SLOTS, Answer, Ask, Behave, Offer, topic_of
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.tables import concatenate, take
-from dgsim_worker.job import Job
-from dgsim_worker.native.hashing import buckets_of, slots_of
-from dgsim_worker.native.matching import ranges_of
-from dgsim_worker.rule import Rule
+from dgsim_shared.records import tasks
+from dgsim_shared.records.spec import AgentType, Spec
+from dgsim_shared.records.tasks import SLOTS, Answer, Ask, Behave, Offer, topic_of
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.tables import concatenate, take
+from dgsim_worker.frozen_state import ADDRESS, State
+from dgsim_worker.kernels.hashing import buckets_of, slots_of
+from dgsim_worker.rules.rule import Rule
 from dgsim_worker.search.found import Found, Search
+from dgsim_worker.search.key_ranges import ranges_of
 from dgsim_worker.search.keyed import KEY, find_keyed, offered_keys, sorted_by_key, wanted_keys
-from dgsim_worker.state import ADDRESS, State
+from dgsim_worker.steps.job import Job
 
 _IDS = topic_of(None)
 _NO_ENTRY = {KEY: np.array([np.iinfo(np.int64).max]), ADDRESS: np.array([-1])} | dict.fromkeys("xy", np.array([np.nan]))

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from dgsim_shared.errors import RunError
-from dgsim_shared.spec import Field, Space
-from dgsim_shared.tasks import Merge, Span
-from dgsim_shared.values import Who, confined, stored
-from dgsim_shared.versions import Chunk
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.calendars import OWNER, owned, split
-from dgsim_stdb.chunks import widen
-from dgsim_stdb.tables import take
-from dgsim_worker.job import Job
-from dgsim_worker.state import ADDRESS
+from dgsim_shared.modeling.value_checks import Who, confined, stored
+from dgsim_shared.records.spec import Field, Space
+from dgsim_shared.records.tasks import Merge, Span
+from dgsim_shared.records.versions import Chunk
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.chunks import widen
+from dgsim_stdb.state.pending_events import OWNER, owned, split
+from dgsim_stdb.state.tables import take
+from dgsim_worker.frozen_state import ADDRESS
+from dgsim_worker.steps.job import Job
 
 
 def admitted(space: Space, field: Field, values: np.ndarray, who: Who) -> np.ndarray:

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from dgsim_shared.geometry import extent
-from dgsim_shared.spec import AgentType, Space
-from dgsim_shared.tasks import Gather, Scatter, Survey
-from dgsim_shared.versions import Chunk
-from dgsim_stdb.blobs import Table
-from dgsim_stdb.calendars import NO_EVENTS, OWNER, owned
-from dgsim_stdb.tables import take
-from dgsim_worker.job import Job
-from dgsim_worker.native.curve import hilbert
+from dgsim_shared.records.geometry import extent
+from dgsim_shared.records.spec import AgentType, Space
+from dgsim_shared.records.tasks import Gather, Scatter, Survey
+from dgsim_shared.records.versions import Chunk
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.pending_events import NO_EVENTS, OWNER, owned
+from dgsim_stdb.state.tables import take
+from dgsim_worker.kernels.hilbert_curve import hilbert
+from dgsim_worker.steps.job import Job
 
 _SURVEYED_ROWS = 128
 _PLACE = "@place"

@@ -8,7 +8,7 @@ import type { Frame } from "../frames";
 import { History } from "../history";
 import { endOf } from "../kept";
 import { Plot } from "./plot";
-import { RIVAL, Rival } from "./rival";
+import { RIVAL, Rival } from "./compare";
 
 export class Charts {
   readonly element: HTMLElement;

@@ -5,7 +5,7 @@ import { drawing, element, setText } from "../dom";
 import { formatField } from "../format";
 import type { Frame } from "../frames";
 import type { Moment, Selection } from "../selection";
-import { agenda } from "./agenda";
+import { agenda } from "./pending-events";
 import { button } from "./buttons";
 import { fieldEditor } from "./field-editor";
 

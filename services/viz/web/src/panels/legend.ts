@@ -4,7 +4,7 @@ import type { Scale } from "../colors";
 import { drawing, element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import type { Frame } from "../frames";
-import type { Looks } from "../looks";
+import type { Looks } from "../agent-styles";
 import { switchRow } from "./buttons";
 
 export class Legend {

@@ -3,7 +3,7 @@
 import { element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import type { Frame } from "../frames";
-import type { Looks } from "../looks";
+import type { Looks } from "../agent-styles";
 import { switchRow } from "./buttons";
 import { swatch } from "./legend";
 

@@ -3,7 +3,7 @@
 import { Cartesian3, Color, ColorBlendMode, HeadingPitchRoll, Model, Transforms } from "@cesium/engine";
 import { PALETTE_SIZE } from "../colors";
 import { type Frame, type Population, places } from "../frames";
-import type { Look } from "../looks";
+import type { Look } from "../agent-styles";
 import type { Facings } from "./facings";
 import { clampSize } from "./points";
 import type { Surface } from "./surface";

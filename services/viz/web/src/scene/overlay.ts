@@ -2,7 +2,7 @@
 
 import { element } from "../dom";
 import { type Frame, type Log, modulo, type Place, places } from "../frames";
-import type { Looks } from "../looks";
+import type { Looks } from "../agent-styles";
 import { clampSize } from "./points";
 import type { Projector } from "./projector";
 import { drawScaleBar } from "./scale-bar";

@@ -29,7 +29,7 @@ import {
 import { PALETTE_SIZE, strip } from "../colors";
 import type { Frame, Population } from "../frames";
 import type { Icon } from "../icons";
-import type { Look, Looks } from "../looks";
+import type { Look, Looks } from "../agent-styles";
 import type { Facings } from "./facings";
 import fragmentShader from "./points.fragment.glsl";
 import vertexShader from "./points.vertex.glsl";

@@ -10,7 +10,7 @@ import {
 import type { Outlines, Raster, Run } from "../api";
 import { element } from "../dom";
 import { type Frame, type Place, places } from "../frames";
-import type { Looks } from "../looks";
+import type { Looks } from "../agent-styles";
 import type { Selection } from "../selection";
 import { drape } from "./drape";
 import { Earth } from "./earth";

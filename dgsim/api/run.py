@@ -1,0 +1,223 @@
+"""A stored run as Python users read it: its states, metrics and log as DataFrames."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import shutil
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dgsim_shared.errors import Error, InputError
+from dgsim_shared.records.spec import Space
+from dgsim_shared.records.versions import Status, Version
+from dgsim_stdb.reading import queries
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.tables import concatenate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from dgsim.api.notebook import Shown
+    from dgsim_worker.rules.loaded_model import LoadedModel
+
+
+class Run:
+    """A run file, up to its last kept interval. Reading it never runs the model's code.
+
+    The file is open only during a call, so there is nothing to close, and each call sees how far a run in progress
+    has come. Get one from `run` or `open`.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], _temporary: bool = False) -> None:
+        self.path = Path(path).expanduser().absolute()
+        if _temporary:  # the file's whole folder is then deleted along with this object
+            weakref.finalize(self, _delete_folder, self.path.parent, os.getpid())
+        self._unstored: LoadedModel | None = None
+        """A model that was defined outside any file, and so is known only to this process."""
+
+    def __repr__(self) -> str:
+        try:
+            with self._open() as file:
+                last = file.reached()
+                return (
+                    f"<Run of {file.spec().name!r}: {file.record().status} at interval {last.interval}, "
+                    f"{sum(last.agents.values()):,} agents, in {self.path}>"
+                )
+        except Error as error:
+            return f"<Run: {error}>"
+
+    @property
+    def status(self) -> Status:
+        """One of "done", "stopped", "failed" and "running". A run that was killed still says "running"."""
+        with self._open() as file:
+            return file.record().status
+
+    @property
+    def intervals(self) -> int:
+        """The last kept interval, which is how many have been run."""
+        with self._open() as file:
+            return file.reached().interval
+
+    @property
+    def seed(self) -> int:
+        """The seed of all its random numbers."""
+        with self._open() as file:
+            return file.spec().seed
+
+    def params(self, at: int | None = None) -> dict[str, Any]:
+        """The parameters that a kept interval, by default the last, was computed with, as JSON would hold them."""
+        with self._open() as file:
+            return dict(file.spec(_version(file, at)).params)
+
+    def digest(self, at: int | None = None) -> str:
+        """32 hex digits that stand for the whole state at a kept interval, by default the last."""
+        with self._open() as file:
+            return str(_version(file, at).digest)
+
+    def agents(
+        self,
+        type: str | type,
+        at: int | None = None,
+        where: str | None = None,
+        bbox: Sequence[float] | None = None,
+        within: Any = None,
+        geo: bool = False,
+    ) -> pd.DataFrame:
+        """The agents of a type and of those that extend it, by id, at a kept interval, by default the last.
+
+        `where` is a condition such as "health == ILL". `bbox` is (west, south, east, north), edges included; west
+        beyond east crosses the antimeridian. An enum comes back as its number, and a vector `q` as `q_0`, `q_1`, ...
+        `within` is a shapely shape or a GeoDataFrame, outline included. With `geo`, the result is a GeoDataFrame.
+        """
+        with self._open() as file:
+            spec = file.spec(version := _version(file, at))
+            agent_type = spec.type(str(getattr(type, "__name__", type)))
+            chosen = queries.Filter(spec, agent_type, where, bbox, within)
+            if geo and not agent_type.spatial:
+                raise InputError(f"{agent_type.name} has no position, so it can't be a GeoDataFrame. Drop geo=True.")
+            table = queries.select_agents(file, file.manifest(version), chosen, agent_type.covers)
+        return _geo_frame(table, spec.space) if geo else _frame(table)
+
+    def metrics(self) -> pd.DataFrame:
+        """A row for every interval from 0, kept or not: `interval`, `time` and each metric."""
+        with self._open() as file:
+            return _frame(queries.metrics(file, 0, file.reached().interval))
+
+    def log(self) -> pd.DataFrame:
+        """Every `ctx.log` record: `interval`, `time`, `kind`, `agent`, `to`, `value` and both agents' positions.
+
+        `interval` and `time` are the `ctx.interval` and `ctx.time` of the call. So the effects of a record of
+        interval 3 show in the state at 4, and `dg.Logged` counts it there.
+        """
+        with self._open() as file:
+            return _frame(concatenate(list(queries.log_parts(file, 0, file.reached().interval))))
+
+    def track(self, agent_id: int) -> pd.DataFrame:
+        """One agent's `interval`, `time` and fields, at each kept interval of its life."""
+        with self._open() as file:
+            return _frame(queries.track(file, _whole_number(agent_id, "An agent's id")))
+
+    def plot(self, *metrics: str) -> Shown:
+        """For a notebook: a chart of each named metric, or of all."""
+        from dgsim.api import notebook
+
+        with self._open() as file:
+            return notebook.plot(file, metrics)
+
+    def view(self, height: int = 600) -> Shown:
+        """For a notebook: the viewer, which this process serves on loopback. Anywhere else it prints as its URL."""
+        from dgsim.api import notebook
+
+        return notebook.view(self.path, height, self)
+
+    def _repr_html_(self) -> str | None:
+        from dgsim.api import notebook
+
+        try:
+            with self._open() as file:
+                return notebook.summary(file)
+        except Error:
+            return None  # the notebook then shows the `repr`, which says what is wrong
+
+    def interventions(self) -> pd.DataFrame:
+        """The journal, in order: `interval`, which is the last without it, `time`, `action` and a dict of `details`."""
+        with self._open() as file:
+            return _frame(queries.interventions(file))
+
+    def fork(
+        self,
+        at: int | None = None,
+        params: Mapping[str, Any] | None = None,
+        intervals: int | None = None,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        threads: int | None = None,
+        chunk_size: int | None = None,
+        keep_every: int | None = None,
+        cluster: bool = False,
+        force: bool = False,
+    ) -> Run:
+        """Branch at any interval, by default the last, and return the finished branch. This runs the model's code.
+
+        `intervals` is the interval to end at. The branch has this run's interventions from before `at`, and no others.
+        """
+        from dgsim.running.forking import fork_run
+        from dgsim.running.launch import Execution, place_for
+        from dgsim.watcher import Watcher
+
+        child, execution = Run(*place_for(out)), Execution(intervals, keep_every, chunk_size, None, threads, cluster)
+        with self._open() as file:
+            at = file.reached().interval if at is None else _whole_number(at, "An interval")
+        fork_run(file.path, at, child.path, dict(params or {}), force, execution, Watcher(), self._unstored)
+        child._unstored = self._unstored
+        return child
+
+    def _open(self) -> RunFile:
+        return RunFile.open(self.path)
+
+    def _remember(self, model: LoadedModel) -> None:
+        self._unstored = None if model.spec.source else model
+
+
+def open_run(path: str | os.PathLike[str]) -> Run:
+    """Read a run file, even while its run goes on. This never runs code from the file."""
+    run = Run(path)
+    with RunFile.open(run.path) as file:
+        file.reached()
+    return run
+
+
+def _version(file: RunFile, at: int | None) -> Version:
+    return file.reached() if at is None else file.kept(_whole_number(at, "An interval"))
+
+
+def _whole_number(value: Any, what: str) -> int:
+    """Whole floats pass, since a row of a DataFrame with mixed columns holds its ids as floats."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or value % 1 != 0:
+        raise InputError(f"{what} is a whole number, not {value!r}.")
+    return int(value)
+
+
+def _frame(table: Table) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.DataFrame(table)
+
+
+def _geo_frame(table: Table, space: Space) -> pd.DataFrame:
+    import geopandas
+
+    name, points = queries.free_name("geometry", table), geopandas.points_from_xy(*(table[axis] for axis in space.axes))
+    return geopandas.GeoDataFrame(
+        table | {name: points}, geometry=name, crs="EPSG:4326" if space.kind == "earth" else None
+    )
+
+
+def _delete_folder(folder: Path, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # a forked child has a copy of the Run, but the parent may still need the file
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,217 @@
+"""The embedded wiring: the coordinator's machine on the calling thread, workers on a pool, and memory as the store."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import Empty, SimpleQueue
+
+from dgsim.watcher import Watcher
+from dgsim_coordinator.machine import (
+    UNSTEERED,
+    Alarm,
+    Archived,
+    Commit,
+    Decide,
+    Event,
+    Finish,
+    Instruction,
+    Put,
+    Rest,
+    Send,
+)
+from dgsim_coordinator.profiling import ProfiledMachine
+from dgsim_shared.cluster.messages import Asking, Propose, Standing, Steer
+from dgsim_shared.errors import error_for
+from dgsim_shared.records.interventions import Intervention, Verdict
+from dgsim_shared.records.steering import Abort, Command, Steering
+from dgsim_shared.records.tasks import Behave, Failure, Reply, Result, Task, task_id
+from dgsim_shared.records.versions import Manifest, RunRecord, Status, Version
+from dgsim_stdb.runfile.archiver import Archiver
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.proposals import Desk
+from dgsim_stdb.state.store_contract import HotStore
+from dgsim_worker.rules.loaded_model import LoadedModel
+from dgsim_worker.steps.worker import Worker
+
+TASK_COST_S = 0.0002
+LIGHT_TASK_S = 0.004
+"""A task with less work than this spends most of it in Python, where threads only fight over the GIL."""
+SWEEP_S = 0.25
+
+
+class Embedded:
+    """Carries one generation of a run from `version` to its end. Any thread may ask it what one would ask a cluster."""
+
+    def __init__(
+        self,
+        model: LoadedModel,
+        record: RunRecord,
+        version: Version | None,
+        manifest: Manifest,
+        hot: HotStore,
+        threads: int,
+        steering: Steering = UNSTEERED,
+        journal: Sequence[Intervention] = (),
+    ) -> None:
+        self.model, self.hot = model, hot
+        spec = model.at(version.revision if version else None, hot).spec
+        self._machine = ProfiledMachine(record, spec, version, manifest, threads, TASK_COST_S, journal=journal)
+        self._worker = Worker(lambda task, store: model)
+        self._threads, self._until = threads, record.options.until
+        self._events = SimpleQueue[Event | Future[Event]]()
+        self._sweep_now = threading.Event()
+        self._light: set[Hashable] = set()
+        self._steering, self._steering_lock = steering, threading.Lock()
+        self._desk = Desk()
+        self._status: Status = "running"
+        self._verdict: Verdict | None = None
+        self._held_under: int | None = None
+
+    def answer(self, question: Asking) -> Standing | Verdict:
+        status = self._status  # read first: whatever was decided before the end is then found
+        match question:
+            case Steer(command):
+                self._obey(command)
+            case Propose(proposal):
+                if self._desk.take(proposal):
+                    self._events.put(self._desk.docket())
+                if verdict := self._desk.verdict(proposal.id):
+                    return verdict
+        steering = self._steering
+        is_held = self._desk.is_held(steering)
+        return Standing(status, self._interval(), self._until, steering=steering, is_held=is_held)
+
+    def compute(self, watcher: Watcher, keep: Callable[[], int] | None = None) -> Finish:
+        """Commit intervals to the hot store until the machine finishes.
+
+        `keep` is called now and then on a thread of its own, and says up to which interval it has dealt with them.
+        """
+        pool = ThreadPoolExecutor(self._threads, "dgsim-worker")
+        try:
+            with self._keeping(keep) if keep else contextlib.nullcontext():
+                instructions = self._machine.start(self._steering)
+                while not (finish := self._carry_out(instructions, pool, watcher)):
+                    must_stop = watcher.wants_stop() and not self._machine.steering.stop
+                    instructions = self._machine.handle(self._obey(Abort()) if must_stop else self._next_event())
+            return finish
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def run(self, file: RunFile, watcher: Watcher) -> None:
+        """`compute`, with the run file kept up to date."""
+        archiver, began_s, finish = Archiver(self.hot, file), time.perf_counter(), Finish("stopped", None, 0.0)
+
+        def keep() -> int:
+            if self._desk.hear(self._verdict, self._held_under, archiver, self._machine.fingerprint):
+                self._events.put(self._desk.docket())
+            return archiver.sweep(self._machine.fingerprint)
+
+        try:
+            try:
+                finish = self.compute(watcher, keep)
+            finally:  # a KeyboardInterrupt, too, leaves the last committed interval in the file
+                computed_s = time.perf_counter()
+                archiver.finish(finish.status, finish.error, self._machine.fingerprint, {})
+                profile = self._machine.profile().with_archiving(time.perf_counter() - computed_s)
+                before, run_s = file.record().seconds, time.perf_counter() - began_s - finish.compile_seconds
+                seconds = before | {"compile": before["compile"] + finish.compile_seconds, "run": run_s}
+                file.update(seconds=seconds, profile=profile)
+        finally:
+            self._status = finish.status
+        raise_if_failed(finish)
+
+    def _obey(self, command: Command) -> Steering:
+        with self._steering_lock:
+            self._steering = self._steering.after(command, self._interval())
+            self._events.put(self._steering)
+            return self._steering
+
+    def _interval(self) -> int:
+        return head.interval if (head := self.hot.head()) else 0
+
+    def _next_event(self) -> Event:
+        alarm_s = self._machine.alarm_s
+        try:
+            event = self._events.get(timeout=None if alarm_s is None else max(alarm_s - time.monotonic(), 0))
+        except Empty:
+            return Alarm(time.monotonic())
+        return event.result() if isinstance(event, Future) else event
+
+    def _carry_out(self, instructions: list[Instruction], pool: ThreadPoolExecutor, watcher: Watcher) -> Finish | None:
+        heavy = sum(isinstance(each, Send) and _kind(each.task) not in self._light for each in instructions)
+        is_inline = self._threads == 1 or heavy <= 1
+        for instruction in instructions:
+            match instruction:
+                case Put(blobs):
+                    self.hot.put(blobs)
+                case Send(task) if is_inline:
+                    self._events.put(reply := self._perform(task))
+                    if isinstance(reply, Failure):
+                        break
+                case Send(task):
+                    pool.submit(self._perform, task).add_done_callback(self._events.put)
+                case Commit(version, urgent):
+                    self.hot.commit(version)
+                    watcher.interval(version.interval, self._until)
+                    if urgent:
+                        self._sweep_now.set()
+                case Decide(verdict):
+                    self._verdict = verdict
+                    self._sweep_now.set()
+                case Rest(serial):
+                    self._held_under = serial
+                    self._sweep_now.set()
+                case Finish():
+                    return instruction
+        return None
+
+    def _perform(self, task: Task) -> Event:
+        reply = self._worker.perform(task, self.hot) if self._threads == 1 else self._weighed(task)
+        if isinstance(reply, Result | Failure):
+            return reply
+        return Failure(*task_id(reply), reply.message)  # there is no other worker to try, and no other store
+
+    def _weighed(self, task: Task) -> Reply:
+        began_s, used_s = time.perf_counter(), time.thread_time()
+        reply = self._worker.perform(task, self.hot)
+        # Waiting for the GIL is no work, but a long wait is a behaviour's own, and threads can share that.
+        work_s = max(time.thread_time() - used_s, (time.perf_counter() - began_s) / 10)
+        (self._light.add if work_s < LIGHT_TASK_S else self._light.discard)(_kind(task))
+        return reply
+
+    @contextlib.contextmanager
+    def _keeping(self, keep: Callable[[], int]) -> Iterator[None]:
+        over = threading.Event()
+
+        def keep_up() -> None:
+            try:
+                while True:
+                    self._sweep_now.wait(SWEEP_S)
+                    self._sweep_now.clear()
+                    if over.is_set():
+                        return
+                    self._events.put(Archived(keep()))
+            except Exception as error:
+                (failed := Future[Event]()).set_exception(error)
+                self._events.put(failed)
+
+        # A daemon, or a run that `dg.start` left paused would keep Python from exiting.
+        (thread := threading.Thread(target=keep_up, name="dgsim-archiver", daemon=True)).start()
+        try:
+            yield
+        finally:
+            over.set()
+            self._sweep_now.set()
+            thread.join()
+
+
+def _kind(task: Task) -> Hashable:
+    step = task.step
+    return (step.span.type, step.behaviors) if isinstance(step, Behave) else type(step)
+
+
+def raise_if_failed(finish: Finish) -> None:
+    if finish.status == "failed":
+        raise error_for(finish.error or "", finish.exit_status)

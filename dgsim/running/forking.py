@@ -1,0 +1,58 @@
+"""Branches a run. All is checked before the fork's file is written, and from there it is resumed like any other."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from dgsim.running.launch import Execution, check_end, load_stored, resume_run
+from dgsim.watcher import Watcher
+from dgsim_shared.errors import InputError
+from dgsim_shared.modeling.model_source import require_source
+from dgsim_shared.modeling.param_changes import params_entry, revise
+from dgsim_shared.records.ids import new_id
+from dgsim_shared.records.interventions import Intervention, SetParams, action_of
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.fork_writing import check_fork_output, fork_point, write_fork
+from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.rules.loaded_model import LoadedModel
+
+
+def fork_run(
+    parent_path: Path,
+    at: int,
+    out: Path,
+    given: Mapping[str, Any],
+    force: bool,
+    execution: Execution,
+    watcher: Watcher,
+    loaded: LoadedModel | None = None,
+) -> None:
+    """This runs the code that is stored in the parent's file, unless its model is already `loaded`."""
+    with RunFile.open(parent_path) as parent:
+        start, origin, options = fork_point(parent, at)
+        check_fork_output(parent, out, force)
+        check_end(options := execution.over(options), at, "The fork would begin at")
+        if execution.cluster:
+            from dgsim.cluster.client import check_reachable
+
+            require_source(parent.spec(), "run on a cluster")
+            check_reachable()
+        elif origin.fingerprint not in (None, mine := fingerprint(options.compiled)):
+            raise InputError(
+                f"Interval {at} was not kept, and it can't be computed again: that took {origin.fingerprint}, and "
+                f"this is {mine}. Fork at a kept interval, such as {start.interval}."
+            )
+        loaded, change = loaded or load_stored(parent, start, options, watcher, "be forked"), None
+        if given:
+            spec = replace(loaded.spec, params=parent.params_before(at))
+            action = action_of(action="params", params=given)
+            assert isinstance(action, SetParams)
+            loaded.revised(revision := revise(loaded.model, spec, action.params))
+            change = params_entry(Intervention(new_id(), at, action), spec, revision)
+            if change.warning:
+                warnings.warn(change.warning, stacklevel=3)
+        write_fork(parent, at, out, new_id(), force, options, change)
+    resume_run(out, execution, watcher, loaded)

@@ -1,0 +1,51 @@
+"""Repeats a stored run from its first interval and its journal, and compares what comes out with what is stored."""
+
+from msgspec.structs import replace
+
+from dgsim.running.embedded import Embedded
+from dgsim.running.launch import Execution, load_stored
+from dgsim.watcher import Watcher
+from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.records.versions import Manifest
+from dgsim_stdb.runfile.archiver import Archiver, trim
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.verify import state_digest
+from dgsim_stdb.state.blobs import decode_record, encode_record
+from dgsim_stdb.stores.memory_store import MemoryStore
+from dgsim_worker.fingerprint import fingerprint
+
+
+def recompute_run(file: RunFile, watcher: Watcher) -> None:
+    """Raise at the first interval that differs. Setup is not redone, as the files that it read are not in the run."""
+    record, last, checked = file.record(), file.reached().interval, 0
+    for first, theirs in record.fingerprints:
+        if first <= last and theirs != (mine := fingerprint(record.options.compiled)):
+            raise InputError(
+                f"{file.path} can't be recomputed here: from interval {first} it took {theirs}, and this is {mine}."
+            )
+    record = replace(record, options=replace(record.options, until=last), parent=None)
+    loaded, hot = load_stored(file, file.kept(0), record.options, watcher, "be recomputed"), MemoryStore()
+    spec, start, manifest = Archiver(hot, file).load(file.kept(0))
+
+    def compare() -> int:
+        nonlocal checked
+        for version in hot.versions(checked + 1, last):
+            (stored,) = file.versions(version.interval, version.interval)
+            if stored.digest and version.manifest:
+                state = decode_record(hot.get([version.manifest])[0], Manifest)
+                version = replace(version, digest=state_digest(hot, spec, state))
+            for part in ("digest", "agents", "metrics"):
+                was, now = getattr(stored, part), getattr(version, part)
+                if encode_record(was) != encode_record(now):  # as bytes, since a NaN does not equal itself
+                    raise RunError(
+                        f"Recomputing gives another interval {version.interval}: the file has the {part} {was}, and "
+                        f"this gives {now}. Does a rule with compiled=False read a file, the clock or a global?"
+                    )
+            trim(hot, record, spec, version)
+            checked = version.interval
+        return checked
+
+    threads = Execution().thread_count(record.options)
+    finish = Embedded(loaded, record, start, manifest, hot, threads, journal=file.journal()).compute(watcher, compare)
+    if compare() < last:
+        raise RunError(f"Recomputing ends at interval {checked}, and the file at {last}. {finish.error or ''}")

@@ -1,0 +1,129 @@
+"""Reads the layers that a model declares, and checks after setup that its agents and its layers belong together."""
+
+import inspect
+import warnings
+from collections.abc import Mapping
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from dgsim_shared.errors import InputError
+from dgsim_shared.modeling.bytecode_references import code_in, reached
+from dgsim_shared.modeling.error_lines import blaming, place_of
+from dgsim_shared.modeling.model import Model
+from dgsim_shared.modeling.params import Params, watched
+from dgsim_shared.modeling.spec_building import resolve
+from dgsim_shared.records.geometry import gap
+from dgsim_shared.records.spec import Layer, Space, Spec
+from dgsim_stdb.state.blobs import Table, encode_table
+from dgsim_stdb.state.chunks import ChunkWriter
+from dgsim_stdb.state.store_contract import Store
+from dgsim_worker.layers.opening import OpenLayer, open_layer
+from dgsim_worker.rules.interpreter import Names
+
+MAX_LAYER_BYTES = 512 * 2**20
+"""What Redis allows a value."""
+_FAR_M = 5000.0
+
+
+def with_layers(spec: Spec, model: Model, given: Params, store: Store) -> Spec:
+    space, layers, fixed = spec.space, dict[str, Layer](), dict(spec.fixed_params)
+    for name, declared in model._layers.items():
+        (kind, source, options), (params, read) = declared.value, watched(given)
+        with blaming(fallback=declared.place):
+            if isinstance(source, FunctionType) and _required_arguments(source) == 2:
+                earlier = {other: open_layer(other, layer, space, store) for other, layer in layers.items()}
+                source = source(params, Names("The layers declared before this one", earlier))
+            options = {option: resolve(value, params) for option, value in options.items()}
+            if not isinstance(credit := options.pop("credit"), str | None):
+                raise InputError(f"credit= takes a line of text, not {credit!r}.")
+            table, known_credit = _read(kind, name, space, resolve(source, params), options)
+            if len(data := encode_table(table)) > MAX_LAYER_BYTES:
+                raise InputError(
+                    f"Layer {name!r} takes {len(data):,} bytes, and a layer may take {MAX_LAYER_BYTES:,}. "
+                    "Crop it, or drop the columns that the model does not use."
+                )
+        writer = ChunkWriter(space, 0)
+        layers[name] = Layer(kind, writer.blob(data), credit or known_credit)
+        store.put(writer.blobs)
+        fixed = dict.fromkeys(sorted(read), f"layer {name!r}") | fixed
+    return replace(spec, layers=layers, fixed_params=fixed)
+
+
+def _required_arguments(function: FunctionType) -> int:
+    return sum(each.default is each.empty for each in inspect.signature(function).parameters.values())
+
+
+def _read(kind: str, name: str, space: Space, source: Any, options: dict[str, Any]) -> tuple[Table, str | None]:
+    """Each reader loads its own heavy libraries."""
+    if kind == "raster":
+        from dgsim_stdb.geodata.raster_files import read_raster
+
+        return read_raster(name, source, options["crs"], space), None
+    if kind == "polygons":
+        from dgsim_stdb.geodata.polygons import read_polygons
+
+        return read_polygons(name, space, source, **options)
+    from dgsim_stdb.geodata.networks import read_network
+
+    return read_network(name, space, source, **options)
+
+
+def check_cells(model: Model, spec: Spec) -> None:
+    for behavior in spec.behaviors:
+        for query in behavior.queries:
+            if query.kind != "adjacent":
+                continue
+            rasters = {spec.cells[name].layer for name in spec.types[query.type].covers if name in spec.cells}
+            if len(rasters) > 1 or not (rasters or spec.space.kind == "grid"):
+                raise InputError(
+                    f"Behaviour {behavior.name}: dg.Adjacent needs the agents of {query.type} to be the cells of one "
+                    f'raster. Make them with world.cells({query.type}, "NAME"), or use dg.Near.\n'
+                    f"{place_of(model._behaviors[behavior.name].function)}"
+                )
+
+
+def check_nearness(model: Model, spec: Spec, layers: Mapping[str, OpenLayer], tables: Mapping[str, Table]) -> None:
+    """Agents may well start away from a layer, so this only warns, unless their axes are plainly swapped."""
+    if spec.space.kind != "earth":
+        return
+    uses = {
+        (type_name, layer): behavior.name
+        for behavior in spec.behaviors
+        for layer in _layers_named(model._behaviors[behavior.name].function, layers)
+        for type_name in spec.types[behavior.type].covers
+        if spec.types[type_name].spatial and len(tables[type_name]["id"])
+    }
+    for (type_name, layer), behavior in uses.items():
+        table, bounds = tables[type_name], layers[layer].bounds
+        far = _are_far(spec.space, bounds, table["lon"], table["lat"])
+        # A network gives any point its nearest node. The others answer "outside", which is wrong only if it is for all.
+        if not (far.any() if spec.layers[layer].kind == "network" else far.all()):
+            continue
+        row = int(far.argmax())
+        lon, lat = table["lon"][row], table["lat"][row]
+        found = (
+            f"{far.sum():,} of {len(far):,} {type_name} agents start far from layer {layer!r}, which behaviour "
+            f"{behavior} uses. Agent {table['id'][row]} is at lon {lon:.4f}, lat {lat:.4f}, "
+            "and the layer spans lon {:.4f} to {:.4f}, lat {:.4f} to {:.4f}.".format(*bounds[::2], *bounds[1::2])
+        )
+        if far.all() and np.abs(table["lon"]).max() <= 90:
+            swapped = _are_far(spec.space, bounds, table["lat"], table["lon"])
+            if not swapped.any():
+                raise InputError(f"{found} Longitude and latitude are swapped, in the agents' source or the layer's.")
+        warnings.warn(f"{found} If that is not meant, check the coordinate system of each.", stacklevel=2)
+
+
+def _layers_named(function: FunctionType, layers: Mapping[str, object]) -> list[str]:
+    names = {name for called in reached(function) for code in code_in(called) for name in code.co_names}
+    return [layer for layer in layers if {"layers", layer} <= names]
+
+
+def _are_far(space: Space, bounds: tuple[float, ...], lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    """Farther from the box than it is high, and than `_FAR_M`."""
+    west, south, east, north = bounds
+    box = (west + east) / 2, (south + north) / 2, (east - west) / 2, (north - south) / 2
+    spots = np.column_stack([lon, lat, np.zeros((len(lon), 2))])
+    return gap(space, box, spots) > max(_FAR_M, min((north - south) * 111_000, 100 * _FAR_M))

@@ -1,0 +1,169 @@
+"""The `world` that a model's setup fills with its first agents."""
+
+from __future__ import annotations
+
+import array
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from dgsim.setup.raster_cells import cell_fields
+from dgsim_shared.errors import InputError
+from dgsim_shared.modeling.agents import Agent
+from dgsim_shared.modeling.model import Handler, check_agent_type
+from dgsim_shared.modeling.value_checks import Who, by_id, given_columns, new_agents, spread, stored
+from dgsim_shared.number_checks import whole
+from dgsim_shared.records.spec import NOBODY, AgentType, Cells, Field, Spec
+from dgsim_stdb.reading.queries import flat
+from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.chunks import widen
+from dgsim_stdb.state.pending_events import events_of, on_spawn
+from dgsim_stdb.state.tables import concatenate
+from dgsim_worker.layers.network.layer import Network
+from dgsim_worker.layers.opening import OpenLayer
+from dgsim_worker.rules.interpreter import Names
+from dgsim_worker.steps.job import groups
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_AGENTS = 2**31 - 1
+
+
+class World:
+    """`rng` is a numpy Generator seeded by the run, and `layers` has the model's layers by name."""
+
+    def __init__(self, spec: Spec, layers: Mapping[str, OpenLayer]) -> None:
+        self.rng = np.random.default_rng(spec.seed)
+        self.layers: Any = Names("world.layers", layers)
+        self._layers, self._cells = layers, dict[str, Cells]()
+        for layer in layers.values():
+            vars(layer).update(_rng=self.rng, _layers=layers)  # until `drain`
+        self._spec = spec
+        self._batches: list[tuple[AgentType, Table]] = []
+        self._first_ids = array.array("q", [0])
+        """Of each batch, and of the next."""
+        self._events: list[tuple[str, np.ndarray]] = []
+        self._serials = 0
+
+    def spawn(self, type: type[Agent], n: int = 1, /, **fields: Any) -> np.ndarray:
+        """Make `n` agents, and return their ids. Each field takes one value for all, or an array with one for each."""
+        kind = self._type(type)
+        return self._add(kind, n, fields, lambda row: f"{kind.name}, row {row}")
+
+    def load(
+        self,
+        type: type[Agent],
+        source: Any,
+        crs: Any = None,
+        layer: str | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> np.ndarray:
+        """Make an agent for each row of a table, a GIS file or a DataFrame, in order, and return their ids.
+
+        A column fills the field of its name, or the one that `columns`, as `{field: column}`, gives it to.
+        """
+        from dgsim_stdb.geodata.agent_rows import read_agents
+
+        kind = self._type(type)
+        fields, rows = read_agents(kind, self._spec.space, source, crs, layer, columns, dir(type))
+        return self._add(kind, len(rows), fields, rows.who)
+
+    def cells(self, type: type[Agent], raster: str, columns: Mapping[str, str] | None = None) -> np.ndarray:
+        """Make an agent at the centre of each cell that has data, row by row, and return their ids.
+
+        `columns`, as `{field: raster}`, fills fields. Without it, each raster fills the field of its own name.
+        """
+        kind = self._type(type)
+        fields, places, made = cell_fields(kind, self._spec.space, self._layers, raster, columns)
+        if (earlier := self._cells.setdefault(kind.name, made)) != made:
+            raise InputError(f"{kind.name} already stands for the cells of {earlier.layer!r}. Declare another type.")
+        return self._add(
+            kind, len(places), fields, lambda n: "Raster {!r}, row {}, column {}".format(raster, *places[n])
+        )
+
+    def agents(self, type: type[Agent]) -> pd.DataFrame:
+        """A copy of the agents of a type and of those that extend it, by id."""
+        import pandas as pd
+
+        kind = self._type(type)
+        tables = [table for own, table in self._batches if own.name in kind.covers]
+        table = concatenate([_nobody(kind), *tables])
+        return pd.DataFrame(flat({name: widen(values) for name, values in table.items()}))
+
+    def set(self, ids: Any, /, **fields: Any) -> None:
+        """Change agents that have been spawned. Each field takes one value for all, or an array with one for each."""
+        ids = self._ids(ids, "world.set")
+        places, changes = np.arange(len(ids)), []
+        for batch, chosen in groups(np.searchsorted(self._first_ids, ids, "right") - 1):
+            (kind, table), some = self._batches[batch], ids[chosen]
+            given = {name: spread(kind.field(name), value, len(ids))[places[chosen]] for name, value in fields.items()}
+            columns = given_columns(self._spec.space, kind, len(some), given, by_id(some))
+            changes.append((table, some - self._first_ids[batch], columns))
+        for table, rows, columns in changes:
+            for name, values in columns.items():
+                table[name][rows] = values
+
+    def schedule(self, handler: Handler, at: Any, to: Any, value: Any = 0.0) -> None:
+        """Have a handler run at the time `at` for the agents `to`. Each argument is one for all, or an array."""
+        names = [event.name for event in self._spec.events]
+        if not (isinstance(handler, Handler) and handler.__name__ in names):
+            raise InputError("world.schedule takes a function that is decorated with this model's @model.event.")
+        number, given = names.index(handler.__name__), (np.ravel(at), self._ids(to, "world.schedule"), np.ravel(value))
+        if len(lengths := {len(part) for part in given} - {1}) > 1:
+            raise InputError(f"world.schedule was given arrays of different lengths: {sorted(lengths)}.")
+        at, ids, value = np.broadcast_arrays(given[0].astype(float), given[1], given[2].astype(float))
+        if not (at >= 0).all():
+            raise InputError(f"An event's time must be 0 or more, not {at[~(at >= 0)][0]}.")
+        events = events_of(ids, at, 0.0, NOBODY, self._serials + np.arange(len(ids)), number, value)
+        self._serials += len(ids)
+        for batch, rows in groups(np.searchsorted(self._first_ids, ids, "right") - 1):
+            if number not in self._spec.handlers_of(name := self._batches[batch][0].name):
+                raise InputError(f"{handler.__name__} is a handler of {handler.type.__name__}, and not of {name}.")
+            self._events.append((name, events[rows]))
+
+    def _ids(self, ids: Any, taker: str) -> np.ndarray:
+        if np.asarray(ids).dtype == bool:
+            raise InputError(f"{taker} takes ids, not a mask. Select them first, as in ids[mask].")
+        ids = stored(Field("id", "int", "<i8"), np.ravel(ids), lambda _: taker)
+        if len(unknown := ids[(ids < 0) | (ids >= self._first_ids[-1])]):
+            raise InputError(f"{taker}: no agent has the id {unknown[0]}.")
+        return ids
+
+    def _add(self, kind: AgentType, n: int, fields: Mapping[str, Any], who: Who) -> np.ndarray:
+        first = self._first_ids[-1]
+        ids = np.arange(first, first + whole(n, "The number of agents", 0, MAX_AGENTS - first))
+        self._batches.append((kind, new_agents(self._spec.space, kind, ids, fields, who)))
+        self._first_ids.append(first + len(ids))
+        return ids.copy()
+
+    def _type(self, cls: type[Agent]) -> AgentType:
+        check_agent_type(cls, "world.spawn(Person, 100)")
+        return self._spec.type(cls.__name__)
+
+
+def drain(world: World) -> tuple[dict[str, Table], int, Spec]:
+    """Take each type's agents out of the world. Also gives the next id, and the spec with what setup added to it."""
+    batches, world._batches = world._batches, []
+    tables = {
+        name: concatenate([table for own, table in batches if own is kind] or [_nobody(kind)])
+        for name, kind in world._spec.types.items()
+    }
+    layers = dict(world._spec.layers)
+    for name, layer in world._layers.items():
+        layer._rng = None
+        if isinstance(layer, Network):
+            layers[name] = replace(layers[name], goals=layer._sets)
+    return tables, world._first_ids[-1], replace(world._spec, layers=layers, cells=world._cells)
+
+
+def first_events(world: World, type_name: str, ids: np.ndarray) -> np.ndarray:
+    """Of all the agents of a type, by id."""
+    scheduled = [events for name, events in world._events if name == type_name]
+    return np.concatenate([on_spawn(world._spec, type_name, ids), *scheduled])
+
+
+def _nobody(kind: AgentType) -> Table:
+    return {name: np.empty((0, *field.shape), field.dtype) for name, field in kind.fields.items()}

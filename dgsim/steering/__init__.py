@@ -1,0 +1,1 @@
+"""Pauses, steps and intervenes in a live run, from this process or another."""

@@ -1,0 +1,129 @@
+"""How work is divided into chunks, tasks and buckets. Nothing here can change a result."""
+
+import bisect
+import math
+from collections.abc import Hashable
+from itertools import accumulate, pairwise
+
+from dgsim_shared.records import tasks
+from dgsim_shared.records.tasks import SLOTS, Span
+from dgsim_shared.records.versions import Chunk
+
+CHUNK_ROWS = 2048
+MOST_CHUNKS = 1024
+"""Beyond this many, chunks grow instead, so that manifests stay small."""
+MOST_TASK_ROWS = 131_072
+MOST_CHUNK_ROWS = MOST_TASK_ROWS // 2
+"""They grow no further, as a task reads its own chunks and their neighbours whole."""
+MOST_BULK_ROWS = 2**20
+MOST_TASKS_A_WORKER = 16
+RIMMED_TASK_S = 0.5
+PART_COST_S = 0.0005
+"""What each behaviour and each query adds to a task, however few its rows."""
+LONGEST_TASK_S = 2.0
+"""So that a lost task costs little, and a new worker soon has something to do."""
+
+
+def chunk_size_for(rows: int, fixed: int | None) -> int:
+    return fixed or min(CHUNK_ROWS << (rows // (CHUNK_ROWS * MOST_CHUNKS)).bit_length(), MOST_CHUNK_ROWS)
+
+
+class Sizing:
+    def __init__(self, chunk_size: int | None, workers: int, task_cost_s: float) -> None:
+        """`task_cost_s` is what an empty task costs in this wiring."""
+        self.workers = workers
+        self._chunk_size, self._task_cost_s = chunk_size, task_cost_s
+        self._row_cost_s: dict[Hashable, float] = {}
+
+    def chunk_size(self, rows: int) -> int:
+        return chunk_size_for(rows, self._chunk_size)
+
+    def buckets(self, rows: int) -> int:
+        return max(min(_shares(rows), self._fan, SLOTS), 1)
+
+    def bulk_spans(self, type_name: str, chunks: list[Chunk]) -> list[Span]:
+        """Whole chunks, for the engine's own steps, which cost little a row."""
+        bounds = _bounds(chunks)
+        most = max(self._fan, math.ceil(bounds[-1] / MOST_BULK_ROWS))
+        return _spans(type_name, _at_chunks(bounds, min(_shares(bounds[-1]), most)))
+
+    def behave_spans(
+        self, type_name: str, chunks: list[Chunk], work: Hashable, parts: int, others_s: float = 0.0
+    ) -> list[Span]:
+        """`work` names the behaviours to call, as it does in `note`. `parts` counts them and their queries.
+
+        `others_s` is how much work of other types, already tapered, the round can end with.
+        """
+        bounds = _bounds(chunks)
+        if self._chunk_size or not chunks:
+            return _spans(type_name, bounds)
+        rows = bounds[-1]
+        count = self._tasks(rows, work, parts)
+        if count == 1 or len(chunks) >= (count if rows // count > tasks.SMALL_ROWS else 2 * count):
+            return _spans(type_name, _at_chunks(bounds, count))
+        if count > 2 * self.workers and rows <= tasks.SMALL_ROWS and work in self._row_cost_s:
+            return _spans(type_name, self._tapered(rows, rows // count, self._row_cost_s[work], others_s))
+        return _spans(type_name, [rows * part // count for part in range(count + 1)])
+
+    def event_spans(self, type_name: str, chunks: list[Chunk], work: Hashable, parts: int, end: float) -> list[Span]:
+        """Whole chunks, leaving out what it can of those with no event before `end`."""
+        bounds, due = _bounds(chunks), [place for place, chunk in enumerate(chunks) if chunk.due < end]
+        if not due:
+            return []
+        count = len(due) if self._chunk_size else min(self._tasks(bounds[-1], work, parts), len(due))
+        edges = pairwise(len(due) * part // count for part in range(count + 1))
+        return [Span(type_name, bounds[due[first]], bounds[due[last - 1] + 1]) for first, last in edges]
+
+    def note(self, work: Hashable, rows: int, seconds: float) -> None:
+        self._row_cost_s[work] = seconds / rows
+
+    def tapered_s(self, work: Hashable, rows: int) -> float:
+        return rows * self._row_cost_s.get(work, 0.0) if rows <= tasks.SMALL_ROWS else 0.0
+
+    def expected_s(self, span: Span, work: Hashable) -> float:
+        return (span.last - span.first) * self._row_cost_s.get(work, 1.0)
+
+    @property
+    def _fan(self) -> int:
+        """To how many parts a task may send. Each sends to all, so finer parts would mean ever more small parcels."""
+        return max(8 * self.workers, 64)
+
+    def _tapered(self, rows: int, least: int, row_s: float, others_s: float) -> list[int]:
+        """Only the last tasks need be short for the workers to end together, so the first are longer and fewer."""
+        bounds = [0]
+        while left := rows - bounds[-1]:
+            task_s = min((left * row_s + others_s) / self.workers / 2, LONGEST_TASK_S)
+            bounds.append(bounds[-1] + min(max(int(task_s / row_s), least), left))
+        return bounds
+
+    def _tasks(self, rows: int, work: Hashable, parts: int) -> int:
+        least = math.ceil(rows / MOST_TASK_ROWS)
+        if work not in self._row_cost_s:
+            return min(max(8 * self.workers, least), rows)
+        seconds = rows * self._row_cost_s[work]
+        worth_sending = max(int(seconds / (8 * (self._task_cost_s + parts * PART_COST_S))), 1)
+        # Short tasks end together. But in a large population each also reads a rim of its neighbours' chunks.
+        each = 1 if self.workers == 1 else MOST_TASKS_A_WORKER
+        if rows > tasks.SMALL_ROWS:
+            each = min(each, math.ceil(seconds / self.workers / RIMMED_TASK_S))
+        count = max(min(worth_sending, each * self.workers), math.ceil(seconds / LONGEST_TASK_S), least)
+        return min(count if count < self.workers else math.ceil(count / self.workers) * self.workers, rows)
+
+
+def _shares(rows: int) -> int:
+    """In how many parts the rows' columns stay in a processor's cache."""
+    return math.ceil(rows / max(2 * tasks.SMALL_ROWS, 16))
+
+
+def _bounds(chunks: list[Chunk]) -> list[int]:
+    return [0, *accumulate(chunk.rows for chunk in chunks)]
+
+
+def _at_chunks(bounds: list[int], count: int) -> list[int]:
+    """The chunks' edges that come nearest to dividing the rows evenly."""
+    middles = [(low + high) / 2 for low, high in pairwise(bounds)]
+    return sorted({0, *(bounds[bisect.bisect(middles, bounds[-1] * (part + 1) / count)] for part in range(count))})
+
+
+def _spans(type_name: str, bounds: list[int]) -> list[Span]:
+    return [Span(type_name, first, last) for first, last in pairwise(bounds)]

@@ -1,0 +1,1 @@
+"""Writes a run out in other programs' formats."""

@@ -1,0 +1,166 @@
+"""Reads a table or a point file as the fields of one type of agent."""
+
+import difflib
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import shapely
+
+from dgsim_shared.errors import InputError
+from dgsim_shared.records.spec import NOBODY, AgentType, Field, Space
+from dgsim_stdb.geodata.coordinates import into_space, system_of
+from dgsim_stdb.geodata.number_parsing import Numerals
+from dgsim_stdb.geodata.rows import Rows, key
+from dgsim_stdb.geodata.sources import axis_of, read_rows, shapes_from_text
+from dgsim_stdb.state.blobs import Table
+
+_TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1) | dict.fromkeys(("false", "no", "n", "f"), 0)
+
+
+def read_agents(
+    kind: AgentType,
+    space: Space,
+    source: Any,
+    crs: Any,
+    layer: str | None,
+    columns: Mapping[str, str] | None,
+    optional: Collection[str],
+) -> tuple[Table, Rows]:
+    """The fields that the source has columns for, and its rows, which can name an agent in a message.
+
+    `optional` names the fields that were declared with a default.
+    """
+    if not isinstance(given := {} if columns is None else columns, Mapping):
+        raise InputError('columns= maps fields to columns, as in columns={"people": "POP2020"}.')
+    if "id" in given:
+        raise InputError("An agent's id can't be given. Keep the column in a field with another name.")
+    axes = space.axes if kind.spatial else ()
+    vectors = {name for name in given if kind.field(name).kind == "vector"}
+    rows = read_rows(f"The source of {kind.name}", source, layer, "points", [*kind.fields, *given.values()])
+    named = {name: rows.require(column) for name, column in given.items() if name not in vectors}
+    table, numerals = _positions(rows, space, crs, named) if axes else ({}, Numerals(rows))
+    for field in kind.fields.values():
+        if field.name in ("id", *axes):
+            continue
+        if field.kind == "vector":
+            stem = given.get(field.name, field.name)
+            if field.name in given or rows.find(f"{stem}_0"):
+                elements = [numerals.read(rows.require(f"{stem}_{place}")) for place in range(field.width)]
+                table[field.name] = np.column_stack(elements)
+        elif column := named.get(field.name) or rows.find(field.name):
+            table[field.name], named[field.name] = _values(rows, numerals, field, column), column
+    if not table:
+        raise InputError(
+            f"{rows.label} has no column for any field of {kind.name}. Its columns are {', '.join(rows.names)[:300]}. "
+            'Match them with columns={"field": "column"}.'
+        )
+    unused = {key(column): column for column in rows.names if column not in named.values()}
+    for name in (name for name in kind.fields if name not in ("id", *space.position, *table)):
+        if close := difflib.get_close_matches(key(name), unused, n=1, cutoff=0.75):
+            advice = f"To fill it from {unused[close[0]]!r}, give columns={{{name!r}: {unused[close[0]]!r}}}."
+        elif name not in optional:
+            advice = f"Name its column with columns=, or if that is meant, give {kind.name}.{name} a default."
+        else:
+            continue
+        start = f"{name} starts as {kind.fields[name].default!r}"
+        warnings.warn(f"{rows.label} has no column {name!r}, so {start}. {advice}", stacklevel=3)
+    return table, rows
+
+
+def _positions(rows: Rows, space: Space, crs: Any, named: dict[str, str]) -> tuple[Table, Numerals]:
+    """From the columns that were named, or else the shapes, or else columns with the usual names."""
+    pair = None
+    if rows.shapes is None or not named.keys().isdisjoint(space.axes):
+        pair = _position_columns(rows, space, named)
+        if pair is None and not shapes_from_text(rows):
+            first, second = space.axes
+            raise InputError(
+                f"{rows.label} has no columns for {first} and {second}. Its columns are {', '.join(rows.names)[:300]}. "
+                f'Name the two, as in columns={{"{first}": "A", "{second}": "B"}}.'
+            )
+    if pair and space.kind == "earth":
+        in_degrees = not {axis_of(column) for column in pair} & {"x", "y"}
+        rows.crs = "EPSG:4326" if in_degrees else None
+        if crs is None and not in_degrees:
+            raise InputError(
+                f"{rows.label} does not say what system its columns {pair[0]!r} and {pair[1]!r} are in. "
+                'Name it, such as crs="EPSG:4326" for longitude and latitude.'
+            )
+    system = system_of(rows, crs, space)
+    numerals = Numerals(rows, pair if pair and system and system.is_geographic else ())
+    if pair:
+        named.update(zip(space.axes, pair, strict=True))
+        points = np.column_stack([_filled(rows, column, numerals.read(column)) for column in pair]).astype(np.float64)
+    else:
+        if (absent := shapely.is_missing(rows.shapes) | shapely.is_empty(rows.shapes)).any():
+            raise InputError(f"{rows.who(int(absent.argmax()))} has no shape to place an agent at. Remove the row.")
+        points = shapely.get_coordinates(shapely.point_on_surface(rows.shapes))
+    return dict(zip(space.axes, into_space(rows.label, points, system, rows.who).T, strict=True)), numerals
+
+
+def _position_columns(rows: Rows, space: Space, named: Mapping[str, str]) -> list[str] | None:
+    for axes in dict.fromkeys([space.axes, ("x", "y")]):
+        found = [
+            [named[own]] if own in named else [column for column in rows.names if axis_of(column) == axis]
+            for own, axis in zip(space.axes, axes, strict=True)
+        ]
+        if all(found):
+            for own, candidates in zip(space.axes, found, strict=True):
+                if len(candidates) > 1:
+                    raise InputError(
+                        f"{rows.label} has several columns that could be {own}: {', '.join(candidates)}. "
+                        f"Remove all but one, or choose, as in columns={{{own!r}: {candidates[0]!r}}}."
+                    )
+            return [candidates[0] for candidates in found]
+    return None
+
+
+def _values(rows: Rows, numerals: Numerals, field: Field, column: str) -> np.ndarray:
+    if field.kind == "label":
+        return rows.texts(column).to_numpy(object)
+    if field.kind in ("bool", "enum"):
+        return _choices(rows, field, column)
+    values = numerals.read(column)
+    if field.kind == "ref":
+        return np.where(np.isnan(values), NOBODY, values)
+    if field.kind == "int":
+        return _filled(rows, column, values)
+    if (missing := np.isnan(values)).any():
+        warnings.warn(
+            f"{rows.label}: {column!r} has no value in {rows.listed(missing)}, and read as NaN.", stacklevel=4
+        )
+    return values
+
+
+def _choices(rows: Rows, field: Field, column: str) -> np.ndarray:
+    members = field.members or _TRUTHS
+    known = {key(name): number for name, number in members.items()}
+    texts = rows.texts(column)
+    numbers = {str(number): number for number in members.values()}
+    meanings = {
+        text: numbers.get(text.replace(",", ".").partition(".")[0]) if _is_whole(text) else known.get(key(text))
+        for text in texts.unique()
+    }
+    values = texts.map(meanings).to_numpy(np.float64, na_value=np.nan)
+    if (unknown := np.isnan(values)).any():
+        row = int(unknown.argmax())
+        choices = (
+            f"{', '.join(field.members)}, or their numbers" if field.members else "true or false, yes or no, 1 or 0"
+        )
+        raise InputError(f"{rows.who(row)}: in column {column!r}, {texts[row][:60]!r} is none of {choices}.")
+    return values.astype(np.int64)
+
+
+def _is_whole(text: str) -> bool:
+    whole, _, decimals = text.replace(",", ".").partition(".")
+    return whole.removeprefix("-").isdigit() and not decimals.strip("0")
+
+
+def _filled(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
+    if (missing := np.isnan(values)).any():
+        raise InputError(
+            f"{rows.who(int(missing.argmax()))}: column {column!r} has no value. Fill it, or remove the row."
+        )
+    return values

@@ -1,0 +1,1 @@
+"""How rasters, polygons and networks are laid out when they are stored."""

@@ -1,0 +1,1 @@
+"""The run file, and all that writes or checks one."""

@@ -1,0 +1,201 @@
+"""Moves a run between its hot store and its run file: committed intervals one way, and the last kept one back."""
+
+import contextlib
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from dgsim_shared.errors import Error
+from dgsim_shared.records.interventions import Intervention
+from dgsim_shared.records.spec import AgentType, Spec
+from dgsim_shared.records.versions import Chunk, Manifest, Options, Profile, RunRecord, Status, Version
+from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.sqlite import DamagedFileError
+from dgsim_stdb.state.batches import batches
+from dgsim_stdb.state.blobs import BlobError, decode_column, decode_record, interval_of
+from dgsim_stdb.state.digest import calendar_hash_sum, digest_of, hash_sum
+from dgsim_stdb.state.pending_events import calendar_keys, calendar_of
+from dgsim_stdb.state.store_contract import HotStore
+
+_LOGS_AT_ONCE = 64
+
+
+def reopen(file: RunFile, options: Options) -> RunRecord:
+    """Begin a new generation at the last kept interval. Whoever wrote the one before can write no more."""
+    with file.transaction():
+        file.rewind()
+        record, last = file.record(), file.reached().interval
+        return file.update(
+            generation=record.generation + 1,
+            options=options,
+            status="running",
+            error=None,
+            profile=Profile(),
+            fingerprints=tuple(change for change in record.fingerprints if change[0] <= last),
+        )
+
+
+def is_loss(error: BaseException) -> bool:
+    """Whether the hot store lacks or has damaged something. The run can then go on from its file."""
+    return isinstance(error, BlobError) and not isinstance(error, DamagedFileError)
+
+
+class Archiver:
+    """Reads how far it has come from the file, so any call may be repeated after a failure. One thread at a time."""
+
+    def __init__(self, hot: HotStore, file: RunFile) -> None:
+        self._hot, self._file = hot, file
+        self._first_interval = _interval(file.head()) + 1
+        self._spec: Spec | None = None
+        self._hash_sums: dict[tuple[str, ...], int] = {}
+        """For each batch of the state that was kept last, by its type and its keys."""
+
+    def load(self, version: Version | None = None) -> tuple[Spec, Version, Manifest]:
+        """Copy the spec, the layers and a kept version, by default the last, to the hot store, and commit it there."""
+        file, version = self._file, version or self._file.reached()
+        spec, manifest = file.spec(), file.manifest(version)
+        groups = [[key] for key in (*_lasting_keys(file.record(), spec), *_record_keys(version))]
+        for name, chunks in manifest.chunks.items():
+            groups += (_keys(spec.types[name], batch) for batch in batches(spec.types[name], chunks))
+        for keys in groups:
+            self._hot.put(dict(zip(keys, file.get(keys), strict=True)))
+        self._hot.commit(version)
+        self._spec, self._first_interval = spec, version.interval + 1
+        return spec, version, manifest
+
+    def sweep(self, fingerprint: str | None = None) -> int:
+        """Copy what is newly committed, trim the hot store, and return the interval that the file has reached.
+
+        `fingerprint` is what the intervals were computed with, if that is known yet.
+        """
+        archived, head = _interval(self._file.head()), self._hot.head()
+        if head is None or head.interval <= archived:
+            return archived
+        versions = self._hot.versions(archived + 1, head.interval)
+        if len(versions) != head.interval - archived:
+            raise BlobError(f"The store lost intervals between {archived} and {head.interval}.")
+        record = self._file.record()
+        spec, forked_at = self._spec_of(record), record.parent and record.parent.at
+        with self._file.transaction():
+            if archived < 0:
+                for key in _lasting_keys(record, spec):
+                    self._copy([key])
+            logs = [key for version in versions for key in version.log]
+            logs += [v.revision for v in versions if v.revision and interval_of(v.revision) == v.interval]
+            for first in range(0, len(logs), _LOGS_AT_ONCE):
+                self._copy(logs[first : first + _LOGS_AT_ONCE])
+            kept, rows = _interval(self._file.last_kept()), []
+            for version in versions:
+                if version.interval % record.options.keep_every and version.interval != forked_at:
+                    rows.append(replace(version, manifest=None))
+                else:
+                    rows.append(self._keep(spec, version, kept))
+                    kept = version.interval
+            self._file.extend(rows)
+            self._note(fingerprint)
+        # The head's state stays, as the next interval starts from it and it may turn out to be the last.
+        trim(self._hot, record, spec, head)
+        return head.interval
+
+    def keep_head(self, fingerprint: str | None) -> int:
+        """Sweep, and keep the last interval whatever `keep_every` says."""
+        file, last = self._file, self.sweep(fingerprint)
+        if (kept := _interval(file.last_kept())) < last:
+            if not (held := self._hot.versions(last, last)):
+                raise BlobError(f"The store lost interval {last} before it was kept.")
+            with file.transaction():
+                file.keep_head(self._keep(self._spec_of(file.record()), held[0], kept))
+        return last
+
+    def enter(self, entry: Intervention, fingerprint: str | None) -> None:
+        """Its interval is kept first, so that a run that resumes is never behind its journal."""
+        if self.keep_head(fingerprint) != entry.interval:
+            raise BlobError(f"The store lost interval {entry.interval} before it was kept.")
+        self._file.enter(entry)
+
+    def finish(self, status: Status, error: str | None, fingerprint: str | None, seconds: Mapping[str, float]) -> None:
+        """Sweep, keep the last interval, and record how the run ended. `seconds` amends those in the record."""
+        file = self._file
+        try:
+            self.keep_head(fingerprint)
+            with file.transaction():
+                self._note(fingerprint)
+                file.update(status=status, error=error, seconds={**file.record().seconds, **seconds})
+        except Error as failure:
+            if not is_loss(failure):
+                with contextlib.suppress(Error):  # a disk too full for a state often has room for a record
+                    file.update(status="failed", error=error or str(failure))
+            raise
+
+    def _spec_of(self, record: RunRecord) -> Spec:
+        if self._spec is None:
+            self._spec = decode_record(self._hot.get([record.spec])[0], Spec)
+        return self._spec
+
+    def _copy(self, keys: list[str]) -> list[bytes]:
+        blobs = self._hot.get(keys)
+        self._file.put(dict(zip(keys, blobs, strict=True)))
+        return blobs
+
+    def _keep(self, spec: Spec, version: Version, last_kept: int) -> Version:
+        """Copy the state of `version`, and return it with its digest."""
+        manifest = decode_record(self._copy([_manifest_key(version)])[0], Manifest)
+        sums = {}
+        for name, chunks in manifest.chunks.items():
+            for batch in batches(spec.types[name], chunks):
+                keys = _keys(spec.types[name], batch)
+                known = self._hash_sums.get((name, *keys))
+                if known is None or any(interval_of(key) > last_kept for key in keys):
+                    known = self._keep_batch(spec.types[name], batch, last_kept)
+                sums[name, *keys] = known
+        self._hash_sums = sums
+        return replace(version, digest=digest_of(sums.values()))
+
+    def _keep_batch(self, agent_type: AgentType, chunks: list[Chunk], last_kept: int) -> int:
+        keys, n, table = _keys(agent_type, chunks), len(chunks), {}
+        blobs = list(zip(keys, self._hot.get(keys), strict=True))
+        calendars = dict(blobs[n * len(agent_type.fields) :])
+        if new := {key: data for key, data in calendars.items() if interval_of(key) > last_kept}:
+            self._file.put(new, stride=8)
+        for place, field in enumerate(agent_type.fields.values()):
+            column = blobs[place * n : (place + 1) * n]
+            table[field.name] = decode_column((data for _, data in column), field, sum(chunk.rows for chunk in chunks))
+            # An older blob has been in every version since it was written, so the last kept one brought it along.
+            if new := {key: data for key, data in column if interval_of(key) > last_kept}:
+                self._file.put(new, stride=1 if field.kind == "label" else np.dtype(field.dtype).itemsize)
+        return hash_sum(agent_type, table) + calendar_hash_sum(calendar_of(chunks, calendars), table["id"])
+
+    def _note(self, fingerprint: str | None) -> None:
+        if fingerprint is None or _interval(self._file.head()) < self._first_interval:
+            return
+        changes = self._file.record().fingerprints
+        if not changes or changes[-1][1] != fingerprint:
+            self._file.update(fingerprints=(*changes, (self._first_interval, fingerprint)))
+
+
+def trim(hot: HotStore, record: RunRecord, spec: Spec, head: Version) -> None:
+    """Drop all that is older than `head` and that it does not need."""
+    manifest = decode_record(hot.get([_manifest_key(head)])[0], Manifest)
+    hot.trim(head.interval, {*_lasting_keys(record, spec), *_record_keys(head), *manifest.blobs()})
+
+
+def _interval(version: Version | None) -> int:
+    return -1 if version is None else version.interval
+
+
+def _manifest_key(version: Version) -> str:
+    assert version.manifest is not None, "only a run file has versions without a state"
+    return version.manifest
+
+
+def _record_keys(version: Version) -> list[str]:
+    return [_manifest_key(version), *filter(None, [version.revision])]
+
+
+def _lasting_keys(record: RunRecord, spec: Spec) -> list[str]:
+    return [record.spec, *(layer.blob for layer in spec.layers.values())]
+
+
+def _keys(agent_type: AgentType, chunks: list[Chunk]) -> list[str]:
+    return [chunk.columns[name] for name in agent_type.fields for chunk in chunks] + calendar_keys(chunks)

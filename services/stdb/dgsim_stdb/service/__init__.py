@@ -1,0 +1,1 @@
+"""The stdb service, which hosts a cluster's runs."""

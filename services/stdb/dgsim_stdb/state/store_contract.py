@@ -1,0 +1,69 @@
+"""The contract of a run's store, which memory, Redis and the run file all keep."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Protocol
+
+from dgsim_shared.errors import RunError
+from dgsim_shared.records.spec import Revision, Spec
+from dgsim_shared.records.versions import RunRecord, Version
+from dgsim_stdb.state.blobs import decode_record, encode_record
+
+
+class CommitError(RunError):
+    """A commit did not follow the head: someone else is writing this run."""
+
+
+class Blobs(Protocol):
+    """All that a task needs of a store."""
+
+    def put(self, blobs: Mapping[str, bytes]) -> None:
+        """Write blobs under keys from `key_for`. Writing one again changes nothing."""
+
+    def get(self, keys: Sequence[str]) -> list[bytes]:
+        """The blobs in the order asked for, or `BlobError` if one is missing or damaged."""
+
+
+class Store(Blobs, Protocol):
+    """One run's immutable blobs and its chain of versions. Any thread may call it."""
+
+    def commit(self, version: Version) -> None:
+        """Make `version` the head, if the store has none or it is the next interval; else raise `CommitError`.
+
+        Committing the head again changes nothing, so a commit can be retried.
+        """
+
+    def head(self) -> Version | None:
+        """The newest version."""
+
+    def versions(self, first: int, last: int) -> list[Version]:
+        """Those that the store holds from interval `first` to `last`, both included, in order."""
+
+
+class HotStore(Store, Protocol):
+    """A store that holds only the recent window of a run, while it is computed."""
+
+    def trim(self, interval: int, keep: Set[str]) -> None:
+        """Drop the versions before `interval`, and the blobs written up to and including it that are not in `keep`."""
+
+    def claim(self) -> bool:
+        """True for the first to ask, so that a generation has only one machine."""
+
+    def clear(self) -> None:
+        """Drop everything."""
+
+
+def spec_of(store: Blobs, record: RunRecord, version: Version | None) -> Spec:
+    """With the parameters that `version` was computed with, or those that the run began with."""
+    spec = decode_record(store.get([record.spec])[0], Spec)
+    if version is None or version.revision is None:
+        return spec
+    return spec.revised(decode_record(store.get([version.revision])[0], Revision))
+
+
+def advances(head: Version | None, version: Version) -> bool:
+    """The rule of `Store.commit`: true if `version` becomes the head, and false if it already is."""
+    if head is None or version.interval == head.interval + 1:
+        return True
+    if encode_record(version) == encode_record(head):  # as bytes, since a NaN metric does not equal itself
+        return False
+    raise CommitError(f"Interval {version.interval} can't be committed: the run is at interval {head.interval}.")

@@ -1,0 +1,1 @@
+"""The hot stores, which hold a run's recent versions while it is computed."""

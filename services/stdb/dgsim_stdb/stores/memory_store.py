@@ -1,0 +1,64 @@
+"""The hot store of an embedded run: the recent versions, in this process's memory."""
+
+import ctypes
+import platform
+import threading
+from collections.abc import Mapping, Sequence, Set
+
+from dgsim_shared.records.versions import Version
+from dgsim_stdb.state.blobs import BlobError, interval_of
+from dgsim_stdb.state.store_contract import advances
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what a thread has freed for that thread alone, so workers could not reuse what setup is done with."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+class MemoryStore:
+    """A `HotStore`. Its blobs never leave the process and can't change, so `get` skips their checksums."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._blobs: dict[str, bytes] = {}
+        self._versions: list[Version] = []
+        self._claim = threading.Lock()
+
+    def put(self, blobs: Mapping[str, bytes]) -> None:
+        with self._lock:
+            self._blobs.update(blobs)
+
+    def get(self, keys: Sequence[str]) -> list[bytes]:
+        try:
+            return [self._blobs[key] for key in keys]
+        except KeyError as missing:
+            raise BlobError(f"Blob {missing.args[0]} is missing from the store.") from None
+
+    def commit(self, version: Version) -> None:
+        with self._lock:
+            if advances(self._versions[-1] if self._versions else None, version):
+                self._versions.append(version)
+
+    def head(self) -> Version | None:
+        with self._lock:
+            return self._versions[-1] if self._versions else None
+
+    def versions(self, first: int, last: int) -> list[Version]:
+        with self._lock:
+            return [version for version in self._versions if first <= version.interval <= last]
+
+    def trim(self, interval: int, keep: Set[str]) -> None:
+        with self._lock:
+            self._versions = [version for version in self._versions if version.interval >= interval]
+            for key in self._blobs.keys() - keep:
+                if interval_of(key) <= interval:
+                    del self._blobs[key]
+
+    def claim(self) -> bool:
+        return self._claim.acquire(blocking=False)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._blobs.clear()
+            self._versions.clear()

@@ -1,0 +1,1 @@
+"""Answers questions to layers, with a folder for each kind."""

@@ -1,0 +1,82 @@
+"""The columns of a polygon or network layer as Python sees them, and how a layer's methods take arrays."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dgsim_shared.errors import InputError, suggest
+from dgsim_worker.kernels import call_checks
+
+
+class Column(np.ndarray):
+    """A read-only array that refuses a negative index: -1 means "none", and would silently give the last row."""
+
+    _is_strict = False  # so what is sliced or computed from a column is an ordinary array again
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Column":
+        column = values.view(cls)
+        column._is_strict, column.flags.writeable = True, False
+        return column
+
+    def __getitem__(self, index: Any) -> Any:
+        if self._is_strict and isinstance(index, int | np.integer):
+            return self.item(call_checks.layer_index(int(index), len(self)))
+        if (
+            self._is_strict
+            and not isinstance(index, tuple)
+            and (places := np.asarray(index)).dtype.kind == "i"
+            and (places < 0).any()
+        ):
+            call_checks.layer_index(-1, 0)
+        return self.view(np.ndarray)[index]
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+
+class Columns:
+    """`rows`, `nodes` or `edges`: columns by name, each made when it is first used."""
+
+    def __init__(self, owner: str, length: int, makers: Mapping[str, Callable[[], np.ndarray]]) -> None:
+        self._owner, self._length, self._makers = owner, length, makers
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __dir__(self) -> list[str]:
+        return list(self._makers)
+
+    def __getattr__(self, name: str) -> Column:
+        if name.startswith("_") or name not in self._makers:
+            raise AttributeError(
+                name if name.startswith("_") else unknown_column(self._owner, name, list(self._makers))
+            )
+        return vars(self).setdefault(name, Column.of(self._makers[name]()))
+
+
+def unknown_column(owner: str, name: str, known: Sequence[str]) -> str:
+    return f"{owner} has no column {name!r}. {suggest(name, known)}"
+
+
+def ask(
+    layer: int, one: Any, many: Any, arguments: Sequence[Any], kinds: Sequence[type], results: Sequence[type]
+) -> Any:
+    """Call the kernel `one` with numbers, or `many` with arrays, which broadcast."""
+    if all(isinstance(argument, int | float | np.number) for argument in arguments):
+        return one(
+            layer, *(_whole(each) if kind is int else float(each) for each, kind in zip(arguments, kinds, strict=True))
+        )
+    given = np.broadcast_arrays(*map(np.asarray, arguments))
+    for values, kind in zip(given, kinds, strict=True):
+        if values.dtype.kind not in "iuf" or (kind is int and (values % 1 != 0).any()):
+            raise InputError(f"This takes {'whole ' * (kind is int)}numbers or arrays of them, not {values!r:.80}.")
+    answers: list[np.ndarray] = [np.empty(given[0].shape, kind) for kind in results]
+    flat: list[np.ndarray] = [np.array(values, kind).ravel() for values, kind in zip(given, kinds, strict=True)]
+    many(layer, *flat, *(answer.reshape(-1) for answer in answers))
+    return answers[0] if len(answers) == 1 else tuple(answers)
+
+
+def _whole(number: Any) -> int:
+    return call_checks.whole(float(number)) if isinstance(number, float | np.floating) else int(number)

@@ -1,0 +1,1 @@
+"""Positions on a network, and paths through it."""

@@ -1,0 +1,184 @@
+"""A network layer as Python sees it: `world.layers.NAME` in setup, and `ctx.layers.NAME` in interpreted behaviours."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.records.spec import Space
+from dgsim_stdb.layer_format import vectors
+from dgsim_stdb.state.blobs import Table
+from dgsim_worker.kernels.box_tree import segments_of
+from dgsim_worker.kernels.packed_arrays import Packed
+from dgsim_worker.kernels.spaces import points_of
+from dgsim_worker.layers.layer_columns import Columns, ask
+from dgsim_worker.layers.network import array_kernels
+from dgsim_worker.layers.network import kernels as native
+from dgsim_worker.layers.network.path_memory import Router, graph_of, whole_costs
+from dgsim_worker.layers.random_points import checked_rng, deal, weights_of
+
+MAX_NAMED_GOALS = 10_000
+
+METHODS: dict[str, tuple[tuple[type, ...], tuple[type, ...]]] = {
+    "nearest": ((float, float), (int,)),
+    "snap": ((float, float), (int, float)),
+    "point": ((int, float), (float, float)),
+    "edge": ((int, int), (int,)),
+    "distance": ((int, int), (float,)),
+    "travel": ((int, float, int, float), (int, float, bool)),
+}
+"""What each takes and gives."""
+
+
+class Network:
+    """`nodes` and `edges` have columns by name. Each method takes numbers, or arrays that broadcast together.
+
+    A goal is a node, or a set of nodes from `goal`, by its name or number, which stands for the nearest of them.
+    """
+
+    _rng: np.random.Generator | None = None
+
+    def __init__(self, name: str, table: Table, space: Space, goals: Mapping[str, list[int]]) -> None:
+        self._name, self._space, self._positions, self._sets = name, space, table["points"], dict(goals)
+        pieces, ends, positions = table["pieces"], table["piece_nodes"], table["points"]
+        piece, is_backward = np.nonzero(table["piece_ways"])
+        order = np.argsort(ends[piece, is_backward], kind="stable")
+        piece, is_backward = piece[order], is_backward[order]
+        edge_of = np.full(ends.shape, -1, np.int32)
+        edge_of[piece, is_backward] = np.arange(len(piece))
+        self._edges = edges = {
+            "start": ends[piece, is_backward],
+            "end": ends[piece, 1 - is_backward],
+            "length": table["along"][pieces[1:] - 1][piece],
+            "cost": table["piece_cost"][piece],
+            "row": table["piece_row"][piece],
+            "reverse": edge_of[piece, 1 - is_backward],
+        }
+        node_point = np.empty(ends.max() + 1, np.int64)
+        node_point[ends] = np.column_stack([pieces[:-1], pieces[1:] - 1])
+        points = np.column_stack(points_of(space, *positions.T)) * [1, 1, space.kind == "earth"]
+        node_points, (costs, cost_unit) = points[node_point], whole_costs(edges["cost"])
+        self._graph = graph_of(name, node_points, edges["start"], edges["end"], costs)
+        self._streets = Packed(
+            native.Streets(
+                on_earth=space.kind == "earth",
+                edges=len(piece),
+                start=edges["start"],
+                end=edges["end"],
+                length=edges["length"],
+                reverse=edges["reverse"],
+                cost=costs,
+                cost_unit=cost_unit,
+                piece=piece,
+                is_backward=is_backward,
+                piece_edge=np.where(edge_of[:, 0] >= 0, *edge_of.T),
+                first_point=pieces,
+                point_piece=vectors.owners(pieces),
+                positions=positions,
+                points=points,
+                along=table["along"],
+                node_index=segments_of(node_points, positions[node_point], np.arange(len(node_point)), 0),
+                segment_index=segments_of(points, positions, np.delete(np.arange(len(points)), pieces[1:] - 1), 1),
+            )
+        )
+        self._router = Router(self._streets, self._graph, self._sets)
+        self._nodes = dict(zip(space.axes, np.array(positions[node_point].T, order="C"), strict=True))
+        self._nodes["component"] = _components(len(node_point), edges["start"], edges["end"])
+        self._attributes = vectors.attributes(table)
+        self.nodes = Columns(f"{name}.nodes", len(node_point), _makers(self._nodes))
+        by_edge = {column: partial(values.take, edges["row"]) for column, values in self._attributes.items()}
+        self.edges = Columns(f"{name}.edges", len(piece), _makers(edges) | by_edge)
+
+    def nearest(self, x: Any, y: Any, /) -> Any:
+        """The node that is closest in a straight line."""
+        return self._ask("nearest", x, y)
+
+    def snap(self, x: Any, y: Any, /) -> Any:
+        """The edge and the offset along it of the closest spot on the network."""
+        return self._ask("snap", x, y)
+
+    def point(self, edge: Any, offset: Any, /) -> Any:
+        """The position at an offset along an edge."""
+        return self._ask("point", edge, offset)
+
+    def edge(self, node: Any, goal: Any, /) -> Any:
+        """The first edge of the cheapest path: -1 at the goal, or if there is no path."""
+        return self._ask("edge", node, self._goal(goal))
+
+    def distance(self, node: Any, goal: Any, /) -> Any:
+        """The cost of the cheapest path: infinite if there is none."""
+        return self._ask("distance", node, self._goal(goal))
+
+    def travel(self, edge: Any, offset: Any, goal: Any, metres: Any, /) -> Any:
+        """The edge and the offset after going this far along the cheapest path, and whether that is the goal.
+
+        If the goal can't be reached, the edge is -1.
+        """
+        return self._ask("travel", edge, offset, self._goal(goal), metres)
+
+    def goal(self, name: str, nodes: Sequence[int] | np.ndarray) -> int:
+        """Name a set of nodes, in setup. Its name or the returned number is then a goal, meaning the nearest."""
+        if self._rng is None:
+            raise InputError("Goals are named in setup. In a behaviour, pass the name itself as the goal.")
+        if not isinstance(name, str) or name in self._sets:
+            raise InputError(f'.goal("shelters", nodes) takes a name that no other goal has, not {name!r:.60}.')
+        if len(self._sets) == MAX_NAMED_GOALS:
+            raise InputError(f"A network may have {MAX_NAMED_GOALS:,} named goals. A single node needs no name.")
+        members = np.unique(nodes)
+        if members.dtype.kind not in "iu" or not len(members) or members[0] < 0 or members[-1] >= len(self.nodes):
+            raise InputError(f"Goal {name!r} needs one or more nodes of {self._name!r}, such as .nearest() gives.")
+        self._sets[name] = members.tolist()
+        self._router = Router(self._streets, self._graph, self._sets)
+        return self._goal(name)
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """West, south, east and north. Across the antimeridian, east is above 180."""
+        return vectors.bounds_of(self._positions, self._space.kind == "earth")
+
+    def random_points(self, n: int, weight: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """The x and y of `n` points on the lines, evenly by length.
+
+        `weight` is a column of `edges`, by name or as an array. It multiplies each edge's length, and may be a mask.
+        """
+        rng, lengths = checked_rng(self._rng, n), self._edges["length"]
+        shares = lengths / (1 + (self._edges["reverse"] >= 0))
+        edges = deal(rng, n, shares if weight is None else shares * weights_of(weight, self.edges, "edge"))
+        return self.point(edges, rng.random(n) * lengths[edges])
+
+    def _compiled_values(self) -> dict[str, Any]:
+        """What compiled code reads on this thread, by path. `view` is there only to keep the address alive."""
+        view = self._router.view()
+        groups = {"nodes": self._nodes, "edges": self._edges, "rows": self._attributes}
+        columns = {f"{group}.{name}": values for group, table in groups.items() for name, values in table.items()}
+        return {"address": view.address, "view": view, "nodes": len(self.nodes), "edges": len(self.edges), **columns}
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        view, kernels = self._router.view(), (getattr(native, method), getattr(array_kernels, method))
+        return ask(view.address, *kernels, arguments, *METHODS[method])
+
+    def _goal(self, goal: Any) -> Any:
+        if not isinstance(goal, str):
+            return goal
+        if goal not in self._sets:
+            raise InputError(
+                f"Network {self._name!r} has no goal {goal!r}. {suggest(goal, self._sets)} "
+                f"Setup names one with world.layers.{self._name}.goal(name, nodes)."
+            )
+        return len(self.nodes) + list(self._sets).index(goal)
+
+
+def _makers(table: Table) -> dict[str, Any]:
+    return {name: partial(np.asarray, values) for name, values in table.items()}
+
+
+def _components(nodes: int, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Sets of nodes that can all reach each other, numbered from the largest, then by their lowest node."""
+    from scipy.sparse import csgraph, csr_array
+
+    links = csr_array((np.ones(len(start), bool), (start, end)), (nodes, nodes))
+    labels = csgraph.connected_components(links, connection="strong")[1]
+    _, lowest, sizes = np.unique(labels, return_index=True, return_counts=True)
+    return np.argsort(np.lexsort((lowest, -sizes)))[labels]

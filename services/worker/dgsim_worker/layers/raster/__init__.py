@@ -1,0 +1,1 @@
+"""Values, slopes and sight lines."""

@@ -1,0 +1,181 @@
+"""The handle types of one behaviour: which members `me`, `ctx` and what it sees have, in compiled code."""
+
+import inspect
+import uuid
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from numba.core import types
+from numba.extending import intrinsic
+
+from dgsim_shared.errors import InputError
+from dgsim_shared.modeling.agents import OFFSETS
+from dgsim_worker.kernels import frames
+from dgsim_worker.kernels.jit import kernel
+from dgsim_worker.layers.layer_columns import unknown_column
+from dgsim_worker.rules import vocabulary
+from dgsim_worker.rules.compiler import layers
+from dgsim_worker.rules.compiler.handles import Code, Handle, Member, Seen
+from dgsim_worker.rules.compiler.lowering import LABELS, Lowering
+from dgsim_worker.rules.frame_layout import CLOCK, Block, Layout
+
+ASSIGN = "="
+"""`x.field = value` is rewritten as a call of the method named `=field`, which sees the value's own type."""
+
+
+class Arguments:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._tag = uuid.uuid4().hex[:12]  # numba shares types, and links functions, by name
+        self._me = self._agent(
+            "me", layout.me, vocabulary.methods_of(vocabulary.Motion) if layout.me.type.spatial else {}
+        )
+        others = {block.type.name: self._agent(block.type.name, block, {}) for block in layout.seen}
+        self._seen = [self._found(others[block.type.name]) for block in layout.seen]
+        self._context = self._context_handle()
+
+    def maker(self) -> Any:
+        """A compiled function of (frame, call) that begins the call and gives its arguments."""
+        result = types.Tuple([self._me, *self._seen, self._context])
+
+        def write(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            b = Lowering(context, builder, self._layout, self._me, values[0])
+            me = b.handle(
+                self._me, self._layout.me.word, b.call(frames.begin, b.frame, Code(types.int64, values[1])).value
+            )
+            seen = [
+                b.handle(kind, block.word, values[1]) for kind, block in zip(self._seen, self._layout.seen, strict=True)
+            ]
+            return b.code((me, *seen, b.handle(self._context))).value
+
+        return intrinsic(lambda _, frame, call: (result(types.int64, types.int64), write))
+
+    def _member(self, say: Callable[..., Any], is_method: bool = False) -> Member:
+        """`say` takes the backend, the handle and the call's arguments."""
+
+        def write(context: Any, builder: Any, this: Code, /, *given: Code, **keywords: Code) -> Code:
+            frame = builder.extract_value(this.value, 0)
+            b = Lowering(context, builder, self._layout, self._me, frame)
+            return b.code(say(b, this, *given, **keywords))
+
+        return Member(write, is_method)
+
+    def _method(self, name: str, say: Callable[..., Any]) -> Member:
+        """`say` takes the backend and the call's arguments."""
+
+        def checked(b: Lowering, _: Code, /, *given: Code, **keywords: Code) -> Any:
+            try:
+                inspect.signature(say).bind(b, *given, **keywords)
+            except TypeError as error:
+                raise InputError(f"{name}(): {error}.") from None
+            return say(b, *given, **keywords)
+
+        return self._member(checked, is_method=True)
+
+    def _handle(self, name: str, members: Mapping[str, Member], problems: Mapping[str, str] = {}) -> Handle:
+        return Handle(f"{name}#{self._tag}", partial(_find, name, members, problems))
+
+    def _agent(self, name: str, block: Block, methods: Mapping[str, Callable[..., Any]]) -> Handle:
+        mine = block is self._layout.me
+
+        def member(wanted: str) -> Member:
+            if wanted.startswith(ASSIGN):
+                if not mine:
+                    raise InputError(vocabulary.refuse_assignment(block, wanted[1:]))
+                return self._method(wanted, lambda b, value: vocabulary.assign(b, wanted[1:], value))
+            if wanted in block.type.fields:
+                return self._member(lambda b, this: b.read(this, block.type.fields[wanted]))
+            if wanted in methods:
+                return self._method(f"me.{wanted}", methods[wanted])
+            if wanted in OFFSETS and not mine and block.has_points:
+                return self._member(lambda b, this: vocabulary.offset(b, this, wanted))
+            raise InputError(vocabulary.unknown_field(block, self._layout, wanted))
+
+        return Handle(f"{name}#{self._tag}", member, block)
+
+    def _found(self, other: Handle) -> Seen:
+        members = {
+            "pick": self._member(vocabulary.pick, is_method=True),
+            "__len__": self._member(Lowering.length),
+            "__bool__": self._member(lambda b, seen: b.call(_is_zero, b.length(seen), False)),
+            "__not__": self._member(lambda b, seen: b.call(_is_zero, b.length(seen), True)),
+            "__getitem__": self._member(vocabulary.item),
+            "__next__": self._member(Lowering.item),
+        }
+        problems = dict.fromkeys((*other.subject.type.fields, *OFFSETS), vocabulary.NOT_ONE_AGENT)
+        return Seen(f"seen({other})", partial(_find, "What a query found", members, problems), other)
+
+    def _context_handle(self) -> Handle:
+        layout = self._layout
+        unreadable = {
+            name: f"Compiled code reads parameters that are numbers, IntEnums or tuples of numbers, and {name} is "
+            f"{value!r}. Use it in setup or in `where`, or pass compiled=False."
+            for name, value in layout.spec.params.items()
+        }
+        inner = {
+            "params": self._handle("Params", self._values("params."), unreadable),
+            "metrics": self._handle("ctx.metrics", self._values("metrics.")),
+            "layers": self._handle("ctx.layers", {name: self._inner(self._layer(name)) for name in layout.spec.layers}),
+            "rng": self._handle("ctx.rng", self._methods("ctx.rng", vocabulary.Draws)),
+        }
+        members = {name: self._member(partial(_value, name)) for name in CLOCK}
+        members |= {name: self._inner(handle) for name, handle in inner.items()}
+        for name, say in vocabulary.methods_of(vocabulary.Moment).items() if layout.is_event else ():
+            members[name] = self._member(lambda b, _, say=say: say(b))
+        return self._handle("ctx", members | self._methods("ctx", vocabulary.Effects))
+
+    def _inner(self, handle: Handle) -> Member:
+        return self._member(lambda b, _: b.handle(handle))
+
+    def _methods(self, owner: str, group: type) -> dict[str, Member]:
+        return {name: self._method(f"{owner}.{name}", say) for name, say in vocabulary.methods_of(group).items()}
+
+    def _values(self, prefix: str) -> dict[str, Member]:
+        paths = [path for path in self._layout.values if path.startswith(prefix)]
+        return {path.removeprefix(prefix): self._member(partial(_value, path)) for path in paths}
+
+    def _layer(self, layer: str) -> Handle:
+        members = {name: self._method(name, say) for name, say in layers.methods_of(self._layout, layer).items()}
+        members |= {group: self._inner(self._columns(layer, group)) for group in layers.groups_of(self._layout, layer)}
+        problems = {name: f"`{name}` is for setup, and not for compiled code." for name in ("bounds", "random_points")}
+        return self._handle(f"The {self._layout.spec.layers[layer].kind} {layer}", members, problems)
+
+    def _columns(self, layer: str, group: str) -> Seen:
+        """A layer's rows, nodes or edges. These and each of their columns have a length."""
+        owner, columns = f"{layer}.{group}", layers.columns_of(self._layout, layer, group)
+        length = self._member(partial(_value, f"layers.{layer}.{group}"))
+
+        def member(name: str) -> Member:
+            if name == "__len__":
+                return length
+            if name == "geometry" and group == "rows":
+                raise InputError("A shapely shape is for the interpreter. Use .find(), or pass compiled=False.")
+            if name not in columns:
+                raise InputError(unknown_column(owner, name, list(columns)))
+            kind, read = columns[name]
+            if read is None:
+                raise InputError(f"{owner}.{name} is text. {LABELS}")
+            item = self._member(lambda b, _, place: read(b, place))
+            members = {"__len__": length, "__getitem__": item, "__next__": item}
+            return self._inner(Seen(f"{owner}.{name}#{self._tag}", partial(_find, owner, members, {}), kind))
+
+        return Seen(f"{owner}#{self._tag}", member, types.int64)
+
+
+def _value(path: str, b: Lowering, _: Code | None) -> Code:
+    return b.value(b.layout.values[path])
+
+
+def _find(owner: str, members: Mapping[str, Member], problems: Mapping[str, str], name: str) -> Member:
+    if name.startswith(ASSIGN):
+        raise InputError(vocabulary.refuse_assignment(None, name[1:]))
+    if name not in members:
+        known = [member for member in members if not member.startswith("__")]
+        raise InputError(problems.get(name) or vocabulary.unknown_member(owner, name, known))
+    return members[name]
+
+
+@kernel
+def _is_zero(count: int, wanted: bool) -> bool:
+    return (count == 0) == wanted

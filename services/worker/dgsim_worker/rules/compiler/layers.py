@@ -1,0 +1,83 @@
+"""What each kind of layer offers to compiled code."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from numba.core import types
+
+from dgsim_shared.errors import InputError
+from dgsim_worker.kernels import call_checks
+from dgsim_worker.kernels.jit import kernel
+from dgsim_worker.layers.network import kernels as networks
+from dgsim_worker.layers.polygons import kernels as polygons
+from dgsim_worker.rules import vocabulary
+from dgsim_worker.rules.compiler.handles import Code
+from dgsim_worker.rules.compiler.lowering import Lowering
+from dgsim_worker.rules.frame_layout import Layout
+
+_NETWORK_METHODS = (networks.nearest, networks.snap, networks.point, networks.edge, networks.distance, networks.travel)
+
+Say = Callable[..., Any]
+"""Takes the backend and the call's arguments."""
+
+
+def methods_of(layout: Layout, layer: str) -> dict[str, Say]:
+    kind = layout.spec.layers[layer].kind
+    if kind == "raster":
+        return {name: partial(_ask, layer, ("cells", "grid"), f) for name, f in vocabulary.RASTER_METHODS.items()}
+    kernels = _NETWORK_METHODS if kind == "network" else (polygons.find,)
+    return {function.__name__: partial(_ask, layer, ("address",), function) for function in kernels}
+
+
+def groups_of(layout: Layout, layer: str) -> tuple[str, ...]:
+    return {"raster": (), "polygons": ("rows",), "network": ("nodes", "edges")}[layout.spec.layers[layer].kind]
+
+
+def columns_of(layout: Layout, layer: str, group: str) -> dict[str, tuple[Any, Say | None]]:
+    """Each column's type, and what reads one element. Text has nothing. An edge's attributes are its row's."""
+    columns: dict[str, tuple[Any, Say | None]] = {}
+    for stored in (group, "rows") if group == "edges" else (group,):
+        prefix = f"layers.{layer}.{stored}."
+        for path, value in layout.values.items():
+            if path.startswith(prefix):
+                rows = f"layers.{layer}.edges.row" if stored != group else None
+                kind = types.float64 if value.kind[0] == "float64" else types.int64
+                columns[path.removeprefix(prefix)] = (
+                    kind,
+                    None if value.kind[0] == "object" else partial(_read, path, rows),
+                )
+    return columns
+
+
+def _ask(layer: str, arrays: tuple[str, ...], function: Any, b: Lowering, *given: Code) -> Any:
+    wanted = list(inspect.signature(function.py_func).parameters.values())[len(arrays) :]
+    if len(given) != len(wanted):
+        raise InputError(f"{function.__name__}() takes ({', '.join(parameter.name for parameter in wanted)}).")
+    stored = [b.value(b.layout.values[f"layers.{layer}.{array}"]) for array in arrays]
+
+    def number(parameter: inspect.Parameter, value: Code) -> Code:
+        if parameter.name == "goal" and isinstance(value.type, types.StringLiteral):
+            return b.call(networks.goal_named, *stored, networks.hash_of(value.type.literal_value))
+        if parameter.name == "goal" and value.type == types.unicode_type:
+            return b.call(networks.goal_named, *stored, b.call(_hash_of, value))
+        return b.whole(value) if parameter.annotation is int else b.real(value)
+
+    return b.call(function, *stored, *map(number, wanted, given))
+
+
+def _read(path: str, rows: str | None, b: Lowering, place: Code) -> Code:
+    place = b.whole(place) if rows is None else _read(rows, None, b, place)
+    element = b.call(_element, b.value(b.layout.values[path]), place)
+    return element if element.type == types.float64 else b.whole(element)
+
+
+@kernel
+def _element(column: Any, place: int) -> Any:
+    return column[call_checks.layer_index(place, len(column))]
+
+
+@kernel
+def _hash_of(name: str) -> int:
+    return networks.hash_of(name)

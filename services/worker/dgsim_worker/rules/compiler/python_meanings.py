@@ -1,0 +1,206 @@
+"""Python's meaning for what numba lacks or would read otherwise: enums, agents as values, and arithmetic that raises.
+
+`rewriting` puts calls of these functions into the user's code.
+"""
+
+import collections
+import enum
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from numba.core import types
+from numba.extending import overload, overload_attribute, register_jitable
+
+from dgsim_worker.rules.compiler.handles import Handle, Seen, present
+
+_NO_AGENT = -2
+
+
+class Members:
+    """Marks the named tuple that stands for an `IntEnum`. In compiled code each member is a plain integer."""
+
+
+def members_of(kind: type[enum.IntEnum]) -> Any:
+    fields = collections.namedtuple(kind.__name__, [member.name for member in kind], rename=True)  # type: ignore[misc]
+    aliases = {name: int(member) for name, member in kind.__members__.items() if name != member.name}
+    return type(kind.__name__, (fields, Members), aliases)(*map(int, kind))
+
+
+@register_jitable
+def member(members: Any, value: Any) -> int:
+    for known in members:
+        if known == value:
+            return known
+    raise ValueError("The enum has no member with this value.")
+
+
+overload_attribute(types.Integer, "value")(lambda number: lambda number: number)
+
+
+@register_jitable
+def min_or_max(choices: Any, key: Any, greatest: bool) -> Any:
+    best = choices[0]
+    record = key(best)
+    for place in range(1, len(choices)):
+        score = key(choices[place])
+        if score > record if greatest else score < record:
+            best, record = choices[place], score
+    return best
+
+
+def _by_type(choose: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for compiled code alone. `choose` takes the arguments' types and gives the implementation."""
+    overload(choose, prefer_literal=True, jit_options={"forceinline": True})(choose)
+    return choose
+
+
+@_by_type
+def check_whole(value: Any) -> Any:
+    def check(value: Any) -> None:
+        if not abs(value) < 2.0**63:
+            raise ValueError("This number is NaN, or too large to become an integer of 64 bits.")
+
+    return check if isinstance(present(value), types.Float) else _unchecked
+
+
+def _unchecked(value: Any) -> None:
+    pass
+
+
+def _domain(low: float, high: float = math.inf) -> Callable[[float], None]:
+    def check(value: float) -> None:
+        if (value < low) | (value > high):
+            raise ValueError("math domain error")
+
+    check.__qualname__ = f"from_{low}_to_{high}"  # the linker joins functions by name
+    return register_jitable(forceinline=True)(check)
+
+
+CHECKS: dict[Any, Callable[..., Any]] = {
+    **dict.fromkeys((int, round, math.floor, math.ceil, math.trunc), check_whole),
+    **dict.fromkeys((math.log, math.log2, math.log10), _domain(math.ulp(0.0))),
+    **dict.fromkeys((math.asin, math.acos), _domain(-1.0, 1.0)),
+    math.log1p: _domain(math.nextafter(-1.0, 0.0)),
+    math.sqrt: _domain(0.0),
+}
+"""Where Python raises, and machine code would go on with NaN or an arbitrary integer."""
+
+
+@_by_type
+def exponent(base: Any, power: Any) -> Any:
+    """numba makes 0 of an integer to a negative power."""
+
+    def as_float(base: Any, power: Any) -> Any:
+        return float(power)
+
+    def checked(base: Any, power: Any) -> Any:
+        if power < 0:
+            raise ValueError("In compiled code an integer can't be raised to a negative power. Write float(n) ** k.")
+        return power
+
+    def unchanged(base: Any, power: Any) -> Any:
+        return power
+
+    if not (isinstance(base, types.Integer) and isinstance(power, types.Integer)):
+        return unchanged
+    if isinstance(power, types.IntegerLiteral):
+        return as_float if power.literal_value < 0 else unchanged
+    return checked
+
+
+def _is_agent(kind: Any) -> bool:
+    return isinstance(present(kind), Handle) and present(kind).subject is not None
+
+
+def _has_id(kind: Any) -> bool:
+    return _is_agent(kind) or isinstance(present(kind), types.Integer)
+
+
+@_by_type
+def _id_of(value: Any) -> Any:
+    def of_agent(value: Any) -> Any:
+        return _NO_AGENT if value is None else value.id
+
+    def of_ref(value: Any) -> Any:
+        return _NO_AGENT if value is None else value + 0
+
+    return of_agent if _is_agent(value) else of_ref
+
+
+@_by_type
+def identical(a: Any, b: Any) -> Any:
+    """`a is b`, which numba takes for false whenever one side alone may be None."""
+
+    def by_id(a: Any, b: Any) -> Any:
+        return _id_of(a) == _id_of(b)
+
+    def as_it_is(a: Any, b: Any) -> Any:
+        return a is b
+
+    return by_id if _has_id(a) and _has_id(b) and _is_agent(a) == _is_agent(b) else as_it_is
+
+
+@register_jitable
+def distinct(a: Any, b: Any) -> bool:
+    return not identical(a, b)
+
+
+def _compare_by_id(a: Any, b: Any) -> bool:
+    return _has_id(a) and _has_id(b) and (_is_agent(a) or _is_agent(b))
+
+
+overload(operator.eq)(lambda a, b: (lambda a, b: _id_of(a) == _id_of(b)) if _compare_by_id(a, b) else None)
+overload(operator.ne)(lambda a, b: (lambda a, b: _id_of(a) != _id_of(b)) if _compare_by_id(a, b) else None)
+
+
+@overload(operator.contains)
+def _contains(seen: Any, agent: Any) -> Any:
+    def contains(seen: Any, agent: Any) -> Any:
+        for other in seen:  # noqa: SIM110 - generator expressions compile only in the user's code
+            if other == agent:
+                return True
+        return False
+
+    return contains if isinstance(seen, Seen) else None
+
+
+overload(bool)(lambda agent: (lambda agent: agent is not None) if _is_agent(agent) else None)
+overload(operator.not_)(lambda agent: (lambda agent: agent is None) if _is_agent(agent) else None)
+
+
+@overload(reversed)
+def _reversed(items: Any) -> Any:
+    def of_range(items: Any) -> Any:
+        return range(items.start + (len(items) - 1) * items.step, items.start - items.step, -items.step)
+
+    def of_others(items: Any) -> Any:
+        return [items[place] for place in range(len(items) - 1, -1, -1)]
+
+    return of_range if isinstance(items, types.RangeType) else of_others
+
+
+@overload(math.dist)
+def _dist(p: Any, q: Any) -> Any:
+    def dist(p: Any, q: Any) -> Any:
+        if len(p) != len(q):
+            raise ValueError("both points must have the same number of dimensions")
+        total = 0.0
+        for axis in range(len(p)):
+            total = math.hypot(total, p[axis] - q[axis])
+        return total
+
+    return dist
+
+
+@register_jitable
+def _has(items: Any, truth: bool) -> bool:
+    for item in items:  # noqa: SIM110
+        if bool(item) == truth:
+            return True
+    return False
+
+
+overload(any)(lambda items: lambda items: _has(items, True))
+overload(all)(lambda items: lambda items: not _has(items, False))

@@ -1,0 +1,146 @@
+"""What a behaviour can touch, and which word of the frame leads to each such thing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from dgsim_shared.modeling.agents import OFFSETS
+from dgsim_shared.modeling.bytecode_references import code_in, outside_values, reached, steps_of
+from dgsim_shared.records.spec import AgentType, Behavior, Event, Spec
+from dgsim_worker.kernels.frames import HEADER_WORDS
+
+# A block describes one table of agents: the callers', or what a query found. After these words come the columns'
+# addresses, then for the callers the addresses of the flags that say which rows were assigned.
+ADDRESSES, POINT_A, POINT_B, POINT_C, ENDS, FOUND, BLOCK_WORDS = range(7)
+
+CLOCK = {"interval": int, "dt": float, "time": float, "hour": int, "weekday": int}
+POSITION = "position"
+
+
+@dataclass(frozen=True)
+class Value:
+    """A number in the frame, or an array there as its address and then its shape."""
+
+    word: int
+    kind: Any
+    """int, float, bool, or an array's (dtype, dimensions)."""
+
+
+@dataclass(frozen=True)
+class Block:
+    word: int
+    type: AgentType
+    read: tuple[str, ...]
+    has_points: bool
+
+    def column(self, field: str) -> int:
+        return BLOCK_WORDS + list(self.type.fields).index(field)
+
+    @cached_property
+    def words(self) -> list[tuple[str, int]]:
+        """Where in the frame each column that is read has its address."""
+        return [(name, self.word + self.column(name)) for name in self.read]
+
+    def flags(self, field: str) -> int:
+        return self.column(field) + len(self.type.fields)
+
+
+class Layout:
+    """Compiled code can reach a field only by its name, so the names in the bytecode bound what must be loaded.
+
+    Interpreted code can reach any.
+    """
+
+    def __init__(
+        self, spec: Spec, behavior: Behavior, function: FunctionType, compiled: bool, values: Mapping[str, Any]
+    ) -> None:
+        """`values` has every parameter, metric and layer array, by paths such as "params.risk"."""
+        self.spec, self.space, self.is_event = spec, spec.space, isinstance(behavior, Event)
+        self.handlers = [event.name for event in spec.events]
+        self.field_names = sorted({name for kind in spec.types.values() for name in kind.fields})
+        self.type_names = list(spec.types)
+        self.words = HEADER_WORDS
+        named, assigned, self.texts = _mentions(function) if compiled else (None, None, [])
+        me = spec.types[behavior.type]
+        self.aims = named is None or not named.isdisjoint(("add", "set", "remove", "claim", "log", "schedule"))
+        """Whether it has an effect with a target, and so needs agents' addresses."""
+        self.writable = self._writable(me, named, assigned)
+        measures = named is None or not named.isdisjoint((*OFFSETS, "log", "distance_to"))
+        self.me = self._block(me, None if named is None else named | set(self.writable), measures)
+        self.seen = [self._block(spec.types[query.type], named, measures and me.spatial) for query in behavior.queries]
+        self.values = {path: placed for path, value in values.items() if (placed := self._value(value))}
+        self.used = [
+            (path, placed)
+            for path, placed in self.values.items()
+            if path.startswith("layers.") or (named and path.rpartition(".")[2] in named)
+        ]
+        """Those of the values that a frame must hold."""
+
+    def identity(self) -> object:
+        """All that compiled code takes from the layout as constants."""
+        fields = {
+            name: (kind.spatial, [(f.name, f.kind, f.width) for f in kind.fields.values()])
+            for name, kind in self.spec.types.items()
+        }
+        blocks = [(block.type.name, block.read, block.has_points) for block in (self.me, *self.seen)]
+        values = [(path, value.word, repr(value.kind)) for path, value in self.values.items()]
+        events = self.handlers, self.spec.start_s if self.is_event else None
+        return self.space.kind, fields, blocks, self.writable, values, self.texts, events
+
+    def group_of(self, field: str) -> str:
+        """What counts as one field when two behaviours assign it."""
+        return POSITION if field in self.space.position else field
+
+    def _writable(self, me: AgentType, named: set[str] | None, assigned: set[str] | None) -> tuple[str, ...]:
+        if named is None or assigned is None:
+            return tuple(me.fields)[1:]
+        if self.is_event and "spawn" in named:  # a child takes these as earlier events have left them
+            assigned = named = {*named, *me.fields}
+        if not named.isdisjoint(("move", "move_toward")) or not assigned.isdisjoint(self.space.axes):
+            assigned = assigned | set(self.space.axes)
+        return tuple(
+            name
+            for name, field in list(me.fields.items())[1:]
+            if field.kind != "label" and name in (named if field.kind == "vector" else assigned)
+        )
+
+    def _block(self, agent_type: AgentType, named: set[str] | None, measures: bool) -> Block:
+        has_points = measures and agent_type.spatial
+        read = tuple(
+            name
+            for name, field in agent_type.fields.items()
+            if named is None
+            or name == "id"
+            or (name in named and field.kind != "label")
+            or ((has_points or "log" in named) and name in self.space.position)
+        )
+        return Block(self._reserve(BLOCK_WORDS + 2 * len(agent_type.fields)), agent_type, read, has_points)
+
+    def _value(self, value: Any) -> Value | None:
+        if isinstance(value, np.ndarray):
+            return Value(self._reserve(1 + value.ndim), (value.dtype.name, value.ndim))
+        kind = next((kind for kind in (bool, int, float) if isinstance(value, kind)), None)
+        return Value(self._reserve(1), kind) if kind and (kind is float or abs(value) < 2**63) else None
+
+    def _reserve(self, words: int) -> int:
+        self.words += words
+        return self.words - words
+
+
+def _mentions(function: FunctionType) -> tuple[set[str], set[str], list[str]]:
+    """In the function and its helpers: every attribute name, those that are assigned, and every string."""
+    named, assigned, constants = set[str](), set[str](), list[Any]()
+    for called in reached(function):
+        constants += outside_values(called)
+        for code in code_in(called):
+            named.update(code.co_names)
+            assigned.update(step.argval for step in steps_of(code) if step.opname == "STORE_ATTR")
+            constants += [
+                item for constant in code.co_consts for item in (constant if type(constant) is tuple else [constant])
+            ]
+    texts = sorted({constant for constant in constants if isinstance(constant, str)})
+    return named | set(texts) if "getattr" in named else named, assigned, texts

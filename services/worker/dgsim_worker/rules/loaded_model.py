@@ -1,0 +1,91 @@
+"""A model made ready to compute: its behaviours compiled, and the inputs that they read through `ctx`."""
+
+import copy
+import enum
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dgsim_shared.modeling.agents import annotations_of
+from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.modeling.model import Model
+from dgsim_shared.modeling.params import restore_params
+from dgsim_shared.modeling.used_agent_types import agent_classes
+from dgsim_shared.records.spec import Revision, Spec
+from dgsim_stdb.state.blobs import decode_record
+from dgsim_stdb.state.store_contract import Blobs
+from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.layers.opening import open_layer
+from dgsim_worker.recent import Recent
+from dgsim_worker.rules.interpreter import Names
+from dgsim_worker.rules.rule import Rule
+
+_REVISIONS = 2
+
+
+class LoadedModel:
+    """Once setup is over only its caches change, so any thread may use it."""
+
+    def __init__(self, model: Model, spec: Spec, compiled: bool, store: Blobs) -> None:
+        self.model, self._compiled, self._revised = model, compiled, Recent[LoadedModel](_REVISIONS)
+        self.enums = {
+            kind.__name__: kind
+            for cls in agent_classes(model).values()
+            for kind in annotations_of(cls).values()
+            if isinstance(kind, enum.EnumMeta)
+        }
+        self.layers = {name: open_layer(name, layer, spec.space, store) for name, layer in spec.layers.items()}
+        self._layers = Names("ctx.layers", self.layers)
+        self._bind(spec)
+        fingerprint(compiled)  # so that the first task does not wait for it
+
+    def at(self, revision: str | None, store: Blobs) -> "LoadedModel":
+        """With the parameters that a task names."""
+        if revision is None:
+            return self
+        return self._revised.get(revision, lambda: self.revised(decode_record(store.get([revision])[0], Revision)))
+
+    def revised(self, revision: Revision) -> "LoadedModel":
+        """It shares the layers, and what they have worked out."""
+        other = copy.copy(self)
+        other._bind(self.spec.revised(revision))
+        return other
+
+    def _bind(self, spec: Spec) -> None:
+        self.spec, model, compiled = spec, self.model, self._compiled
+        self.metric_filters = {m.name: Condition(m.where, spec, spec.types[m.of]) for m in spec.metrics if m.where}
+        self._params = restore_params(model._params, spec.params)
+        self._fixed = {f"params.{name}": _as_data(value) for name, value in self._params}
+        example = self.values(0, {metric.name: 0 for metric in spec.metrics})
+        functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
+        functions += [model._events[event.name].function for event in spec.events]
+        self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
+
+    def values(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
+        """What compiled code reads through `ctx`, by path. A network's are for the calling thread alone."""
+        named = {f"metrics.{name}": value for name, value in self._metrics(metrics).items()}
+        for name, layer in self.layers.items():
+            named |= {f"layers.{name}.{path}": value for path, value in layer._compiled_values().items()}
+        return self._clock(interval) | self._fixed | named
+
+    def inputs(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
+        """The same for the interpreter, as members of `ctx`."""
+        members = {"params": Names("Params", dict(self._params)), "layers": self._layers}
+        return self._clock(interval) | members | {"metrics": Names("ctx.metrics", self._metrics(metrics))}
+
+    def _clock(self, interval: int) -> dict[str, Any]:
+        time = interval * self.spec.dt
+        day, hour = divmod(int((self.spec.start_s + time) // 3600), 24)
+        return {"interval": interval, "dt": self.spec.dt, "time": time, "hour": hour, "weekday": day % 7}
+
+    def _metrics(self, metrics: Mapping[str, float]) -> dict[str, Any]:
+        """A metric keeps one type, whatever its value, so that nothing compiles again."""
+        return {m.name: (int if m.kind in ("count", "logged") else float)(metrics[m.name]) for m in self.spec.metrics}
+
+
+def _as_data(value: Any) -> Any:
+    if isinstance(value, tuple | list) and all(isinstance(item, int | float) for item in value):
+        array = np.array(value)
+        return array if array.dtype.kind in "bif" else value
+    return value

@@ -1,0 +1,1 @@
+"""A cluster's worker: the process that takes tasks, and the children that compute them."""

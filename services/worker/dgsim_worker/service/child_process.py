@@ -1,0 +1,110 @@
+"""The process in which a cluster's worker computes tasks against Redis. `isolation` starts it."""
+
+import os
+import signal
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+import msgspec
+
+from dgsim_shared.cluster.service_log import log_as
+from dgsim_shared.cluster.settings import load_settings
+from dgsim_shared.cluster.signing import verified
+from dgsim_shared.errors import Error
+from dgsim_shared.modeling.model_source import load_source
+from dgsim_shared.records.spec import Spec
+from dgsim_shared.records.tasks import Behave, Failure, Refusal, Reply, Task, task_id
+from dgsim_shared.records.versions import Manifest
+from dgsim_stdb.state.blobs import decode_record
+from dgsim_stdb.state.store_contract import Blobs
+from dgsim_stdb.stores.redis_store import RedisStore
+from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.frozen_state import State
+from dgsim_worker.recent import Recent
+from dgsim_worker.rules.loaded_model import LoadedModel
+from dgsim_worker.service.blob_cache import BlobCache
+from dgsim_worker.service.child_supervision import PERFORM
+from dgsim_worker.steps.worker import UNFIT_REST_S, Worker
+
+LOADED_MODELS = 8
+_LISTED_IDS = 8
+
+
+class _Computer:
+    def __init__(self) -> None:
+        self._settings, self._blobs = load_settings(), BlobCache()
+        self._models = Recent[LoadedModel](LOADED_MODELS)
+        self._worker = Worker(self._model_of)
+
+    def perform(self, task: Task) -> Reply:
+        try:
+            store = RedisStore(self._settings.store, task.run, task.generation)
+            if store.is_live():
+                reply = self._worker.perform(task, self._blobs.over(store))
+                if store.is_live():
+                    return reply
+                store.clear()
+            # As a rule the run is over, and nobody reads this.
+            return Refusal(*task_id(task), "A worker's store lacks the run. Give all services the same DGSIM_STORE.")
+        except ConnectionError as error:
+            return Refusal(*task_id(task), str(error), UNFIT_REST_S)
+        except Error as error:
+            return Failure(*task_id(task), str(error))
+
+    def describe(self, task: Task) -> str:
+        """Without running any of the model's code."""
+        step = task.step
+        if not isinstance(step, Behave):
+            return f"It was the engine's {type(step).__name__.lower()} step in interval {task.interval}."
+        try:
+            store = RedisStore(self._settings.store, task.run, task.generation)
+            spec_blob, manifest_blob = store.get([task.spec, task.manifest])
+            spec = decode_record(spec_blob, Spec)
+            ids = State(spec, decode_record(manifest_blob, Manifest), store).span_table(step.span, ())["id"]
+            names = " and ".join(spec.rules[rank].name for rank in step.behaviors)
+        except (Error, ConnectionError, LookupError):
+            return ""
+        listed = ", ".join(map(str, sorted(ids.tolist())[:_LISTED_IDS]))
+        more = (
+            f" and {len(ids) - _LISTED_IDS:,} more; --chunk-size 1 narrows that down" if len(ids) > _LISTED_IDS else ""
+        )
+        return f"It called {names} in interval {task.interval} for the {step.span.type} agents {listed}{more}."
+
+    def _model_of(self, task: Task, store: Blobs) -> LoadedModel:
+        def load() -> LoadedModel:
+            spec = decode_record(store.get([task.spec])[0], Spec)
+            model = load_source(verified(spec.source, task.signature, self._settings.secret))
+            return LoadedModel(model, spec, task.compiled, store)
+
+        return self._models.get((task.spec, task.signature, task.compiled), load)
+
+
+def _end_with_parent(descriptor: int) -> None:
+    os.read(descriptor, 1)
+    os._exit(0)
+
+
+def main(connection: Connection) -> None:
+    log_as("worker")
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a supervisor may signal every process, and the parent drains
+    threading.Thread(target=_end_with_parent, args=[os.dup(0)], daemon=True).start()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    computer, tasks = _Computer(), msgspec.msgpack.Decoder(Task)
+    fingerprint(True)
+    connection.send_bytes(b"")
+    while True:
+        try:
+            request = connection.recv_bytes()
+        except EOFError:
+            return
+        task = tasks.decode(request[1:])
+        is_work = request[:1] == PERFORM
+        connection.send_bytes(
+            msgspec.msgpack.encode(computer.perform(task)) if is_work else computer.describe(task).encode()
+        )
+
+
+if __name__ == "__main__":
+    os.set_inheritable(descriptor := int(sys.argv[1]), False)
+    main(Connection(descriptor))

@@ -1,0 +1,94 @@
+"""Performs tasks. Each is a pure function of the store, so a worker keeps only caches."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dgsim_shared.errors import Error
+from dgsim_shared.records import tasks
+from dgsim_shared.records.tasks import PART_OF, Failure, Loss, Refusal, Reply, Result, Task, task_id
+from dgsim_shared.records.versions import Manifest
+from dgsim_stdb.state.blobs import BlobError, decode_record
+from dgsim_stdb.state.store_contract import Blobs
+from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.frozen_state import State
+from dgsim_worker.kernels.jit import compile_clock
+from dgsim_worker.profiling import MeteredStore, meter
+from dgsim_worker.recent import Recent
+from dgsim_worker.rules.loaded_model import LoadedModel
+from dgsim_worker.steps import behave, births, claims, effects, intervene, lookups, merge, metrics, sorting
+from dgsim_worker.steps.job import Job
+
+UNFIT_REST_S = 1.0
+
+_STATES = 4
+_LARGE_BLOCK_BYTES = 30_000_000
+
+_STEPS: dict[type, Callable[[Job, Any], None]] = {
+    tasks.Offer: lookups.offer,
+    tasks.Ask: lookups.ask,
+    tasks.Answer: lookups.answer,
+    tasks.Behave: behave.behave,
+    tasks.Arbitrate: claims.arbitrate,
+    tasks.Dispatch: effects.dispatch,
+    tasks.Merge: merge.merge,
+    tasks.Birth: births.birth,
+    tasks.Survey: sorting.survey,
+    tasks.Scatter: sorting.scatter,
+    tasks.Gather: sorting.gather,
+    tasks.Measure: metrics.measure,
+    tasks.Intervene: intervene.intervene,
+}
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, model_of: Callable[[Task, Blobs], LoadedModel]) -> None:
+        self._model_of = model_of
+        self._states = Recent[State](_STATES)
+        # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise every task's
+        # columns go back to the system and are paged in again, which costs a tenth of a light behaviour's time.
+        np.empty(_LARGE_BLOCK_BYTES, np.uint8)
+
+    def perform(self, task: Task, store: Blobs) -> Reply:
+        """Any thread may call it. A `ConnectionError` passes, since another try may succeed."""
+        address, mine = task_id(task), fingerprint(task.compiled)
+        if task.fingerprint not in (None, mine):
+            return Refusal(
+                *address, f"The run is computed with {task.fingerprint}, and a worker has {mine}.", UNFIT_REST_S
+            )
+        try:
+            return self._perform(task, store, Result(*address, mine))
+        except ConnectionError:
+            raise
+        except BlobError as error:
+            return Loss(*address, str(error))
+        except Error as error:
+            return Failure(*address, str(error), error.exit_status)
+        except MemoryError:
+            return Failure(*address, "A worker ran out of memory. Try a smaller --chunk-size, or a narrower query.")
+        except Exception as error:
+            log.exception("A task failed.")
+            return Failure(*address, f"A worker hit a bug in dgsim: {error!r}")
+
+    def _perform(self, task: Task, store: Blobs, result: Result) -> Result:
+        before_s = compile_clock.seconds
+        model = self._model_of(task, store).at(task.revision, store)
+        began_s, loaded_s = time.perf_counter(), compile_clock.seconds
+        meter.begin(PART_OF[type(task.step)])
+        store = MeteredStore(store)
+        state = self._states.get(
+            (task.run, task.generation, task.manifest, task.revision),
+            lambda: State(model.spec, decode_record(store.get([task.manifest])[0], Manifest), store),
+        )
+        job = Job(task, model, state, store, result)
+        _STEPS[type(task.step)](job, task.step)
+        store.put(job.writer.blobs)
+        result.profile, result.lane = meter.end(), meter.lane
+        result.compile_seconds = compile_clock.seconds - before_s
+        result.seconds = time.perf_counter() - began_s - (compile_clock.seconds - loaded_s)
+        return result

@@ -1,0 +1,1 @@
+"""What a cluster's services share: the broker, messages, settings and monitoring."""

@@ -1,0 +1,64 @@
+"""What each service broadcasts of itself, twice a second. Status, Prometheus and the coordinator all read these."""
+
+from msgspec import Struct
+
+from dgsim_shared.records.tasks import TaskId
+
+PULSE_S = 0.5
+
+
+class _Pulse(Struct, frozen=True, tag=True):
+    name: str
+    """The host and the process id."""
+
+
+class WorkerPulse(_Pulse, frozen=True):
+    threads: int
+    """How many tasks it takes at once. It is 0 once the worker is leaving."""
+    in_hand: list[TaskId]
+    tasks: int
+    busy_s: float
+    load: float
+    """The share of its threads' time that went on tasks in the last few seconds."""
+    tasks_per_s: float
+
+
+class Effort(Struct, frozen=True):
+    """The coordinator's part of a run's status."""
+
+    unanswered: int
+    """Tasks that are in a worker's hand, in the queue, or held back so that other runs get their turn."""
+    retries: int
+    seconds: dict[str, float]
+    """The wall time of a recent interval, by what it went on."""
+
+
+class CoordinatorPulse(_Pulse, frozen=True):
+    is_active: bool
+    retries: int
+    runs: dict[str, Effort]
+
+
+class Hosted(Struct, frozen=True):
+    """The stdb service's part of a run's status."""
+
+    run: str
+    model: str
+    generation: int
+    interval: int
+    until: int
+    archived: int
+    paused: bool
+    waiting: str | None
+
+
+class StdbPulse(_Pulse, frozen=True):
+    runs: list[Hosted]
+    store_bytes: int | None
+
+
+class VizPulse(_Pulse, frozen=True):
+    pass
+
+
+Pulse = WorkerPulse | CoordinatorPulse | StdbPulse | VizPulse

@@ -1,0 +1,199 @@
+"""A cluster's queues, and the messages with which clients, the stdb service and the coordinator steer runs.
+
+Any message may be lost. So a client asks until it is answered, the two services repeat where each run stands, and
+either answers `Unknown` for a run that it does not have. That one message is how every crash is noticed.
+"""
+
+from msgspec import Struct
+
+from dgsim_shared.cluster.heartbeats import Pulse
+from dgsim_shared.cluster.queue_kind import Queue
+from dgsim_shared.records.ids import Id
+from dgsim_shared.records.interventions import Docket, Intervention, Proposal, Verdict
+from dgsim_shared.records.steering import Command, IntervalsPerSecond, Steering
+from dgsim_shared.records.tasks import Reply, Task
+from dgsim_shared.records.versions import Options, Profile, RunRecord, Status
+
+
+class Begin(Struct, frozen=True, tag=True):
+    """To the coordinator, once a generation: its hot store holds a version to go on from."""
+
+    record: RunRecord
+    steering: Steering
+    fingerprint: str | None = None
+    """That of the generation before, if this one recovers from a fault and so must give the same bits."""
+    journal: tuple[Intervention, ...] = ()
+    """The entries from that version's interval on."""
+
+
+class Saved(Struct, frozen=True, tag=True):
+    """To the coordinator: the run file has reached `interval`."""
+
+    run: Id
+    generation: int
+    interval: int
+    steering: Steering
+    docket: Docket = Docket()
+
+
+class Progress(Struct, frozen=True, tag=True):
+    """To stdb: `interval` is committed."""
+
+    run: Id
+    generation: int
+    interval: int
+    fingerprint: str | None
+    urgent: bool
+    waiting: str | None
+    """Why no task is being done, for the user to read."""
+    verdict: Verdict | None = None
+    """On the docket's proposal."""
+    held_under: int | None = None
+    """The serial of the steering under which the run last came to rest."""
+
+
+class Ended(Struct, frozen=True, tag=True):
+    """To stdb: the run is over at its last commit."""
+
+    run: Id
+    generation: int
+    status: Status
+    error: str | None = None
+    exit_status: int = 0
+    fingerprint: str | None = None
+    compile_s: float = 0.0
+    run_s: float = 0.0
+    profile: Profile = Profile()
+
+
+class Unknown(Struct, frozen=True, tag=True):
+    """The sender does not have this generation. The coordinator then drops it, and stdb begins the next."""
+
+    run: Id
+    generation: int
+    loss: str | None = None
+    """What the store has lost, if that is why."""
+
+
+class Upload(Struct, frozen=True, tag=True):
+    """A piece of the client's run file. Answered by `Received`."""
+
+    offset: int
+    data: bytes
+
+
+class Submit(Struct, frozen=True, tag=True):
+    """Take the client's run on from `interval`, or attach to it. Answered by `Standing`, or by `Missing`."""
+
+    interval: int
+    journaled: int
+    lineage: str
+    """Of the client's file, by which stdb tells whether its own copy holds all that one does."""
+    options: Options
+    signature: str | None
+    seconds: dict[str, float]
+    pace: IntervalsPerSecond | None = None
+    paused: bool = False
+
+
+class Inquire(Struct, frozen=True, tag=True):
+    """Answered by `Standing`."""
+
+    stop: bool = False
+
+
+class Steer(Struct, frozen=True, tag=True):
+    """Answered by `Standing`."""
+
+    command: Command
+
+
+class Propose(Struct, frozen=True, tag=True):
+    """Answered by `Standing` until there is a `Verdict`."""
+
+    proposal: Proposal
+
+
+class Fork(Struct, frozen=True, tag=True):
+    """Branch the run, and hold the branch there. Answered by its `Standing`."""
+
+    at: int
+    child: Id
+
+
+class Download(Struct, frozen=True, tag=True):
+    """Answered by `Piece`."""
+
+    offset: int
+
+
+class Discard(Struct, frozen=True, tag=True):
+    """End the run and delete the cluster's copy of it, if there is one. Answered by `Received`."""
+
+
+Asking = Inquire | Steer | Propose
+"""What an embedded run answers, too."""
+Question = Asking | Upload | Submit | Fork | Download | Discard
+
+
+class Request(Struct, frozen=True, tag=True):
+    """From a client to stdb. Sending one twice does no harm."""
+
+    client: Id
+    number: int
+    run: Id
+    body: Question
+
+
+class Received(Struct, frozen=True, tag=True):
+    pass
+
+
+class Missing(Struct, frozen=True, tag=True):
+    """The service lacks the run file, or the start of this transfer. Begin the transfer again."""
+
+
+class Standing(Struct, frozen=True, tag=True):
+    status: Status
+    interval: int
+    until: int
+    waiting: str | None = None
+    outage: str | None = None
+    """Which part of the cluster the run can't go on without."""
+    error: str | None = None
+    exit_status: int = 0
+    steering: Steering = Steering()
+    is_held: bool = False
+    """It has come to rest as the steering asks, and the run file has that interval."""
+
+
+class Piece(Struct, frozen=True, tag=True):
+    """Of a run file. An empty one is its end."""
+
+    data: bytes
+
+
+class Rejected(Struct, frozen=True, tag=True):
+    message: str
+    exit_status: int
+
+
+class Response(Struct, frozen=True):
+    number: int
+    body: Received | Missing | Standing | Verdict | Piece | Rejected
+
+
+TASKS = Queue("dgsim.tasks", Task, work=True)
+COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply | Pulse, hears_broadcasts=True)
+STDB = Queue("dgsim.stdb", Request | Progress | Ended | Unknown)
+
+NO_COORDINATOR = "No coordinator is running. Start one with `dgsim coordinator`."
+NO_STDB = "No stdb service is running. Start one with `dgsim stdb`."
+
+
+def client_queue(client: Id) -> Queue:
+    return Queue(f"dgsim.client.{client}", Response, private=True)
+
+
+def pulse_queue(client: Id) -> Queue:
+    return Queue(f"dgsim.pulses.{client}", Pulse, private=True, hears_broadcasts=True)

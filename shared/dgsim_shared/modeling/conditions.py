@@ -1,0 +1,210 @@
+"""The grammar of `where=`, `stop_when` and derived metrics.
+
+Text is parsed to a syntax tree, and only the node kinds listed here become numpy operations. Nothing is evaluated as
+Python.
+"""
+
+import ast
+from collections.abc import Callable, Collection, Mapping
+from functools import reduce
+from typing import Any, NoReturn
+
+import numpy as np
+
+from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.records.spec import NOBODY, AgentType, Field, Spec
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 100
+
+Values = Mapping[str, Any]
+_Term = Callable[[Values, Values], Any]
+
+_ARITHMETIC: dict[type, np.ufunc] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.true_divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.float_power,
+}
+_COMPARISONS: dict[type, np.ufunc] = {
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+_WORDS = {"NOBODY": NOBODY, "true": True, "false": False}
+
+
+class UnknownNameError(InputError):
+    """A condition has a word that means nothing for its subject."""
+
+    word = ""
+
+
+class Condition:
+    """A parsed expression over the fields of `subject`, or over the metrics named in `subject`.
+
+    `me` is the caller's type, where `me.x` is allowed. `names` and `my_names` tell what the expression reads.
+    """
+
+    def __init__(
+        self, text: str, spec: Spec, subject: AgentType | Collection[str], me: AgentType | None = None
+    ) -> None:
+        self.names: set[str] = set()
+        self.my_names: set[str] = set()
+        self._text, self._spec, self._subject, self._me = text, spec, subject, me
+        if not isinstance(text, str):
+            raise InputError(f'A condition is text, such as "health == ILL", not {text!r}.')
+        if len(text) > MAX_LENGTH:
+            raise InputError(f"A condition may have {MAX_LENGTH} characters, and this one has {len(text)}.")
+        try:
+            tree = ast.parse(f"({text}\n)", mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            self._refuse("This is not an expression. Compare with ==, and join with `and`, `or` and `not`.")
+        level: list[ast.AST] = [tree]
+        for _ in range(MAX_DEPTH + 1):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if level:
+            self._refuse(f"It nests more than {MAX_DEPTH} deep.")
+        self._term = self._number(tree)
+
+    def value(self, values: Values, mine: Values | None = None) -> Any:
+        """The result for columns or single values, which are 64 bits wide."""
+        with np.errstate(all="ignore"):
+            return self._term(values, mine or {})
+
+    def holds(self, rows: int, values: Values, mine: Values | None = None) -> np.ndarray:
+        """One boolean for each of `rows` rows."""
+        result = np.asarray(self.value(values, mine), dtype=bool)
+        return result if result.ndim else np.full(rows, result)
+
+    def _refuse(self, reason: str) -> NoReturn:
+        raise InputError(self._message(reason))
+
+    def _message(self, reason: str) -> str:
+        return f"In the condition {self._text!r}: {reason}"
+
+    def _number(self, node: ast.expr) -> _Term:
+        if self._is_text(node):
+            self._refuse(f"{ast.unparse(node)} is text, which can only be compared with other text.")
+        return self._parse(node)
+
+    def _parse(self, node: ast.expr, beside: Field | None = None) -> _Term:
+        match node:
+            case ast.Constant(value=bool() | int() | float() | str() as value):
+                return self._constant(value)
+            case ast.Name(id=name) if name in self._known():
+                return self._read(name, mine=False)
+            case ast.Name(id=name):
+                return self._constant(self._word(name, beside))
+            case ast.Attribute(value=ast.Name(id="me"), attr=name):
+                return self._read(name, mine=True)
+            case ast.Attribute(value=ast.Name(id="params"), attr=name):
+                return self._constant(self._member("Params", self._spec.params, name))
+            case ast.Attribute(value=ast.Name(id=owner), attr=name) if owner in self._spec.enums:
+                return self._constant(self._member(owner, self._spec.enums[owner], name))
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                term = self._number(operand)
+                return lambda values, mine: np.logical_not(term(values, mine))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                factor = ast.Constant(-1 if isinstance(sign, ast.USub) else 1)
+                return self._parse(ast.BinOp(factor, ast.Mult(), operand))
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
+                function, a, b = _ARITHMETIC[type(op)], self._number(left), self._number(right)
+                return lambda values, mine: function(_countable(a(values, mine)), _countable(b(values, mine)))
+            case ast.BoolOp(op=op, values=operands):
+                terms = [self._number(operand) for operand in operands]
+                return _joined(np.logical_and if isinstance(op, ast.And) else np.logical_or, terms)
+            case ast.Compare(left=left, ops=ops, comparators=rest) if all(type(op) in _COMPARISONS for op in ops):
+                pairs = zip([left, *rest], ops, rest, strict=False)
+                return _joined(np.logical_and, [self._compare(a, op, b) for a, op, b in pairs])
+        self._refuse(
+            f"`{ast.unparse(node)}` is not allowed. Use comparisons, arithmetic, `and`, `or` and `not` "
+            "over names and numbers."
+        )
+
+    def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> _Term:
+        a, b = self._parse(left, self._field(right)), self._parse(right, self._field(left))
+        if self._is_text(left) != self._is_text(right):
+            self._refuse(
+                f"{ast.unparse(left)} and {ast.unparse(right)} can't be compared, as only one is text. "
+                "Write a label in quotes, and an enum member without."
+            )
+        function = _COMPARISONS[type(op)]
+        return lambda values, mine: function(a(values, mine), b(values, mine))
+
+    def _known(self) -> Collection[str]:
+        return self._subject.fields if isinstance(self._subject, AgentType) else self._subject
+
+    def _field(self, node: ast.expr) -> Field | None:
+        match node:
+            case ast.Name(id=name) if isinstance(self._subject, AgentType):
+                return self._subject.fields.get(name)
+            case ast.Attribute(value=ast.Name(id="me"), attr=name) if self._me:
+                return self._me.fields.get(name)
+        return None
+
+    def _is_text(self, node: ast.expr) -> bool:
+        match node:
+            case ast.Constant(value=value):
+                return isinstance(value, str)
+            case ast.Attribute(value=ast.Name(id="params"), attr=name):
+                return isinstance(self._spec.params.get(name), str)
+        return (field := self._field(node)) is not None and field.kind == "label"
+
+    def _constant(self, value: object) -> _Term:
+        if not isinstance(value, bool | int | float | str):
+            self._refuse(f"{value!r} is neither a number nor text.")
+        if isinstance(value, int) and abs(value) >= 2**63:
+            self._refuse("A whole number must fit in 64 bits.")
+        return lambda values, mine: value
+
+    def _read(self, name: str, mine: bool) -> _Term:
+        if mine and self._me is None:
+            self._refuse("`me.` is allowed only in the `where` of a query other than Sample.")
+        owner = self._me if mine else self._subject
+        if isinstance(owner, AgentType) and self._member(owner.name, owner.fields, name).kind == "vector":
+            self._refuse(f"{name} is a vector. Keep the number you need in a field of its own.")
+        (self.my_names if mine else self.names).add(name)
+        return lambda values, my_values: (my_values if mine else values)[name]
+
+    def _member(self, owner: str, members: Values, name: str) -> Any:
+        if name not in members:
+            self._refuse(f"{owner} has no {name!r}. {suggest(name, members)}")
+        return members[name]
+
+    def _word(self, name: str, beside: Field | None) -> int:
+        if beside is not None and name in beside.members:
+            return beside.members[name]
+        meanings = {enum: members[name] for enum, members in self._spec.enums.items() if name in members}
+        if meanings and beside is not None and beside.kind == "enum":
+            return self._member(str(beside.to), beside.members, name)
+        if len(set(meanings.values())) > 1:
+            self._refuse(f"{name} is ambiguous. Write {' or '.join(f'{enum}.{name}' for enum in meanings)}.")
+        if meanings:
+            return next(iter(meanings.values()))
+        if name in _WORDS:
+            return _WORDS[name]
+        if name in self._spec.params:
+            self._refuse(f"Write the parameter as params.{name}.")
+        owner = f"a field of {self._subject.name}" if isinstance(self._subject, AgentType) else "an earlier metric"
+        known = [*self._known(), *(member for members in self._spec.enums.values() for member in members)]
+        reason = f"{name!r} is neither {owner} nor an enum member. {suggest(name, known)}"
+        error = UnknownNameError(self._message(reason))
+        error.word = name
+        raise error
+
+
+def _countable(value: Any) -> Any:
+    """Booleans count as 0 and 1, as in Python; numpy would add them with `or`."""
+    array = np.asarray(value)
+    return array.astype(np.int64) if array.dtype == bool else array
+
+
+def _joined(function: np.ufunc, terms: list[_Term]) -> _Term:
+    return lambda values, mine: reduce(function, (term(values, mine) for term in terms))

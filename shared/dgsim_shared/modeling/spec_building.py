@@ -1,0 +1,254 @@
+"""Resolves a model's declarations against its parameters, checks them, and gives the `Spec` of a run."""
+
+import datetime
+import enum
+from types import FunctionType
+from typing import Any
+
+import msgspec
+import pydantic_core
+
+from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.modeling import declarations as declared
+from dgsim_shared.modeling.agents import Agent, fields_of
+from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.modeling.error_lines import blaming
+from dgsim_shared.modeling.icons import embedded
+from dgsim_shared.modeling.model import Declared, DeclaredBehavior, Handler, Model, check_agent_type
+from dgsim_shared.modeling.params import Params, watched
+from dgsim_shared.modeling.used_agent_types import agent_classes
+from dgsim_shared.number_checks import number, whole
+from dgsim_shared.records.spec import EVENT_STAGE, AgentType, Behavior, Event, Field, Metric, Query, Space, Spec
+
+MAX_GRID_SIDE = 2**31
+
+
+def resolve(value: Any, params: Params) -> Any:
+    try:
+        return value(params) if isinstance(value, FunctionType) else value
+    except AttributeError as error:
+        if error.obj is not params:
+            raise
+        raise InputError(
+            f"A function in a declaration is given the parameters, which have no {error.name!r}. "
+            f'{suggest(str(error.name), type(params).model_fields)} A condition on agents is text: where="age > 65".'
+        ).with_traceback(error.__traceback__) from None
+
+
+def describe(model: Model, params: Params, seed: int) -> Spec:
+    """The spec, as yet without layers and source."""
+    spec, shows = describe_rules(model, params, seed), {}
+    for cls, show in model._shows.items():
+        with blaming(fallback=show.place):
+            style = {key: resolve(value, params) for key, value in show.value.items()}
+            if "icon" in style:
+                style["icon"] = embedded(style["icon"])
+            shows[cls.__name__] = pydantic_core.to_jsonable_python(style)
+    return msgspec.structs.replace(
+        spec,
+        shows=shows,
+        charts=tuple(dict.fromkeys(_chart(chart, params) for chart in model._charts)),
+        gauges=dict(_gauge(gauge, params, list(model._metrics)) for gauge in model._gauges),
+    )
+
+
+def describe_rules(model: Model, params: Params, seed: int) -> Spec:
+    """Without the display, either. So it reads no file, and a worker can do it."""
+    (for_space, read_by_space), (for_dt, read_by_dt) = watched(params), watched(params)
+    with blaming(fallback=model._place):
+        space, classes = _space(model._space, for_space), agent_classes(model)
+        dt = number(resolve(model._dt, for_dt), "dt", above=True)
+        start = resolve(model._start, params)
+        if start is not None and not isinstance(start, datetime.date):
+            raise InputError(f"`start` takes a datetime, not {start!r}.")
+    types = {name: _agent_type(cls, classes, space) for name, cls in classes.items()}
+    enums = {str(f.to): f.members for kind in types.values() for f in kind.fields.values() if f.kind == "enum"}
+    for _, value in params:
+        if isinstance(value, enum.Enum):
+            enums[type(value).__name__] = {m.name: m.value for m in type(value) if isinstance(m.value, int)}
+    spec = Spec(
+        name=model.name,
+        space=space,
+        dt=dt,
+        start=start.isoformat() if start else None,
+        types=types,
+        behaviors=(),
+        metrics=(),
+        stop_when=(),
+        shows={},
+        params=_storable(params),
+        params_schema=params.model_json_schema(),
+        enums=enums,
+        seed=seed,
+        fixed_params=dict.fromkeys(sorted(read_by_space), "the space") | dict.fromkeys(sorted(read_by_dt), "dt"),
+    )
+    rules = _Rules(spec, params)
+    behaviors, metrics, stops = [], list[Metric](), []
+    for name, behavior in sorted(model._behaviors.items()):
+        with blaming(f"Behaviour {name}: ", behavior.place):
+            behaviors.append(rules.behavior(name, behavior))
+    events: list[Event] = []
+    for name, handler in sorted(model._events.items()):
+        with blaming(f"Handler {name}: ", handler.place):
+            events.append(rules.event(name, handler, events))
+    for name, metric in model._metrics.items():
+        with blaming(f"Metric {name}: ", metric.place):
+            metrics.append(rules.metric(name, resolve(metric.value, params), metrics))
+    for stop in model._stops:
+        with blaming(fallback=stop.place):
+            stops.append(resolve(stop.value, params))
+            Condition(stops[-1], spec, model._metrics)
+    return msgspec.structs.replace(
+        spec, behaviors=tuple(behaviors), metrics=tuple(metrics), stop_when=tuple(stops), events=tuple(events)
+    )
+
+
+def _storable(params: Params) -> dict[str, Any]:
+    values = params.model_dump(mode="json")
+    for name, value in values.items():
+        try:
+            msgspec.msgpack.encode(value)
+        except (OverflowError, UnicodeError):
+            raise InputError(
+                f"Parameter {name} can't be stored. A whole number must fit in 64 bits, and text be valid Unicode."
+            ) from None
+    return values
+
+
+def _chart(chart: Declared, params: Params) -> str:
+    with blaming(fallback=chart.place):
+        if not isinstance(kind := resolve(chart.value, params), str) or not kind:
+            raise InputError(f'A chart takes the kind that ctx.log is given, as in model.chart("stock"), not {kind!r}.')
+    return kind
+
+
+def _gauge(gauge: Declared, params: Params, metrics: list[str]) -> tuple[str, str | None]:
+    with blaming(fallback=gauge.place):
+        metric, color = (resolve(value, params) for value in gauge.value)
+        if metric not in metrics:
+            raise InputError(
+                f"A gauge takes a metric's name, and there is no {metric!r}. {suggest(str(metric), metrics)}"
+            )
+        if not isinstance(color, str | None):
+            raise InputError(f'A gauge\'s `color` is a CSS colour, such as "red" or "#ffd166", not {color!r}.')
+    return metric, color
+
+
+def _space(space: object, params: Params) -> Space:
+    space = resolve(space, params)
+    if space is None or isinstance(space, declared.Earth):
+        return Space("earth" if space else "none")
+    if not isinstance(space, declared.Plane | declared.Grid):
+        raise InputError("`space` takes dg.Earth(), dg.Plane(width, height), dg.Grid(width, height) or None.")
+    sides = {"width": resolve(space.width, params), "height": resolve(space.height, params)}
+    wrap = bool(resolve(space.wrap, params))
+    if isinstance(space, declared.Grid):
+        width, height = (float(whole(side, f"A grid's {name}", 1, MAX_GRID_SIDE)) for name, side in sides.items())
+        return Space("grid", width, height, wrap)
+    width, height = (number(side, f"A plane's {name}", above=True) for name, side in sides.items())
+    return Space("plane", width, height, wrap)
+
+
+def _agent_type(cls: type[Agent], classes: dict[str, type[Agent]], space: Space) -> AgentType:
+    with blaming(fallback=cls._place):
+        if any(base._spatial != cls._spatial for base in classes.values() if issubclass(cls, base)):
+            raise InputError(f"{cls.__name__} and its base class must agree on `spatial`.")
+        fields = fields_of(cls, space)
+        for field in fields.values():
+            if field.kind == "ref" and field.to not in classes:
+                raise InputError(
+                    f'{cls.__name__}.{field.name} must name one of the model\'s agent types, as in dg.Ref["Type"]. '
+                    + suggest(str(field.to), classes)
+                )
+    covers = tuple(name for name, other in classes.items() if issubclass(other, cls))
+    return AgentType(cls.__name__, fields, cls._spatial and space.kind != "none", covers)
+
+
+class _Rules:
+    """Checks behaviours and metrics against the types."""
+
+    def __init__(self, spec: Spec, params: Params) -> None:
+        self._spec, self._params = spec, params
+
+    def behavior(self, name: str, behavior: DeclaredBehavior) -> Behavior:
+        me = self._type(behavior.type)
+        every = whole(self._value(behavior.every), "`every`", 1)
+        offset = whole(self._value(behavior.offset), "`offset`", 0)
+        if offset >= every:
+            raise InputError(f"`offset` must be below `every` ({every}), or the behaviour would never run.")
+        queries = tuple(self._query(query, me) for query in behavior.sees)
+        stage = whole(self._value(behavior.stage), "`stage`", -(2**31), 2**31)
+        where = self._where(behavior.where, me)
+        return Behavior(name, me.name, queries, where, stage, every, offset, bool(self._value(behavior.compiled)))
+
+    def event(self, name: str, handler: Handler, earlier: list[Event]) -> Event:
+        label, compiled = self._value(handler.label), bool(self._value(handler.compiled))
+        if label is not None and not (isinstance(label, str) and label.strip()):
+            raise InputError(f'`label` is the text of a button, such as "Order", not {label!r}.')
+        if label is not None and label in (event.label for event in earlier):
+            raise InputError(f"Another handler has the label {label!r}.")
+        me = self._type(handler.type).name
+        return Event(name, me, (), None, EVENT_STAGE, 1, 0, compiled, bool(self._value(handler.on_spawn)), label)
+
+    def metric(self, name: str, metric: object, earlier: list[Metric]) -> Metric:
+        if isinstance(metric, str):
+            Condition(metric, self._spec, [other.name for other in earlier])
+            return Metric(name, "derived", metric)
+        if isinstance(metric, declared.Logged):
+            return Metric(name, "logged", str(metric.kind))
+        if not isinstance(metric, declared.Count | declared.Aggregate):
+            raise InputError("Give dg.Count, Sum, Mean, Min, Max or Logged, or an expression of earlier metrics.")
+        subject = self._type(metric.type)
+        field = None
+        if isinstance(metric, declared.Aggregate):
+            field = _field(subject, metric.field, "a number", ("float", "int", "bool", "enum")).name
+        kind: Any = type(metric).__name__.lower()
+        return Metric(name, kind, subject.name, field, self._where(metric.where, subject))
+
+    def _query(self, query: Any, me: AgentType) -> Query:
+        if isinstance(query, declared.Via):
+            other = self._spec.type(str(_field(me, query.field, "a dg.Ref", ("ref",)).to))
+        else:
+            other = self._type(query.type)
+        where = self._where(query.where, other, None if isinstance(query, declared.Sample) else me)
+        details: dict[str, Any] = {"field": getattr(query, "field", None)}
+        if (k := self._value(getattr(query, "k", None))) is not None or isinstance(query, declared.Sample):
+            details["k"] = whole(k, "`k`", 0)
+        match query:
+            case declared.Near() | declared.Nearest() | declared.Adjacent():
+                for kind in (me, other):
+                    if not kind.spatial:
+                        raise InputError(f"dg.{type(query).__name__} needs positions, and {kind.name} has none.")
+                details["diagonal"] = bool(self._value(getattr(query, "diagonal", True)))
+                radius = self._value(getattr(query, "radius", getattr(query, "within", None)))
+                if radius is not None or isinstance(query, declared.Near):
+                    details["radius"] = number(radius, "The query's distance", finite=False)
+            case declared.Members():
+                _field(other, query.field, "a dg.Ref", ("ref",))
+            case declared.Same():
+                for kind in (me, other):
+                    _field(kind, query.field, "an int or a dg.Ref", ("int", "ref", "enum", "bool"))
+                    if query.order_by is not None:
+                        _field(kind, query.order_by, "a number", ("float", "int", "enum", "bool", "ref"))
+                details["order_by"] = query.order_by
+        query_kind: Any = type(query).__name__.lower()
+        return Query(query_kind, other.name, where, **details)
+
+    def _value(self, value: Any) -> Any:
+        return resolve(value, self._params)
+
+    def _type(self, cls: type[Agent]) -> AgentType:
+        check_agent_type(cls, "dg.Near(Person, 30) or dg.Count(Person)")
+        return self._spec.type(cls.__name__)
+
+    def _where(self, where: Any, subject: AgentType, me: AgentType | None = None) -> str | None:
+        if (text := self._value(where)) is not None:
+            Condition(text, self._spec, subject, me)
+        return text
+
+
+def _field(owner: AgentType, name: str, wanted: str, kinds: tuple[str, ...]) -> Field:
+    field = owner.field(str(name))
+    if field.kind not in kinds:
+        raise InputError(f"{owner.name}.{name} is of kind {field.kind}, and here it must be {wanted}.")
+    return field

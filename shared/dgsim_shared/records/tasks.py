@@ -1,0 +1,267 @@
+"""What the coordinator asks of workers, and what they answer. Neither holds agent data, only keys of blobs."""
+
+from msgspec import Struct
+
+from dgsim_shared.records.interventions import Action
+from dgsim_shared.records.spec import Revision
+from dgsim_shared.records.versions import Chunk, Profile
+
+SLOTS = 256
+"""Ids and keys hash to this many slots, and a bucket is a run of slots. Ranks follow slots, so it is fixed for good."""
+
+SMALL_ROWS = 16_384
+"""A population up to this size is read whole, once for all of a round's tasks. No result depends on it."""
+
+
+class Span(Struct, frozen=True):
+    """Rows `first` up to `last` of one type, counted through its chunks."""
+
+    type: str
+    first: int
+    last: int
+
+
+class Lookup(Struct, frozen=True):
+    """A query whose agents are found by key. `behavior` is a rank in the spec, `query` a place in its `sees`."""
+
+    behavior: int
+    query: int
+
+
+def topic_of(lookup: Lookup | None) -> str:
+    """What follows "offer:", "ask:" or "answer:" in the channels of a lookup, or of the search for ids."""
+    return f"{lookup.behavior}.{lookup.query}" if lookup else "ids"
+
+
+class Offer(Struct, frozen=True, tag=True):
+    """Send a span's agents to the buckets of their keys. Without a lookup: every agent's address, by id."""
+
+    span: Span
+    lookup: Lookup | None
+    buckets: int
+
+
+class Ask(Struct, frozen=True, tag=True):
+    """Tell the buckets which keys the calls of behave task number `asker` will want."""
+
+    span: Span
+    lookup: Lookup
+    buckets: int
+    asker: int
+    offered: list[int]
+    """How many agents were offered in each slot."""
+
+
+class Answer(Struct, frozen=True, tag=True):
+    """Match one bucket's offers with its asks."""
+
+    lookup: Lookup | None
+    offered: list[int]
+
+
+class Behave(Struct, frozen=True, tag=True):
+    """Call behaviours or handlers for a span, and dispatch their deeds unless a claim or a `Ref` must wait."""
+
+    span: Span
+    behaviors: tuple[int, ...]
+    number: int
+    buckets: int
+    merges: list[int]
+    """The first address of each merge task."""
+    offered: dict[str, int] = {}
+    """For each lookup that was shuffled, by its topic: how many agents were offered."""
+
+
+class Arbitrate(Struct, frozen=True, tag=True):
+    """Rank one bucket's claims and tell the losers."""
+
+
+class Dispatch(Struct, frozen=True, tag=True):
+    """Undo a behave task's lost calls, and send on the rest."""
+
+    behave: Behave
+
+
+class Merge(Struct, frozen=True, tag=True):
+    """Apply the sets, adds and removals that were sent to a span of whole chunks."""
+
+    span: Span
+
+
+class Birth(Struct, frozen=True, tag=True):
+    """Give ids to one bucket's new agents, and store them."""
+
+    born: list[int]
+    """How many were born in each slot, in all buckets."""
+    chunk_size: int
+    time: float
+    """When their `on_spawn` events are due."""
+
+
+class Survey(Struct, frozen=True, tag=True):
+    """Report a few of a span's places on the space-filling curve."""
+
+    span: Span
+
+
+class Scatter(Struct, frozen=True, tag=True):
+    """Send a span's agents to the stretches of the curve that `splits` divide."""
+
+    span: Span
+    splits: list[int]
+
+
+class Gather(Struct, frozen=True, tag=True):
+    """Sort one stretch of the curve and cut it into chunks."""
+
+    type_name: str
+    chunk_size: int
+
+
+class Measure(Struct, frozen=True, tag=True):
+    """Tally the metrics over a span."""
+
+    span: Span
+
+
+class Intervene(Struct, frozen=True, tag=True):
+    """Check a person's action and do it: to a span of whole chunks, if it is about agents that already live."""
+
+    action: Action
+    span: Span | None
+    turn: int
+    """How many interventions came before it at this interval."""
+    is_journaled: bool
+    """It was accepted once, so its parameters are not put to the model's validators again."""
+    chunk_size: int
+
+
+Step = (
+    Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth
+    | Survey | Scatter | Gather | Measure | Intervene
+)  # fmt: skip
+
+PARTS = {
+    "behaviours": (Behave,),
+    "lookups": (Offer, Ask, Answer),
+    "effects": (Arbitrate, Dispatch, Merge, Birth, Intervene),
+    "sorting": (Survey, Scatter, Gather),
+    "metrics": (Measure,),
+}
+"""What users are told that each step's time went on."""
+PART_OF = {kind: part for part, kinds in PARTS.items() for kind in kinds}
+
+
+class Task(Struct, frozen=True, tag=True):
+    """A pure function of the store: any worker gives the same result, however often it is tried."""
+
+    run: str
+    generation: int
+    number: int
+    """Unique in the generation."""
+    spec: str
+    signature: str | None
+    compiled: bool
+    fingerprint: str | None
+    """What the worker's must be, once the run has one."""
+    interval: int
+    """The interval being left: what behaviours see as `ctx.interval`. It is -1 while interval 0 is made."""
+    manifest: str
+    metrics: dict[str, int | float]
+    step: Step
+    parcels: dict[str, list[str]] = {}
+    """Keys of what earlier tasks sent to this one, by channel."""
+    revision: str | None = None
+    """The key of what amends the spec, once parameters have changed."""
+
+
+class Parcel(Struct, frozen=True, array_like=True):
+    channel: str
+    to: int
+    key: str
+
+
+class Tally(Struct, frozen=True):
+    """One metric over some agents."""
+
+    count: int
+    exact: str = "0"
+    """The sum of the finite values, or an integer extreme, as a fraction."""
+    rest: float = 0.0
+    """The sum of the values that are not finite, or a float extreme."""
+
+
+class Result(Struct, tag=True):
+    run: str
+    generation: int
+    number: int
+    fingerprint: str
+    seconds: float = 0.0
+    """Time spent on the task, less compiling."""
+    compile_seconds: float = 0.0
+    parcels: list[Parcel] = []
+    changed: dict[int, Chunk | None] = {}
+    """Replacements by place among the chunks of the task's type; None for one that is now empty."""
+    added: dict[str, list[Chunk]] = {}
+    counts: list[int] = []
+    """Agents offered or born in each slot, or a survey's places."""
+    log: list[str] = []
+    logged: dict[str, int] = {}
+    tallies: dict[str, Tally] = {}
+    found: list[int] = []
+    """Of the agents that an action lists, those that it was done to."""
+    revision: Revision | None = None
+    profile: Profile = Profile()
+    lane: int = 0
+    """The same for all the tasks that one thread performs."""
+
+
+class Failure(Struct, frozen=True, tag=True):
+    """The task can never succeed, so its run ends."""
+
+    run: str
+    generation: int
+    number: int
+    message: str
+    exit_status: int = 1
+
+
+class Refusal(Struct, frozen=True, tag=True):
+    """This worker may not compute the task. Another may."""
+
+    run: str
+    generation: int
+    number: int
+    message: str
+    rest_s: float = 0.0
+    """How long the worker then stays away, so that it does not empty the queue that the others are working on."""
+
+
+class Crash(Struct, frozen=True, tag=True):
+    """A process died with the task in hand."""
+
+    run: str
+    generation: int
+    number: int
+    message: str
+    """What the task was, and what is known of the death."""
+    is_witnessed: bool
+    """The worker saw the task's own process die. Otherwise a whole worker vanished, which has many innocent causes."""
+
+
+class Loss(Struct, frozen=True, tag=True):
+    """A blob that the task needs is missing or damaged, so the run must go back to its file."""
+
+    run: str
+    generation: int
+    number: int
+    message: str
+
+
+Reply = Result | Failure | Refusal | Crash | Loss
+TaskId = tuple[str, int, int]
+
+
+def task_id(message: Task | Reply) -> TaskId:
+    """What a task and its replies share."""
+    return message.run, message.generation, message.number
