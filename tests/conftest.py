@@ -94,3 +94,8 @@ def cluster(_services, monkeypatch):
     _services.scale(stdb=1, coordinator=1, worker=1)
     yield _services
     _services.drop_special()
+
+
+@pytest.fixture(params=[True, False], ids=["compiled", "interpreted"])
+def compiled(request):
+    return request.param

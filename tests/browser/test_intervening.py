@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 import dgsim as dg
 from browser import meadow
 from browser.orbit import command
+from cli.command import dgsim
 from cluster.harness import eventually
-from launcher.command import dgsim
 
 SERVE = "--no-browser", "--port", 0
 

@@ -3,6 +3,7 @@
 import pytest
 
 import dgsim as dg
+from cli.command import dgsim
 from cluster.harness import eventually
 from dgsim.cluster.client import asking
 from dgsim.steering.requests import hold
@@ -11,7 +12,6 @@ from dgsim_shared.records.interventions import Proposal, Remove
 from dgsim_shared.records.steering import Pause, Play
 from dgsim_stdb.runfile.file import RunFile
 from engine import hive
-from launcher.command import dgsim
 
 
 @pytest.fixture(scope="module")

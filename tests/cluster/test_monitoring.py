@@ -7,10 +7,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import dgsim as dg
+from cli.command import dgsim
 from cluster.foragers import HELD_AT, INTERVALS, assert_ends_well
 from cluster.harness import eventually, kill, start_again
 from dgsim.cluster.private_servers import free_ports
-from launcher.command import dgsim
 
 
 def said(*arguments, status=0):

@@ -14,11 +14,11 @@ import redis
 from dotenv import dotenv_values
 
 import dgsim as dg
+from cli.command import dgsim
 from deploy.containers import Container
 from deploy.image import install
 from deploy.project import generate_secrets, program, services_of
 from dgsim.cluster import private_servers
-from launcher.command import dgsim
 
 pytestmark = pytest.mark.xdist_group("deploy")
 

@@ -11,8 +11,8 @@ import zipfile
 
 import pytest
 
+from cli.command import MODEL, dgsim, started
 from deploy.image import copy_context
-from launcher.command import MODEL, dgsim, started
 from surroundings import REPOSITORY
 
 STATIC = "services/viz/dgsim_viz/static"

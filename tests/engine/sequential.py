@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dgsim as dg
-from engine import brute_force
+from worker.search import brute_force
 
 
 class Rule(NamedTuple):

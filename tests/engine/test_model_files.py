@@ -8,7 +8,7 @@ import pytest
 import dgsim as dg
 from dgsim.running.launch import Execution, resume_run
 from dgsim.watcher import Watcher
-from engine.brute_force import WGS84
+from worker.search.brute_force import WGS84
 
 OUTBREAK, LINKS = (Path(__file__).with_name(name) for name in ("outbreak.py", "links.py"))
 

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 import dgsim as dg
-from engine import brute_force
 from engine.sequential import ConflictError, Rule, World
 from engine.splitting import run_split
+from worker.search import brute_force
 
 INTERVALS = 5
 

@@ -6,7 +6,7 @@ import rasterio
 from affine import Affine
 
 import dgsim as dg
-from launcher.command import dgsim
+from cli.command import dgsim
 from surroundings import real_data
 
 WILD, FARM, TOWN, WATER = range(4)

@@ -6,7 +6,7 @@ from scipy import optimize
 
 import dgsim as dg
 from dgsim.models.traffic import LENGTH, town
-from geodata.places import layer
+from stdb.geodata.places import layer
 from surroundings import real_data
 
 CORNER, UTM = np.array([500_000, 5_000_000]), 32631

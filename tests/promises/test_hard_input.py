@@ -12,8 +12,8 @@ import zstandard
 from msgspec import msgpack
 
 import dgsim as dg
+from cli.command import dgsim
 from dgsim_stdb.runfile.compression import Packer
-from launcher.command import dgsim
 from promises.forgery import GONE, HARBOR, Forgery
 from promises.readers import readers, refusals
 from surroundings import TESTS

@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import dgsim as dg
+from cli.command import dgsim
 from dgsim_stdb.reading.summary import Summary
 from dgsim_viz.access_checks import Access
 from dgsim_viz.app import create_app
@@ -17,7 +18,6 @@ from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.polygons.layer import Polygons
 from dgsim_worker.layers.raster.layer import Raster
 from dgsim_worker.rules import vocabulary
-from launcher.command import dgsim
 
 PROMISED = Path(__file__).with_name("public.txt").read_text().splitlines()
 MADE_BY_DGSIM = (dg.Agent, dg.Context, dg.Seen, dg.Params, dg.World, dg.Run, Exception)

@@ -11,9 +11,9 @@ import pytest
 from numba.core import event
 
 import dgsim as dg
+from cli.command import started, wait_for
 from cluster.harness import eventually
 from dgsim_worker.kernels import jit
-from launcher.command import started, wait_for
 from sweeps import drift
 
 DESIGN = {"vary": {"push": "0:9:1", "motes": [1, 2]}, "seeds": 10, "intervals": 1}

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dgsim as dg
-from launcher.command import dgsim, reached, started, wait_for
+from cli.command import dgsim, reached, started, wait_for
 from sweeps import drift
 
 SWEEP = "sweep", "drift.py", "--vary", "motes=1:6:1", "--set", "gate=gate", "--set", "note=input.txt", "--jobs", 1

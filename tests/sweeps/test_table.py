@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dgsim as dg
-from launcher.command import dgsim, summary
+from cli.command import dgsim, summary
 from sweeps import drift
 
 MODEL = drift.__file__

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import dgsim as dg
-from launcher.command import MODEL
+from cli.command import MODEL
 from viz.client import Viewer
 from viz.watched import wait_for, watched
 

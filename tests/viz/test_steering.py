@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import dgsim as dg
+from cli.command import MODEL, dgsim, started
 from cluster.harness import eventually
 from dgsim.cluster.session import Session
 from dgsim.watcher import Watcher
 from dgsim_shared.cluster import messages
 from dgsim_shared.cluster.broker import Broker
 from dgsim_shared.records.steering import Step
-from launcher.command import MODEL, dgsim, started
 from viz.watched import wait_for, watched
 
 RUN = ("run", "walk.py", "--no-compile", "--out", "run.dgsim", "--intervals", 12, "--keep-every", 5, "--json")

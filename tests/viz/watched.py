@@ -3,7 +3,7 @@
 import contextlib
 import re
 
-from launcher.command import started
+from cli.command import started
 from viz.client import Viewer
 
 

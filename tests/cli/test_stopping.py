@@ -6,7 +6,7 @@ import time
 import pytest
 
 import dgsim as dg
-from launcher.command import MODEL, dgsim, reached, started, summary, wait_for
+from cli.command import MODEL, dgsim, reached, started, summary, wait_for
 
 FOREVER = 10**9
 

@@ -8,7 +8,7 @@ import dgsim as dg
 from dgsim_shared.records import tasks
 from dgsim_stdb.export.selection import Selection, export
 from dgsim_stdb.runfile.file import RunFile
-from geodata.places import in_setup
+from stdb.geodata.places import in_setup
 
 VALUES = np.random.default_rng(0).integers(1, 100, (13, 16)).astype(float)
 VALUES[np.random.default_rng(1).random(VALUES.shape) < 0.15] = np.nan

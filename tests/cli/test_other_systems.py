@@ -7,9 +7,9 @@ from urllib.parse import urljoin
 
 import pytest
 
+from cli import command
+from cli.command import MODEL, dgsim, started
 from dgsim_stdb.runfile.sqlite import uri_of
-from launcher import command
-from launcher.command import MODEL, dgsim, started
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the imitation reads /proc")

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 import dgsim as dg
+from cli.command import MODEL, summary
 from dgsim.setup.scenario_file import read_scenario
-from launcher.command import MODEL, summary
 
 
 class Params(dg.Params):

@@ -8,7 +8,7 @@ import rasterio
 import shapely
 
 import dgsim as dg
-from geodata.places import in_setup, layer
+from stdb.geodata.places import in_setup, layer
 from surroundings import real_data
 
 RING = shapely.box(0, 0, 4, 4).difference(shapely.box(1, 1, 3, 3))

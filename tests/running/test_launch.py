@@ -4,9 +4,9 @@ import runpy
 import pytest
 
 import dgsim as dg
+from cli.command import MODEL
 from dgsim.running.launch import Execution, resume_run, start_run
 from dgsim.watcher import Watcher
-from launcher.command import MODEL
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 import pytest
 
-from launcher.command import dgsim, summary
+from cli.command import dgsim, summary
 
 MODEL = """\
 import time

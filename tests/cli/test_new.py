@@ -3,8 +3,8 @@
 import pytest
 
 import dgsim as dg
+from cli.command import dgsim
 from dgsim.setup.model_lookup import load_model
-from launcher.command import dgsim
 
 
 def test_a_copy_of_a_bundled_model_takes_the_new_name_and_overwrites_nothing(tmp_path):

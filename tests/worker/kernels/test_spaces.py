@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import dgsim as dg
-from engine import brute_force
-from engine.brute_force import WGS84
 from engine.splitting import run_split
+from worker.search import brute_force
+from worker.search.brute_force import WGS84
 
 MOVE, TOWARD = 0, 1
 

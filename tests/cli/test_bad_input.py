@@ -5,7 +5,7 @@ import socket
 import pytest
 
 import dgsim as dg
-from launcher.command import MODEL, dgsim, line_of, summary
+from cli.command import MODEL, dgsim, line_of, summary
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import shapely
 
 import dgsim as dg
 from dgsim_worker.layers.network import path_memory
-from geodata.places import in_setup, layer
+from stdb.geodata.places import in_setup, layer
 from surroundings import real_data
 
 GEOD, PLANE = pyproj.Geod(ellps="WGS84"), dg.Plane(1000, 1000)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import dgsim as dg
-from launcher.command import MODEL, dgsim, started, summary
+from cli.command import MODEL, dgsim, started, summary
 from stdb.fake_run import altered
 from surroundings import REPOSITORY
 

@@ -13,7 +13,7 @@ import shapely
 
 import dgsim as dg
 from dgsim_stdb.geodata import rows, sources
-from geodata.places import layer, loaded
+from stdb.geodata.places import layer, loaded
 from surroundings import real_data
 
 

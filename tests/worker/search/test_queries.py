@@ -11,8 +11,8 @@ import pytest
 from scipy import stats
 
 import dgsim as dg
-from engine import brute_force
 from engine.splitting import run_split
+from worker.search import brute_force
 
 
 class Side(enum.IntEnum):

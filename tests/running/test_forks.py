@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 import dgsim as dg
+from cli.command import MODEL, dgsim, reached, started, summary, wait_for
 from dgsim.running.forking import fork_run
 from dgsim.running.launch import Execution, resume_run
 from dgsim.watcher import Watcher
@@ -14,7 +15,6 @@ from dgsim_shared.records.steering import Step
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.verify import find_faults
 from engine import hive
-from launcher.command import MODEL, dgsim, reached, started, summary, wait_for
 
 
 @pytest.fixture(scope="module")
