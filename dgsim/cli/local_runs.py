@@ -20,7 +20,7 @@ from dgsim_stdb.state.store_contract import Store
 _ARCHIVE_PATIENCE_S = 10.0
 
 
-class Studio:
+class LocalRuns:
     """To a viewer it is `Live`. Closing it stops the forks, which can be resumed."""
 
     def __init__(self, runs: dict[str, Embedded]) -> None:

@@ -44,13 +44,13 @@ def replay(
                     note(f"{run} is left out, as it has the same run id as {first}.")
         for path in list(paths.values()):
             _add_ancestors(path, paths)
-        studio = None
+        local_runs = None
         if allow_fork:
-            from dgsim.cli.local_runs import Studio
+            from dgsim.cli.local_runs import LocalRuns
 
             note("A fork runs the model's code stored in the file, and is written beside its parent.")
-            studio = stack.enter_context(contextlib.closing(Studio({})))
-        with serving(Runs(list(paths.values()), studio), settings, listen(LOOPBACK, port)) as url:
+            local_runs = stack.enter_context(contextlib.closing(LocalRuns({})))
+        with serving(Runs(list(paths.values()), local_runs), settings, listen(LOOPBACK, port)) as url:
             announce(url, next(iter(paths)), no_browser)
             note("Ctrl-C closes the viewer.")
             try:

@@ -19,7 +19,7 @@ from dgsim_stdb.reading.summary import Summary, summarize
 from dgsim_stdb.runfile.file import RunFile
 
 
-class Attendant(Bar):
+class RunConsole(Bar):
     """A `Watcher` for the run that its `with` block carries out. `is_claimed` says that `claim_name` made `path`."""
 
     def __init__(

@@ -55,7 +55,7 @@ def run(
 
     Ctrl-C stops at the end of an interval, and `dgsim resume` goes on from there.
     """
-    from dgsim.cli.run_console import Attendant
+    from dgsim.cli.run_console import RunConsole
     from dgsim.cli.watch_flag import screen_for
     from dgsim.running.launch import Execution, start_run
 
@@ -63,8 +63,8 @@ def run(
     execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster, pace, paused)
     with screen_for(watch, port, no_browser, cluster) as screen:
         path = out or claim_name(Path(model).stem or "run")
-        with Attendant(path, execution, as_json, profile, screen, is_claimed=out is None) as attendant:
-            start_run(model, path, params, seed, force or out is None, execution, attendant, scenario)
+        with RunConsole(path, execution, as_json, profile, screen, is_claimed=out is None) as console:
+            start_run(model, path, params, seed, force or out is None, execution, console, scenario)
 
 
 def resume(
@@ -90,7 +90,7 @@ def resume(
     This runs the model's code that is stored in the file, so resume only files that you trust. The run keeps its
     --chunk-size, --keep-every and --no-compile unless you give others.
     """
-    from dgsim.cli.run_console import Attendant
+    from dgsim.cli.run_console import RunConsole
     from dgsim.cli.watch_flag import screen_for
     from dgsim.running.launch import Execution, resume_run
     from dgsim_stdb.runfile.file import RunFile
@@ -105,9 +105,9 @@ def resume(
     execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster, pace, paused)
     with (
         screen_for(watch, port, no_browser, cluster) as screen,
-        Attendant(path, execution, as_json, profile, screen) as attendant,
+        RunConsole(path, execution, as_json, profile, screen) as console,
     ):
-        resume_run(path, execution, attendant)
+        resume_run(path, execution, console)
 
 
 def fork(
@@ -139,7 +139,7 @@ def fork(
     This runs the model's code that is stored in the file, so fork only files that you trust. The branch has the
     parent's interventions from before --at, and no later ones.
     """
-    from dgsim.cli.run_console import Attendant
+    from dgsim.cli.run_console import RunConsole
     from dgsim.cli.watch_flag import screen_for
     from dgsim.running.forking import fork_run
     from dgsim.running.launch import Execution
@@ -153,5 +153,5 @@ def fork(
             note(f"The fork leaves out {counted(later, 'later intervention')}.")
         parent.close()  # its run may be going on, and can't tidy up while anyone has the file open
         path = out or claim_name(f"{Path(run).stem}-at-{at}")
-        with Attendant(path, execution, as_json, profile, screen, is_claimed=out is None) as attendant:
-            fork_run(parent.path, at, path, params, force or out is None, execution, attendant)
+        with RunConsole(path, execution, as_json, profile, screen, is_claimed=out is None) as console:
+            fork_run(parent.path, at, path, params, force or out is None, execution, console)

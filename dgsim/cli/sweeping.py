@@ -55,16 +55,16 @@ def sweep(
     from dgsim.sweeps.sweeping import failures, swept
     from dgsim.terminal.progress_bar import Bar
 
-    class Attendant(Bar):
+    class SweepConsole(Bar):
         def wants_stop(self) -> bool:
             return interrupts.exit_status is not None
 
     design = Design(_varied(vary or []), samples, method, seeds, seed)
     execution = Execution(until=intervals, compiled=compiled, threads=threads, cluster=cluster)
     plan = Plan(model, design, values_of(settings), scenario, execution, series)
-    attendant = Attendant("sweeping", "run")
-    interrupts = Interrupts(attendant.close)
-    with attendant, swept(plan, out.expanduser(), jobs, force, attendant) as journal:
+    console = SweepConsole("sweeping", "run")
+    interrupts = Interrupts(console.close)
+    with console, swept(plan, out.expanduser(), jobs, force, console) as journal:
         ended, trouble = len(journal.ended()), failures(plan, journal)
     if ended < len(plan.trials):
         note(f"Stopped after {ended:,} of {len(plan.trials):,} runs. The same command goes on from there.")

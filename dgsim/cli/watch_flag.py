@@ -29,13 +29,13 @@ class Screen:
             raise InputError("--watch needs the cluster's viewer. Start `dgsim viz`, and put its URL in DGSIM_VIZ.")
 
     def show(self, path: Path, run_id: str, here: Embedded | None) -> None:
-        from dgsim.cli.local_runs import Studio
+        from dgsim.cli.local_runs import LocalRuns
         from dgsim_viz.runs import Runs
         from dgsim_viz.server import serving
 
         if self._listener and here:
-            studio = self._stack.enter_context(closing(Studio({run_id: here})))
-            url = self._stack.enter_context(serving(Runs([path], studio), self._settings, self._listener))
+            local_runs = self._stack.enter_context(closing(LocalRuns({run_id: here})))
+            url = self._stack.enter_context(serving(Runs([path], local_runs), self._settings, self._listener))
             self.is_serving = True
         else:
             url = self._settings.viz

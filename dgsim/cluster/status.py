@@ -1,4 +1,4 @@
-"""A cluster's status, put together from the broker's counts and the services' pulses. It needs no one service."""
+"""A cluster's status, put together from the broker's counts and the services' heartbeats. It needs no one service."""
 
 import time
 from collections import Counter
@@ -6,14 +6,22 @@ from collections import Counter
 from msgspec import Struct
 
 from dgsim_shared.cluster.broker import Broker
-from dgsim_shared.cluster.heartbeats import PULSE_S, CoordinatorPulse, Effort, Pulse, StdbPulse, VizPulse, WorkerPulse
-from dgsim_shared.cluster.messages import COORDINATOR, STDB, TASKS, pulse_queue
+from dgsim_shared.cluster.heartbeats import (
+    HEARTBEAT_S,
+    CoordinatorHeartbeat,
+    Effort,
+    Heartbeat,
+    StdbHeartbeat,
+    VizHeartbeat,
+    WorkerHeartbeat,
+)
+from dgsim_shared.cluster.messages import COORDINATOR, STDB, TASKS, heartbeat_queue
 from dgsim_shared.cluster.settings import Settings
 from dgsim_shared.errors import RunError
 from dgsim_shared.records.ids import new_id
 from dgsim_stdb.stores.redis_store import memory_of
 
-PATIENCE_S = 6 * PULSE_S
+PATIENCE_S = 6 * HEARTBEAT_S
 
 
 class Worker(Struct):
@@ -72,28 +80,32 @@ class Status(Struct):
 def take_status(settings: Settings) -> Status:
     """It listens for a beat, and longer if someone whom the broker counts has not been heard."""
     with Broker(settings.broker) as broker:
-        broker.listen(pulse_queue(new_id()))
-        began_s, heard = time.monotonic(), dict[str, Pulse]()
+        broker.listen(heartbeat_queue(new_id()))
+        began_s, heard = time.monotonic(), dict[str, Heartbeat]()
         loads = {queue: broker.load(queue) for queue in (TASKS, COORDINATOR, STDB)}
         expected = sum(load.listeners for load in loads.values())
         while (waited_s := time.monotonic() - began_s) < PATIENCE_S:
-            if waited_s > 1.2 * PULSE_S and sum(map(_listens, heard.values())) >= expected:
+            if waited_s > 1.2 * HEARTBEAT_S and sum(map(_listens, heard.values())) >= expected:
                 break
             if delivery := broker.receive(0.05):
                 heard[f"{type(delivery.message).__name__} {delivery.message.name}"] = delivery.message
         loads = {queue: broker.load(queue) for queue in loads}
-    pulses = [pulse for _, pulse in sorted(heard.items())]
-    workers = [pulse for pulse in pulses if isinstance(pulse, WorkerPulse) and (pulse.threads or pulse.in_hand)]
+    heartbeats = [heartbeat for _, heartbeat in sorted(heard.items())]
+    workers = [
+        heartbeat
+        for heartbeat in heartbeats
+        if isinstance(heartbeat, WorkerHeartbeat) and (heartbeat.threads or heartbeat.in_hand)
+    ]
     in_flight = Counter(run for worker in workers for run, _, _ in worker.in_hand)
     problems = []
     for name, queue, kind in (
-        ("coordinator", COORDINATOR, CoordinatorPulse),
-        ("stdb", STDB, StdbPulse),
-        ("worker", TASKS, WorkerPulse),
+        ("coordinator", COORDINATOR, CoordinatorHeartbeat),
+        ("stdb", STDB, StdbHeartbeat),
+        ("worker", TASKS, WorkerHeartbeat),
     ):
         if not loads[queue].listeners:
             problems.append(f"No {name} is running. Start one with `dgsim {name}`.")
-        elif (silent := loads[queue].listeners - sum(isinstance(p, kind) and _listens(p) for p in pulses)) > 0:
+        elif (silent := loads[queue].listeners - sum(isinstance(p, kind) and _listens(p) for p in heartbeats)) > 0:
             problems.append(f"{silent} {name} process(es) are connected but silent: frozen, cut off or overloaded.")
     try:
         used, limit = memory_of(settings.store)
@@ -104,28 +116,33 @@ def take_status(settings: Settings) -> Status:
     return Status(
         [Worker(w.name, w.threads, len(w.in_hand), w.load, w.tasks, w.tasks_per_s) for w in workers],
         [Queue(q.name, load.waiting, load.listeners, in_flight.total() if q.work else 0) for q, load in loads.items()],
-        _runs(pulses, in_flight),
-        [_service(pulse) for pulse in pulses if not isinstance(pulse, WorkerPulse)],
+        _runs(heartbeats, in_flight),
+        [_service(heartbeat) for heartbeat in heartbeats if not isinstance(heartbeat, WorkerHeartbeat)],
         store,
         problems,
     )
 
 
-def _listens(pulse: Pulse) -> bool:
-    if isinstance(pulse, CoordinatorPulse):
-        return pulse.is_active
-    return pulse.threads > 0 if isinstance(pulse, WorkerPulse) else isinstance(pulse, StdbPulse)
+def _listens(heartbeat: Heartbeat) -> bool:
+    if isinstance(heartbeat, CoordinatorHeartbeat):
+        return heartbeat.is_active
+    return heartbeat.threads > 0 if isinstance(heartbeat, WorkerHeartbeat) else isinstance(heartbeat, StdbHeartbeat)
 
 
-def _service(pulse: CoordinatorPulse | StdbPulse | VizPulse) -> Service:
-    standby = isinstance(pulse, CoordinatorPulse) and not pulse.is_active
-    return Service(type(pulse).__name__.removesuffix("Pulse").lower(), pulse.name, standby)
+def _service(heartbeat: CoordinatorHeartbeat | StdbHeartbeat | VizHeartbeat) -> Service:
+    standby = isinstance(heartbeat, CoordinatorHeartbeat) and not heartbeat.is_active
+    return Service(type(heartbeat).__name__.removesuffix("Heartbeat").lower(), heartbeat.name, standby)
 
 
-def _runs(pulses: list[Pulse], in_flight: Counter[str]) -> list[Run]:
-    efforts = {run: e for pulse in pulses if isinstance(pulse, CoordinatorPulse) for run, e in pulse.runs.items()}
+def _runs(heartbeats: list[Heartbeat], in_flight: Counter[str]) -> list[Run]:
+    efforts = {
+        run: e
+        for heartbeat in heartbeats
+        if isinstance(heartbeat, CoordinatorHeartbeat)
+        for run, e in heartbeat.runs.items()
+    }
     runs = []
-    for run in (run for pulse in pulses if isinstance(pulse, StdbPulse) for run in pulse.runs):
+    for run in (run for heartbeat in heartbeats if isinstance(heartbeat, StdbHeartbeat) for run in heartbeat.runs):
         effort = efforts.get(run.run, Effort(0, 0, {}))
         runs.append(
             Run(

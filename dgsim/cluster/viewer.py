@@ -12,7 +12,7 @@ from dgsim.cluster.status import Status, take_status
 from dgsim.steering.requests import PAGE_PATIENCE_S, intervene
 from dgsim_shared.cluster import messages
 from dgsim_shared.cluster.broker import Broker
-from dgsim_shared.cluster.heartbeats import VizPulse
+from dgsim_shared.cluster.heartbeats import VizHeartbeat
 from dgsim_shared.cluster.monitoring import Monitor
 from dgsim_shared.cluster.settings import Settings, load_settings, load_viewer_settings
 from dgsim_shared.errors import InputError, RunError
@@ -38,7 +38,7 @@ def serve(folder: Path, host: str, port: int | None, monitor: Monitor, stop: Eve
         monitor.watching(broker, lambda: check_store(settings.store)),
         serving(Runs([folder], cluster, cluster.status), viewer_settings, listen(host, port)) as url,
     ):
-        monitor.report(VizPulse(monitor.name))
+        monitor.report(VizHeartbeat(monitor.name))
         # A token that was made up just now has no other way out. One from the settings stays out of the log.
         log.info("Ready at %s for browsers.", url.partition("?")[0] if viewer_settings.token else url)
         stop.wait()

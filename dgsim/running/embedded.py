@@ -30,7 +30,7 @@ from dgsim_shared.records.tasks import Behave, Failure, Reply, Result, Task, tas
 from dgsim_shared.records.versions import Manifest, RunRecord, Status, Version
 from dgsim_stdb.runfile.archiver import Archiver
 from dgsim_stdb.runfile.file import RunFile
-from dgsim_stdb.runfile.proposals import Desk
+from dgsim_stdb.runfile.proposals import Proposals
 from dgsim_stdb.state.store_contract import HotStore
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.steps.worker import Worker
@@ -64,7 +64,7 @@ class Embedded:
         self._sweep_now = threading.Event()
         self._light: set[Hashable] = set()
         self._steering, self._steering_lock = steering, threading.Lock()
-        self._desk = Desk()
+        self._proposals = Proposals()
         self._status: Status = "running"
         self._verdict: Verdict | None = None
         self._held_under: int | None = None
@@ -75,12 +75,12 @@ class Embedded:
             case Steer(command):
                 self._obey(command)
             case Propose(proposal):
-                if self._desk.take(proposal):
-                    self._events.put(self._desk.docket())
-                if verdict := self._desk.verdict(proposal.id):
+                if self._proposals.take(proposal):
+                    self._events.put(self._proposals.docket())
+                if verdict := self._proposals.verdict(proposal.id):
                     return verdict
         steering = self._steering
-        is_held = self._desk.is_held(steering)
+        is_held = self._proposals.is_held(steering)
         return Standing(status, self._interval(), self._until, steering=steering, is_held=is_held)
 
     def compute(self, watcher: Watcher, keep: Callable[[], int] | None = None) -> Finish:
@@ -104,8 +104,8 @@ class Embedded:
         archiver, began_s, finish = Archiver(self.hot, file), time.perf_counter(), Finish("stopped", None, 0.0)
 
         def keep() -> int:
-            if self._desk.hear(self._verdict, self._held_under, archiver, self._machine.fingerprint):
-                self._events.put(self._desk.docket())
+            if self._proposals.hear(self._verdict, self._held_under, archiver, self._machine.fingerprint):
+                self._events.put(self._proposals.docket())
             return archiver.sweep(self._machine.fingerprint)
 
         try:

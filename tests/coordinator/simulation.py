@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from dgsim_coordinator.coordination import Coordination
 from dgsim_shared.cluster.broker import Load
-from dgsim_shared.cluster.heartbeats import PULSE_S, WorkerPulse
+from dgsim_shared.cluster.heartbeats import HEARTBEAT_S, WorkerHeartbeat
 from dgsim_shared.cluster.messages import TASKS, Begin, Ended, Progress, Saved, Unknown
 from dgsim_shared.records.interventions import Proposal, Remove, Spawn
 from dgsim_shared.records.steering import Play, Steering
 from dgsim_shared.records.tasks import Crash, Loss, Result, task_id
 from dgsim_shared.records.versions import Manifest
-from dgsim_stdb.runfile.proposals import Desk
+from dgsim_stdb.runfile.proposals import Proposals
 from dgsim_stdb.state.blobs import BlobError, decode_record
 from dgsim_stdb.state.chunks import read_columns
 from dgsim_stdb.state.digest import digest_of, hash_sum
@@ -83,14 +83,14 @@ class _Archive:
 
     def __init__(self, world, record, version, blobs):
         self.world, self.record, self.versions, self.blobs, self.ended = world, record, [version], dict(blobs), None
-        self.journal, self.verdicts, self.desk, self.steering = [], [], Desk(), Steering(hold_at=HELD_AT)
+        self.journal, self.verdicts, self.proposals, self.steering = [], [], Proposals(), Steering(hold_at=HELD_AT)
 
     def begin(self):
         self.record = replace(self.record, generation=self.record.generation + 1)
         store = self.world.store_of(self.record)
         store.put(self.blobs)
         store.commit(self.versions[-1])
-        self.desk = Desk()
+        self.proposals = Proposals()
         self.world.to_coordinator(Begin(self.record, self.steering, None, tuple(self.journal)))
 
     def keep_head(self, fingerprint):
@@ -103,15 +103,17 @@ class _Archive:
         self.journal.append(entry)
 
     def act(self):
-        if len(self.verdicts) < len(PROPOSALS) and self.desk.is_held(self.steering):
+        if len(self.verdicts) < len(PROPOSALS) and self.proposals.is_held(self.steering):
             proposal = PROPOSALS[len(self.verdicts)]
-            if verdict := next((e for e in self.journal if e.id == proposal.id), self.desk.verdict(proposal.id)):
+            if verdict := next((e for e in self.journal if e.id == proposal.id), self.proposals.verdict(proposal.id)):
                 self.verdicts.append(verdict)
                 return self.act()
-            self.desk.take(proposal)
+            self.proposals.take(proposal)
         elif len(self.verdicts) == len(PROPOSALS) and self.steering.hold_at:
             self.steering = self.steering.after(Play(), HELD_AT)
-        saved = Saved(self.record.id, self.record.generation, len(self.versions) - 1, self.steering, self.desk.docket())
+        saved = Saved(
+            self.record.id, self.record.generation, len(self.versions) - 1, self.steering, self.proposals.docket()
+        )
         self.world.to_coordinator(saved)
 
     def sweep(self):
@@ -146,7 +148,7 @@ class _Archive:
                 self.world.to_coordinator(Unknown(news.run, news.generation))
         elif isinstance(news, Progress):
             with suppress(BlobError):  # the next tick notices
-                if self.desk.hear(news.verdict, news.held_under, self, None):
+                if self.proposals.hear(news.verdict, news.held_under, self, None):
                     self.act()
         elif self.sweep() and isinstance(news, Ended):
             self.ended = news
@@ -162,8 +164,8 @@ class _Worker:
     def beat(self):
         if self.world.now_s >= self.frozen_until_s:
             in_hand = [task_id(self.task)] if self.task else []
-            self.world.to_coordinator(WorkerPulse(self.name, 1, in_hand, 0, 0.0, 0.0, 0.0))
-        self.world.after(PULSE_S, self.beat)
+            self.world.to_coordinator(WorkerHeartbeat(self.name, 1, in_hand, 0, 0.0, 0.0, 0.0))
+        self.world.after(HEARTBEAT_S, self.beat)
 
     def take(self, task):
         self.task, seconds = task, self.world.chance.choice([0.001, 0.001, 0.01, 0.3])

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from dgsim_coordinator.dispatcher import PATIENCE_S, SILENT_S, Dispatcher
-from dgsim_shared.cluster.heartbeats import WorkerPulse
+from dgsim_shared.cluster.heartbeats import WorkerHeartbeat
 from dgsim_shared.records.tasks import Arbitrate, Result, Task, task_id
 
 
@@ -13,8 +13,8 @@ def task(run, number):
     return Task(run, 1, number, "", None, True, None, 0, "", {}, Arbitrate())
 
 
-def pulse(*in_hand, name="a", threads=1):
-    return WorkerPulse(name, threads, list(map(task_id, in_hand)), 0, 0.0, 0.0, 0.0)
+def heartbeat(*in_hand, name="a", threads=1):
+    return WorkerHeartbeat(name, threads, list(map(task_id, in_hand)), 0, 0.0, 0.0, 0.0)
 
 
 def shares(workers, seconds, rounds):
@@ -52,7 +52,7 @@ def test_a_task_is_never_sent_again_while_a_worker_says_that_it_has_it():
     dispatcher.add(slow)
     assert dispatcher.release(0.0) == [slow]
     for now_s in range(3600):
-        dispatcher.hear(pulse(slow), now_s)
+        dispatcher.hear(heartbeat(slow), now_s)
         dispatcher.tick(now_s, 2, 0)
         assert dispatcher.release(now_s) == []
     dispatcher.tick(3600 + PATIENCE_S, 2, 0)
@@ -73,7 +73,7 @@ def test_a_task_is_lost_only_once_the_queue_has_passed_it():
 
 def test_capacity_counts_threads_and_forgets_the_silent():
     dispatcher = Dispatcher()
-    dispatcher.hear(pulse(threads=4), 0.0)
+    dispatcher.hear(heartbeat(threads=4), 0.0)
     dispatcher.tick(0.0, 2, 0)
     assert dispatcher.capacity == 5
     dispatcher.tick(SILENT_S, 1, 0)

@@ -25,7 +25,7 @@ from dgsim_coordinator.machine import (
 from dgsim_coordinator.profiling import ProfiledMachine
 from dgsim_coordinator.time_accounting import Laps, Stopwatch
 from dgsim_shared.cluster.broker import Broker, BrokerError
-from dgsim_shared.cluster.heartbeats import Effort, Pulse, WorkerPulse
+from dgsim_shared.cluster.heartbeats import Effort, Heartbeat, WorkerHeartbeat
 from dgsim_shared.cluster.messages import STDB, TASKS, Begin, Ended, Progress, Saved, Unknown
 from dgsim_shared.errors import Error, RunError
 from dgsim_shared.records.ids import is_run_id
@@ -76,9 +76,9 @@ class Coordination:
         unanswered, retries = self._dispatcher.unanswered(), self._dispatcher.retries
         return {key: Effort(unanswered[key], retries[key], run.laps.mean()) for key, run in self._runs.items()}
 
-    def handle(self, message: Begin | Saved | Unknown | Reply | Pulse) -> None:
-        if isinstance(message, Pulse):
-            if isinstance(message, WorkerPulse):
+    def handle(self, message: Begin | Saved | Unknown | Reply | Heartbeat) -> None:
+        if isinstance(message, Heartbeat):
+            if isinstance(message, WorkerHeartbeat):
                 self._dispatcher.hear(message, self._clock())
             return
         if isinstance(message, Begin):

@@ -6,11 +6,11 @@ Like the machine it does no I/O, and is told the time.
 from collections import Counter, deque
 from dataclasses import dataclass
 
-from dgsim_shared.cluster.heartbeats import WorkerPulse
+from dgsim_shared.cluster.heartbeats import WorkerHeartbeat
 from dgsim_shared.records.tasks import Crash, Failure, Refusal, Result, Task, TaskId, task_id
 
 SILENT_S = 3.0
-"""A worker with no pulse for this long is not counted on."""
+"""A worker with no heartbeat for this long is not counted on."""
 PATIENCE_S = 3.0
 """For a task that has left the queue, and that no worker says it has."""
 LONE_BACKLOG = 8
@@ -43,13 +43,15 @@ class Dispatcher:
         self._open: dict[TaskId, _Ticket] = {}
         """All that are unanswered. One that is not here may linger among the held, and is skipped."""
         self._served_s: dict[str, float] = {}
-        self._workers: dict[str, tuple[WorkerPulse, float]] = {}
+        self._workers: dict[str, tuple[WorkerHeartbeat, float]] = {}
         self._listeners = self._places = self._last_taken = 0
 
     @property
     def capacity(self) -> int:
-        """How many tasks the workers take at once. The broker knows sooner than pulses who has come and gone."""
-        threads = sorted((pulse.threads for pulse, _ in self._workers.values()), reverse=True)[: self._listeners]
+        """How many tasks the workers take at once. The broker knows sooner than heartbeats who has come and gone."""
+        threads = sorted((heartbeat.threads for heartbeat, _ in self._workers.values()), reverse=True)[
+            : self._listeners
+        ]
         return self._listeners + sum(max(count - 1, 0) for count in threads)
 
     def unanswered(self) -> Counter[str]:
@@ -68,9 +70,9 @@ class Dispatcher:
             for key in [key for key in tickets if key[0] == run]:
                 del tickets[key]
 
-    def hear(self, pulse: WorkerPulse, now_s: float) -> None:
-        self._workers[pulse.name] = pulse, now_s
-        for key in pulse.in_hand:
+    def hear(self, heartbeat: WorkerHeartbeat, now_s: float) -> None:
+        self._workers[heartbeat.name] = heartbeat, now_s
+        for key in heartbeat.in_hand:
             if ticket := self._sent.get(key):
                 ticket.seen_s, self._last_taken = now_s, max(self._last_taken, ticket.place)
 

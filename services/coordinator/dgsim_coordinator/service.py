@@ -11,7 +11,7 @@ from threading import Event
 
 from dgsim_coordinator.coordination import TICK_S, Coordination
 from dgsim_shared.cluster.broker import Broker, TakenError
-from dgsim_shared.cluster.heartbeats import CoordinatorPulse
+from dgsim_shared.cluster.heartbeats import CoordinatorHeartbeat
 from dgsim_shared.cluster.messages import COORDINATOR, STDB, TASKS
 from dgsim_shared.cluster.monitoring import Monitor
 from dgsim_shared.cluster.settings import Settings
@@ -29,7 +29,7 @@ def serve(settings: Settings, monitor: Monitor, stop: Event) -> None:
         while not stop.is_set():
             if not broker.is_listening:
                 log.info("Standing by.")
-                monitor.report(CoordinatorPulse(monitor.name, False, 0, {}))
+                monitor.report(CoordinatorHeartbeat(monitor.name, False, 0, {}))
             while not (broker.is_listening or stop.is_set()):
                 broker.receive(0)
                 stop.wait(TICK_S)
@@ -46,5 +46,5 @@ def _lead(settings: Settings, broker: Broker, monitor: Monitor, stop: Event) -> 
         if delivery := broker.receive(leader.keep_time() - time.monotonic()):
             leader.handle(delivery.message)
         if time.monotonic() >= report_at_s:
-            monitor.report(CoordinatorPulse(monitor.name, True, leader.retries, leader.efforts()))
+            monitor.report(CoordinatorHeartbeat(monitor.name, True, leader.retries, leader.efforts()))
             report_at_s = time.monotonic() + TICK_S

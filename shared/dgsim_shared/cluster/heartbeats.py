@@ -4,15 +4,15 @@ from msgspec import Struct
 
 from dgsim_shared.records.tasks import TaskId
 
-PULSE_S = 0.5
+HEARTBEAT_S = 0.5
 
 
-class _Pulse(Struct, frozen=True, tag=True):
+class _Heartbeat(Struct, frozen=True, tag=lambda name: name.replace("Heartbeat", "Pulse")):  # as released
     name: str
     """The host and the process id."""
 
 
-class WorkerPulse(_Pulse, frozen=True):
+class WorkerHeartbeat(_Heartbeat, frozen=True):
     threads: int
     """How many tasks it takes at once. It is 0 once the worker is leaving."""
     in_hand: list[TaskId]
@@ -33,7 +33,7 @@ class Effort(Struct, frozen=True):
     """The wall time of a recent interval, by what it went on."""
 
 
-class CoordinatorPulse(_Pulse, frozen=True):
+class CoordinatorHeartbeat(_Heartbeat, frozen=True):
     is_active: bool
     retries: int
     runs: dict[str, Effort]
@@ -52,13 +52,13 @@ class Hosted(Struct, frozen=True):
     waiting: str | None
 
 
-class StdbPulse(_Pulse, frozen=True):
+class StdbHeartbeat(_Heartbeat, frozen=True):
     runs: list[Hosted]
     store_bytes: int | None
 
 
-class VizPulse(_Pulse, frozen=True):
+class VizHeartbeat(_Heartbeat, frozen=True):
     pass
 
 
-Pulse = WorkerPulse | CoordinatorPulse | StdbPulse | VizPulse
+Heartbeat = WorkerHeartbeat | CoordinatorHeartbeat | StdbHeartbeat | VizHeartbeat

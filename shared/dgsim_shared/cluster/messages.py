@@ -6,7 +6,7 @@ either answers `Unknown` for a run that it does not have. That one message is ho
 
 from msgspec import Struct
 
-from dgsim_shared.cluster.heartbeats import Pulse
+from dgsim_shared.cluster.heartbeats import Heartbeat
 from dgsim_shared.cluster.queue_kind import Queue
 from dgsim_shared.records.ids import Id
 from dgsim_shared.records.interventions import Docket, Intervention, Proposal, Verdict
@@ -184,7 +184,7 @@ class Response(Struct, frozen=True):
 
 
 TASKS = Queue("dgsim.tasks", Task, work=True)
-COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply | Pulse, hears_broadcasts=True)
+COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply | Heartbeat, hears_broadcasts=True)
 STDB = Queue("dgsim.stdb", Request | Progress | Ended | Unknown)
 
 NO_COORDINATOR = "No coordinator is running. Start one with `dgsim coordinator`."
@@ -195,5 +195,5 @@ def client_queue(client: Id) -> Queue:
     return Queue(f"dgsim.client.{client}", Response, private=True)
 
 
-def pulse_queue(client: Id) -> Queue:
-    return Queue(f"dgsim.pulses.{client}", Pulse, private=True, hears_broadcasts=True)
+def heartbeat_queue(client: Id) -> Queue:
+    return Queue(f"dgsim.pulses.{client}", Heartbeat, private=True, hears_broadcasts=True)

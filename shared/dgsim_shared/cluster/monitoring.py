@@ -1,4 +1,4 @@
-"""How a service shows that it lives: pulses on the broker and, if it is given a port, /healthz and /metrics."""
+"""How a service shows that it lives: heartbeats on the broker and, if it is given a port, /healthz and /metrics."""
 
 import os
 import socket
@@ -11,7 +11,7 @@ import prometheus_client as prometheus
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from dgsim_shared.cluster.broker import Broker
-from dgsim_shared.cluster.heartbeats import PULSE_S, CoordinatorPulse, Pulse, StdbPulse, WorkerPulse
+from dgsim_shared.cluster.heartbeats import HEARTBEAT_S, CoordinatorHeartbeat, Heartbeat, StdbHeartbeat, WorkerHeartbeat
 from dgsim_shared.errors import Error, InputError
 
 
@@ -21,39 +21,39 @@ class Monitor:
     def __init__(self, address: tuple[str, int] | None) -> None:
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self._address = address
-        self._pulse: Pulse | None = None
+        self._heartbeat: Heartbeat | None = None
         self._registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=self._registry)
         self._registry.register(self)
 
-    def report(self, pulse: Pulse) -> None:
-        self._pulse = pulse
+    def report(self, heartbeat: Heartbeat) -> None:
+        self._heartbeat = heartbeat
 
     def collect(self) -> Iterable[Metric]:
-        return _metrics(self._pulse)
+        return _metrics(self._heartbeat)
 
     @contextmanager
     def watching(self, broker: Broker, check_store: Callable[[], None]) -> Iterator[None]:
         over = threading.Event()
 
         def beat() -> None:
-            while not over.wait(PULSE_S):
-                if self._pulse:
-                    broker.broadcast(self._pulse)
+            while not over.wait(HEARTBEAT_S):
+                if self._heartbeat:
+                    broker.broadcast(self._heartbeat)
 
         def trouble() -> str | None:
             try:
                 check_store()
             except Error as error:
                 return str(error)
-            return broker.outage or (None if self._pulse else "The service is starting.")
+            return broker.outage or (None if self._heartbeat else "The service is starting.")
 
         with ExitStack() as stack:
             if self._address:
                 server = stack.enter_context(self._server(self._address, trouble))
                 threading.Thread(target=server.serve_forever, name="monitor", daemon=True).start()
                 stack.callback(server.shutdown)
-            threading.Thread(target=beat, name="pulse", daemon=True).start()
+            threading.Thread(target=beat, name="heartbeat", daemon=True).start()
             stack.callback(over.set)
             yield
 
@@ -83,28 +83,30 @@ class Monitor:
             raise InputError(f"Can't listen at {address[0]}:{address[1]} for --monitor: {error.strerror}.") from None
 
 
-def _metrics(pulse: Pulse | None) -> Iterator[Metric]:
-    if isinstance(pulse, WorkerPulse):
-        yield GaugeMetricFamily("dgsim_worker_threads", "Tasks that the worker takes at once", pulse.threads)
-        yield GaugeMetricFamily("dgsim_worker_tasks_in_hand", "Tasks being computed", len(pulse.in_hand))
-        yield CounterMetricFamily("dgsim_worker_tasks", "Tasks answered", pulse.tasks)
-        yield CounterMetricFamily("dgsim_worker_busy_seconds", "Time spent on tasks", pulse.busy_s)
-    elif isinstance(pulse, CoordinatorPulse):
-        yield GaugeMetricFamily("dgsim_coordinator_active", "1 if it leads, and 0 if it stands by", pulse.is_active)
-        yield CounterMetricFamily("dgsim_task_retries", "Tasks sent again", pulse.retries)
-        unanswered = {run: effort.unanswered for run, effort in pulse.runs.items()}
+def _metrics(heartbeat: Heartbeat | None) -> Iterator[Metric]:
+    if isinstance(heartbeat, WorkerHeartbeat):
+        yield GaugeMetricFamily("dgsim_worker_threads", "Tasks that the worker takes at once", heartbeat.threads)
+        yield GaugeMetricFamily("dgsim_worker_tasks_in_hand", "Tasks being computed", len(heartbeat.in_hand))
+        yield CounterMetricFamily("dgsim_worker_tasks", "Tasks answered", heartbeat.tasks)
+        yield CounterMetricFamily("dgsim_worker_busy_seconds", "Time spent on tasks", heartbeat.busy_s)
+    elif isinstance(heartbeat, CoordinatorHeartbeat):
+        yield GaugeMetricFamily("dgsim_coordinator_active", "1 if it leads, and 0 if it stands by", heartbeat.is_active)
+        yield CounterMetricFamily("dgsim_task_retries", "Tasks sent again", heartbeat.retries)
+        unanswered = {run: effort.unanswered for run, effort in heartbeat.runs.items()}
         yield _by_run("dgsim_run_unanswered_tasks", "Tasks waiting or being computed", unanswered)
         seconds = GaugeMetricFamily("dgsim_run_interval_seconds", "A recent interval's time", labels=["run", "part"])
-        for run, effort in pulse.runs.items():
+        for run, effort in heartbeat.runs.items():
             for part, value in effort.seconds.items():
                 seconds.add_metric([run, part], value)
         yield seconds
-    elif isinstance(pulse, StdbPulse):
-        yield _by_run("dgsim_run_interval", "The newest committed interval", {r.run: r.interval for r in pulse.runs})
-        lags = {run.run: run.interval - run.archived for run in pulse.runs}
+    elif isinstance(heartbeat, StdbHeartbeat):
+        yield _by_run(
+            "dgsim_run_interval", "The newest committed interval", {r.run: r.interval for r in heartbeat.runs}
+        )
+        lags = {run.run: run.interval - run.archived for run in heartbeat.runs}
         yield _by_run("dgsim_run_archive_lag", "Committed intervals that are not in the run file yet", lags)
-        if pulse.store_bytes is not None:
-            yield GaugeMetricFamily("dgsim_store_bytes", "Redis's memory in use", pulse.store_bytes)
+        if heartbeat.store_bytes is not None:
+            yield GaugeMetricFamily("dgsim_store_bytes", "Redis's memory in use", heartbeat.store_bytes)
 
 
 def _by_run(name: str, meaning: str, values: dict[str, int]) -> Metric:

@@ -60,7 +60,7 @@ class Answer(Struct, frozen=True, tag=True):
 
 
 class Behave(Struct, frozen=True, tag=True):
-    """Call behaviours or handlers for a span, and dispatch their deeds unless a claim or a `Ref` must wait."""
+    """Call behaviours or handlers for a span, and dispatch their results unless a claim or a `Ref` must wait."""
 
     span: Span
     behaviors: tuple[int, ...]

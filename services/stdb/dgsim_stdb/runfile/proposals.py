@@ -7,7 +7,7 @@ from dgsim_shared.records.steering import Steering
 from dgsim_stdb.runfile.archiver import Archiver
 
 
-class Desk:
+class Proposals:
     """Only the archiver's thread may call `hear`. Any may call the rest, and none of those waits for the file."""
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ from dgsim_shared.records.versions import Options, RunRecord
 from dgsim_stdb.runfile.archiver import Archiver, is_loss, reopen
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.fork_writing import write_fork
-from dgsim_stdb.runfile.proposals import Desk
+from dgsim_stdb.runfile.proposals import Proposals
 from dgsim_stdb.runfile.sqlite import delete_database
 from dgsim_stdb.state.blobs import BlobError
 from dgsim_stdb.stores.redis_store import RedisStore, clear_run, memory_of, stored_generations
@@ -47,11 +47,11 @@ class _Run:
     waiting: str | None = None
     outage: str | None = None
     losses: int = 0
-    desk: Desk = field(default_factory=Desk)
+    proposals: Proposals = field(default_factory=Proposals)
 
     def standing(self) -> Standing:
         where = self.interval, self.record.options.until, self.waiting, self.outage
-        return Standing("running", *where, steering=self.steering, is_held=self.desk.is_held(self.steering))
+        return Standing("running", *where, steering=self.steering, is_held=self.proposals.is_held(self.steering))
 
 
 class Host:
@@ -141,8 +141,8 @@ class Host:
         if not (run := self._runs.get(run_id)):
             with self.open(run_id) as file:
                 return file.intervention(proposal.id)
-        verdict = run.file.intervention(proposal.id) or run.desk.verdict(proposal.id)
-        if verdict is None and run.desk.take(proposal):
+        verdict = run.file.intervention(proposal.id) or run.proposals.verdict(proposal.id)
+        if verdict is None and run.proposals.take(proposal):
             with self._guarded(run):
                 self._tell(run)
         return verdict
@@ -205,7 +205,7 @@ class Host:
             if isinstance(news, Progress):
                 run.interval, run.waiting = max(run.interval, news.interval), news.waiting
                 run.fingerprint = news.fingerprint or run.fingerprint
-                if run.desk.hear(news.verdict, news.held_under, run.archiver, run.fingerprint) or news.urgent:
+                if run.proposals.hear(news.verdict, news.held_under, run.archiver, run.fingerprint) or news.urgent:
                     self._sweep(run)
             elif isinstance(news, Ended) and run.hot.is_live():
                 self._finish(run, news)
@@ -244,7 +244,7 @@ class Host:
         self._tell(run)
 
     def _tell(self, run: _Run) -> None:
-        saved = Saved(run.record.id, run.record.generation, run.archived, run.steering, run.desk.docket())
+        saved = Saved(run.record.id, run.record.generation, run.archived, run.steering, run.proposals.docket())
         self._broker.send(COORDINATOR, saved)
         run.hot.post(run.standing())
 

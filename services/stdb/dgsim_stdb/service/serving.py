@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from dgsim_shared.cluster import messages
 from dgsim_shared.cluster.broker import Broker
-from dgsim_shared.cluster.heartbeats import StdbPulse
+from dgsim_shared.cluster.heartbeats import StdbHeartbeat
 from dgsim_shared.cluster.messages import Missing, Piece, Received, Rejected, Request, Response, Standing
 from dgsim_shared.cluster.monitoring import Monitor
 from dgsim_shared.cluster.settings import Settings
@@ -86,7 +86,7 @@ class _Service:
             if time.monotonic() - transfer.used_at_s > TRANSFER_PATIENCE_S:
                 self._drop(key)
         self._host.tick()
-        self._monitor.report(StdbPulse(self._monitor.name, self._host.overview(), self._host.store_bytes()))
+        self._monitor.report(StdbHeartbeat(self._monitor.name, self._host.overview(), self._host.store_bytes()))
 
     def drop_transfers(self) -> None:
         for key in list(self._transfers):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 from dgsim_shared.cluster.broker import Broker, Delivery, TooLargeError
-from dgsim_shared.cluster.heartbeats import WorkerPulse
+from dgsim_shared.cluster.heartbeats import WorkerHeartbeat
 from dgsim_shared.cluster.messages import COORDINATOR, TASKS
 from dgsim_shared.cluster.monitoring import Monitor
 from dgsim_shared.cluster.settings import Settings
@@ -35,7 +35,7 @@ def serve(settings: Settings, threads: int, monitor: Monitor, stop: threading.Ev
         processes = [stack.enter_context(closing(Isolated(settings))) for _ in range(threads)]
         for process in processes:
             process.wait_until_ready()
-        broker.broadcast(ledger.pulse(False))
+        broker.broadcast(ledger.heartbeat(False))
         broker.listen(TASKS, prefetch=threads)
         log.info("Ready.")
         pool = stack.enter_context(ThreadPoolExecutor(threads))
@@ -45,9 +45,9 @@ def serve(settings: Settings, threads: int, monitor: Monitor, stop: threading.Ev
                 broker.stop_listening()
                 drained.set()
                 log.info("Leaving once the tasks in hand are done.")
-            monitor.report(ledger.pulse(drained.is_set()))
+            monitor.report(ledger.heartbeat(drained.is_set()))
             time.sleep(POLL_S)
-        broker.broadcast(ledger.pulse(True))
+        broker.broadcast(ledger.heartbeat(True))
         for thread in working:
             thread.result()
 
@@ -99,7 +99,7 @@ class _Ledger:
             self._tasks += 1
             self._busy_s += time.monotonic() - self._in_hand.pop(threading.get_ident())[1]
 
-    def pulse(self, is_leaving: bool) -> WorkerPulse:
+    def heartbeat(self, is_leaving: bool) -> WorkerHeartbeat:
         with self._lock:
             now_s, tasks, in_hand = time.monotonic(), self._tasks, list(self._in_hand.values())
             busy_s = self._busy_s + sum(now_s - since_s for _, since_s in in_hand)
@@ -109,4 +109,4 @@ class _Ledger:
         self._history.append((now_s, tasks, busy_s))
         load, rate = (busy_s - busy_then_s) / (now_s - then_s) / self._threads, (tasks - tasks_then) / (now_s - then_s)
         threads = 0 if is_leaving else self._threads
-        return WorkerPulse(self._name, threads, [task for task, _ in in_hand], tasks, busy_s, load, rate)
+        return WorkerHeartbeat(self._name, threads, [task for task, _ in in_hand], tasks, busy_s, load, rate)

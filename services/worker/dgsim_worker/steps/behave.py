@@ -17,10 +17,10 @@ from dgsim_worker.search.adjacent import find_adjacent
 from dgsim_worker.search.found import Found, Search
 from dgsim_worker.search.near import find_near
 from dgsim_worker.search.nearest import find_nearest
-from dgsim_worker.steps.call_results import Deeds
+from dgsim_worker.steps.call_results import CallResults
 from dgsim_worker.steps.calling import caller
 from dgsim_worker.steps.effects import settle
-from dgsim_worker.steps.events import happen
+from dgsim_worker.steps.events import handle_events
 from dgsim_worker.steps.job import Job
 from dgsim_worker.steps.lookups import find_by_key
 
@@ -29,7 +29,7 @@ def behave(job: Job, step: Behave) -> None:
     meter.switch("store")
     rules = [job.model.rules[rank] for rank in step.behaviors]
     if rules[0].layout.is_event:
-        return happen(job, step)
+        return handle_events(job, step)
     names = frozenset().union(*(rule.names for rule in rules))
     frozen = job.state.span_table(step.span, names, any(rule.layout.aims for rule in rules))
     if any(rule.has_points for rule in rules):
@@ -37,7 +37,7 @@ def behave(job: Job, step: Behave) -> None:
     settle(job, step, [_call(job, step, rule, frozen, rows) for rule in rules if len(rows := rule.callers(frozen))])
 
 
-def _call(job: Job, step: Behave, rule: Rule, frozen: Table, rows: np.ndarray) -> Deeds:
+def _call(job: Job, step: Behave, rule: Rule, frozen: Table, rows: np.ndarray) -> CallResults:
     meter.switch(f"rule:{rule.name}")
     interval = job.task.interval
     frame = Frame(rule.layout, frozen, rows, rule.stream(interval, "rng"), job.model.values(interval, job.task.metrics))
@@ -60,7 +60,7 @@ def _call(job: Job, step: Behave, rule: Rule, frozen: Table, rows: np.ndarray) -
         if flags[flags.argmax()]:
             assigned[name] = flags
     values = {name: frame.callers[name] for name in assigned}
-    return Deeds(rule, interval, frozen["id"], assigned, values, frame.records, np.array([*frame.texts], object))
+    return CallResults(rule, interval, frozen["id"], assigned, values, frame.records, np.array([*frame.texts], object))
 
 
 def _search(job: Job, step: Behave, rule: Rule, search: Search, frozen: Table, rows: np.ndarray) -> Iterator[Found]:

@@ -16,7 +16,7 @@ from dgsim_worker.rules.rule import Rule
 
 
 @dataclass
-class Deeds:
+class CallResults:
     rule: Rule
     interval: int
     ids: np.ndarray
@@ -37,7 +37,7 @@ class Deeds:
         return {f"{self.rule.rank} {name}": array for name, array in parts.items()}
 
     @classmethod
-    def unpacked(cls, rule: Rule, interval: int, table: Table) -> "Deeds":
+    def unpacked(cls, rule: Rule, interval: int, table: Table) -> "CallResults":
         def under(prefix: str) -> Table:
             return {name.removeprefix(prefix): array for name, array in table.items() if name.startswith(prefix)}
 

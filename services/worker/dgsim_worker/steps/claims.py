@@ -6,20 +6,20 @@ from dgsim_shared.records.tasks import Arbitrate, Behave
 from dgsim_stdb.state.tables import take
 from dgsim_worker.kernels.frames import CLAIM, R_NAME, R_ROW, R_TO, R_VALUE
 from dgsim_worker.kernels.hashing import buckets_of
-from dgsim_worker.steps.call_results import Deeds
+from dgsim_worker.steps.call_results import CallResults
 from dgsim_worker.steps.job import Job
 
 
-def lodge(job: Job, step: Behave, deeds: Deeds) -> None:
-    if not len(records := deeds.of_kind(CLAIM)):
+def lodge(job: Job, step: Behave, results: CallResults) -> None:
+    if not len(records := results.of_kind(CLAIM)):
         return
     claims = {
         "target": records[:, R_TO],
         "priority": records[:, R_VALUE].view(np.float64),
         "slots": records[:, R_NAME],
-        "lot": deeds.lots(records, "claim"),
-        "source": deeds.sources(records),
-        "behavior": np.full(len(records), deeds.rule.rank),
+        "lot": results.lots(records, "claim"),
+        "source": results.sources(records),
+        "behavior": np.full(len(records), results.rule.rank),
         "task": np.full(len(records), step.number),
         "row": records[:, R_ROW],
     }

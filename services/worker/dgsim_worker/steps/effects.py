@@ -17,23 +17,23 @@ from dgsim_worker.kernels.frames import R_AT, R_FORM, R_KIND, R_NAME, R_ROW, R_T
 from dgsim_worker.profiling import meter
 from dgsim_worker.rules.vocabulary import check_change
 from dgsim_worker.steps import births, claims, lookups
-from dgsim_worker.steps.call_results import Deeds, effect_of
+from dgsim_worker.steps.call_results import CallResults, effect_of
 from dgsim_worker.steps.job import Job, groups
 from dgsim_worker.steps.merge import admitted, rewrite
 
 
-def settle(job: Job, step: Behave, done: list[Deeds]) -> None:
+def settle(job: Job, step: Behave, done: list[CallResults]) -> None:
     """Dispatch at once, unless other tasks must first rank claims or find the agents that `Ref`s name."""
     meter.switch("effects")
-    acting = [deeds for deeds in done if len(deeds.records)]
-    for deeds in acting:
-        claims.lodge(job, step, deeds)
+    acting = [results for results in done if len(results.records)]
+    for results in acting:
+        claims.lodge(job, step, results)
     if acting:
         lookups.ask_for_ids(
-            job, step, np.concatenate([deeds.records[_by_ref(deeds.records), R_TO] for deeds in acting])
+            job, step, np.concatenate([results.records[_by_ref(results.records), R_TO] for results in acting])
         )
     if job.result.parcels:
-        job.post("pending", step.number, {name: array for deeds in done for name, array in deeds.packed().items()})
+        job.post("pending", step.number, {name: array for results in done for name, array in results.packed().items()})
     else:
         _dispatch(job, step, done)
 
@@ -41,25 +41,25 @@ def settle(job: Job, step: Behave, done: list[Deeds]) -> None:
 def dispatch(job: Job, step: Dispatch) -> None:
     pending = job.received("pending")
     rules = [job.model.rules[rank] for rank in step.behave.behaviors if f"{rank} ids" in pending]
-    _dispatch(job, step.behave, [Deeds.unpacked(rule, job.task.interval, pending) for rule in rules])
+    _dispatch(job, step.behave, [CallResults.unpacked(rule, job.task.interval, pending) for rule in rules])
 
 
-def _dispatch(job: Job, step: Behave, done: list[Deeds]) -> None:
+def _dispatch(job: Job, step: Behave, done: list[CallResults]) -> None:
     lost = job.received("lost")
-    for deeds in done:
-        if not len(records := deeds.records):
+    for results in done:
+        if not len(records := results.records):
             continue
         if len(unknown := np.flatnonzero(_by_ref(records))):
             records[unknown, R_AT] = lookups.locate(job, records[unknown, R_TO])[ADDRESS]
         losers = records[(records[:, R_KIND] == frames.CLAIM) & (records[:, R_AT] < 0), R_ROW]
         if lost:
-            losers = np.concatenate((losers, lost["row"][lost["behavior"] == deeds.rule.rank]))
+            losers = np.concatenate((losers, lost["row"][lost["behavior"] == results.rule.rank]))
         if len(losers):
-            deeds.undo(losers)
-        _send_effects(job, step, deeds)
-        _send_events(job, step, deeds)
-        births.announce(job, step, deeds)
-        _log(job, deeds)
+            results.undo(losers)
+        _send_effects(job, step, results)
+        _send_events(job, step, results)
+        births.announce(job, step, results)
+        _log(job, results)
     if len(done) > 1:
         _refuse_conflicts(done)
     _write(job, step, done)
@@ -69,11 +69,11 @@ def _by_ref(records: np.ndarray) -> np.ndarray:
     return (records[:, R_AT] == UNKNOWN) & (records[:, R_TO] != NOBODY)
 
 
-def _refuse_conflicts(done: list[Deeds]) -> None:
-    writers: dict[str, dict[int, tuple[Deeds, np.ndarray]]] = {}
-    for deeds in done:
-        for name, flags in deeds.assigned.items():
-            writers.setdefault(deeds.rule.layout.group_of(name), {})[deeds.rule.rank] = deeds, flags
+def _refuse_conflicts(done: list[CallResults]) -> None:
+    writers: dict[str, dict[int, tuple[CallResults, np.ndarray]]] = {}
+    for results in done:
+        for name, flags in results.assigned.items():
+            writers.setdefault(results.rule.layout.group_of(name), {})[results.rule.rank] = results, flags
     for group, by_rank in writers.items():
         rivals = list(by_rank.values())
         for place, (second, flags) in enumerate(rivals):
@@ -86,17 +86,17 @@ def _refuse_conflicts(done: list[Deeds]) -> None:
                     )
 
 
-def _write(job: Job, step: Behave, done: list[Deeds]) -> None:
+def _write(job: Job, step: Behave, done: list[CallResults]) -> None:
     """A task that has whole chunks rewrites them. One that shares a chunk leaves that to a merge."""
     state, span = job.state, step.span
     kind, chunks, first = job.spec.types[span.type], state.chunks_in(span), state.first_address(span.type) + span.first
     owns_chunks = state.rows_in(chunks) == span.last - span.first
     columns: Table = {}
-    for deeds in done:
-        for name, flags in deeds.assigned.items():
+    for results in done:
+        for name, flags in results.assigned.items():
             rows = range(len(flags)) if (everyone := flags[flags.argmin()]) else np.flatnonzero(flags)
-            given = deeds.values[name] if everyone else deeds.values[name][rows]
-            values = admitted(job.spec.space, kind.fields[name], given, deeds.who(rows))
+            given = results.values[name] if everyone else results.values[name][rows]
+            values = admitted(job.spec.space, kind.fields[name], given, results.who(rows))
             if not owns_chunks:
                 _send(job, step, f"write:{name}", {ADDRESS: first + np.flatnonzero(flags), "value": values})
             elif everyone:
@@ -109,42 +109,42 @@ def _write(job: Job, step: Behave, done: list[Deeds]) -> None:
         rewrite(job, span, columns)
 
 
-def _send_effects(job: Job, step: Behave, deeds: Deeds) -> None:
-    records = deeds.records
+def _send_effects(job: Job, step: Behave, results: CallResults) -> None:
+    records = results.records
     if not len(records := records.compress((records[:, R_KIND] <= frames.REMOVE) & (records[:, R_AT] >= 0), axis=0)):
         return
-    types, names = list(job.spec.types.values()), deeds.rule.layout.field_names
+    types, names = list(job.spec.types.values()), results.rule.layout.field_names
     keys = (job.state.type_numbers(records[:, R_AT]) * len(names) + records[:, R_NAME]) * 3 + records[:, R_KIND]
     for key, rows in groups(keys):
         (type_number, name), kind, some = divmod(key // 3, len(names)), key % 3, records[rows]
         if kind == frames.REMOVE:
             _send(job, step, "remove", {ADDRESS: some[:, R_AT]})
             continue
-        field = changeable(deeds, kind, types[type_number], name, some)
-        values, some = deeds.carried(field, some)
+        field = changeable(results, kind, types[type_number], name, some)
+        values, some = results.carried(field, some)
         table = {ADDRESS: some[:, R_AT], "value": values}
         if kind == frames.SET:
-            table["value"] = admitted(job.spec.space, field, values, deeds.who(some[:, R_ROW]))
-            table["lot"] = deeds.lots(some, "set")
+            table["value"] = admitted(job.spec.space, field, values, results.who(some[:, R_ROW]))
+            table["lot"] = results.lots(some, "set")
         if kind == frames.SET or field.kind != "int":  # whole numbers add up alike in any order
-            table |= {"source": deeds.sources(some), "order": deeds.orders(some)}
+            table |= {"source": results.sources(some), "order": results.orders(some)}
         _send(job, step, f"{'set' if kind == frames.SET else 'add'}:{field.name}", table)
 
 
-def changeable(deeds: Deeds, kind: int, owner: AgentType, name: int, records: np.ndarray) -> Field:
+def changeable(results: CallResults, kind: int, owner: AgentType, name: int, records: np.ndarray) -> Field:
     """The field that records add to or set. A `Ref`'s type is known only now."""
     try:
-        return check_change(kind, owner, deeds.rule.layout.field_names[name])
+        return check_change(kind, owner, results.rule.layout.field_names[name])
     except InputError as error:
-        raise _misdirected(deeds, records, str(error)) from None
+        raise _misdirected(results, records, str(error)) from None
 
 
-def _misdirected(deeds: Deeds, records: np.ndarray, reason: str) -> RunError:
-    return RunError(f"{deeds.who(records[:, R_ROW])(0)}: {reason}\n{place_of(deeds.rule.function)}")
+def _misdirected(results: CallResults, records: np.ndarray, reason: str) -> RunError:
+    return RunError(f"{results.who(records[:, R_ROW])(0)}: {reason}\n{place_of(results.rule.function)}")
 
 
-def _send_events(job: Job, step: Behave, deeds: Deeds) -> None:
-    records, stamps, spec = deeds.of_kind(frames.SCHEDULE), deeds.of_kind(frames.STAMP), job.spec
+def _send_events(job: Job, step: Behave, results: CallResults) -> None:
+    records, stamps, spec = results.of_kind(frames.SCHEDULE), results.of_kind(frames.STAMP), job.spec
     if not len(records) or not (is_live := records[:, R_AT] >= 0).any():
         return
     records, stamps = records[is_live], stamps[is_live]
@@ -152,9 +152,9 @@ def _send_events(job: Job, step: Behave, deeds: Deeds) -> None:
         name = list(spec.types)[type_number]
         if len(strays := records[rows][~np.isin(records[rows, R_NAME], spec.handlers_of(name))]):
             event = spec.events[strays[0, R_NAME]]
-            raise _misdirected(deeds, strays, f"{event.name} is a handler of {event.type}, and not of {name}.")
-    senders, times = deeds.sources(records), records[:, R_VALUE].view(np.float64)
-    times = np.where(records[:, R_TO] == senders, times, times.clip(min=(deeds.interval + 1) * spec.dt))
+            raise _misdirected(results, strays, f"{event.name} is a handler of {event.type}, and not of {name}.")
+    senders, times = results.sources(records), records[:, R_VALUE].view(np.float64)
+    times = np.where(records[:, R_TO] == senders, times, times.clip(min=(results.interval + 1) * spec.dt))
     scheduled, values = stamps[:, R_VALUE].view(np.float64), records[:, R_FORM].view(np.float64)
     events = events_of(records[:, R_TO], times, scheduled, senders, stamps[:, R_FORM], records[:, R_NAME], values)
     _send(job, step, "schedule", {ADDRESS: records[:, R_AT], "events": events})
@@ -164,13 +164,13 @@ def _send(job: Job, step: Behave, channel: str, table: Table) -> None:
     job.send(channel, np.searchsorted(step.merges, table[ADDRESS], "right") - 1, table)
 
 
-def _log(job: Job, deeds: Deeds) -> None:
-    records = deeds.of_kind(frames.LOG)
+def _log(job: Job, results: CallResults) -> None:
+    records = results.of_kind(frames.LOG)
     if not len(records):
         return
     positions = np.full((2, 2, len(records)), np.nan)
     for end, kind in enumerate((frames.LOG_FROM, frames.LOG_TOWARD)):
-        parts = deeds.of_kind(kind)
+        parts = results.of_kind(kind)
         owners = effect_of(records).searchsorted(effect_of(parts))
         positions[end, parts[:, R_NAME], owners] = parts[:, R_VALUE].view(np.float64)
     if len(unplaced := np.flatnonzero(np.isnan(positions[1, 0]) & (records[:, R_AT] >= 0))):
@@ -178,16 +178,16 @@ def _log(job: Job, deeds: Deeds) -> None:
         positions[1, 0, unplaced], positions[1, 1, unplaced] = found["x"], found["y"]
     used, kinds, counts = np.unique(records[:, R_NAME], return_inverse=True, return_counts=True)
     table = {
-        "stage": np.full(len(records), deeds.rule.stage),
-        "agent": deeds.sources(records),
-        "order": deeds.orders(records),
+        "stage": np.full(len(records), results.rule.stage),
+        "agent": results.sources(records),
+        "order": results.orders(records),
         "kind": kinds,
         "to": records[:, R_TO],
         "value": records[:, R_VALUE].view(np.float64),
         **dict(zip(("x", "y", "to_x", "to_y"), positions.reshape(4, -1), strict=True)),
     }
-    if deeds.rule.layout.is_event:
-        table["time"] = deeds.of_kind(frames.LOG_TIME)[:, R_VALUE].view(np.float64)
-    texts = deeds.texts[used].tolist()
+    if results.rule.layout.is_event:
+        table["time"] = results.of_kind(frames.LOG_TIME)[:, R_VALUE].view(np.float64)
+    texts = results.texts[used].tolist()
     job.result.log.append(job.writer.blob(encode_log(table, texts)))
     job.result.logged = dict(Counter(job.result.logged) + Counter(dict(zip(texts, counts.tolist(), strict=True))))

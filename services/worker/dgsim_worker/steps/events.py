@@ -14,7 +14,7 @@ from dgsim_worker.kernels.frames import R_KIND, R_NAME, R_ROW, R_TO
 from dgsim_worker.profiling import meter
 from dgsim_worker.rules.frame import Frame
 from dgsim_worker.rules.rule import Rule
-from dgsim_worker.steps.call_results import Deeds, blame
+from dgsim_worker.steps.call_results import CallResults, blame
 from dgsim_worker.steps.calling import caller
 from dgsim_worker.steps.effects import changeable, settle
 from dgsim_worker.steps.job import Job, groups
@@ -24,13 +24,13 @@ _BLOCK_ROWS = 4096
 """So many agents go through all their waves together, while their data is in the processor's cache."""
 
 
-def happen(job: Job, step: Behave) -> None:
+def handle_events(job: Job, step: Behave) -> None:
     meter.switch("events")
     handling = _Handling(job, step)
     for first in range(0, len(handling.ids), _BLOCK_ROWS):
         handling.run(np.arange(first, min(first + _BLOCK_ROWS, len(handling.ids))))
     rewrite(job, step.span, handling.written(), events=handling.pending())
-    settle(job, step, handling.deeds())
+    settle(job, step, handling.results())
 
 
 class _Handler:
@@ -84,13 +84,13 @@ class _Handling:
         events = np.empty((len(self._pool) + len(self.ids), EVENT_WORDS), np.int64)
         return events[: event_heaps.drain(self._pool, self._desks, events)]
 
-    def deeds(self) -> list[Deeds]:
+    def results(self) -> list[CallResults]:
         """What is left for the barrier."""
         done = []
         for handler in self._handlers.values():
             if handler.records:
                 records = np.concatenate(handler.records)
-                done.append(self._deeds(handler, records[records[:, R_ROW].argsort(kind="stable")]))
+                done.append(self._results(handler, records[records[:, R_ROW].argsort(kind="stable")]))
         return done
 
     def _call(self, handler: _Handler, count: int) -> None:
@@ -108,17 +108,17 @@ class _Handling:
             records = records[:kept]
             is_own = (records[:, R_KIND] <= frames.SET) & (records[:, R_TO] == self.ids[records[:, R_ROW]])
             if is_own.any():
-                self._apply(self._deeds(handler, records[is_own]))
+                self._apply(self._results(handler, records[is_own]))
             handler.records.append(records[~is_own])
         frame.words[frames.USED] = 0
 
-    def _apply(self, deeds: Deeds) -> None:
+    def _apply(self, results: CallResults) -> None:
         """A handler's `ctx.set` and then its `ctx.add`, on itself."""
         for kind in (frames.SET, frames.ADD):
-            records = deeds.of_kind(kind)
+            records = results.of_kind(kind)
             for name, some in groups(records[:, R_NAME]):
-                field = changeable(deeds, kind, self._kind, name, records[some])
-                values, firsts = deeds.carried(field, records[some])
+                field = changeable(results, kind, self._kind, name, records[some])
+                values, firsts = results.carried(field, records[some])
                 if field.name not in self._columns:
                     self._columns[field.name] = self._job.state.span_table(self._span, [field.name])[field.name].copy()
                 column, rows = self._columns[field.name], firsts[:, R_ROW]
@@ -136,9 +136,9 @@ class _Handling:
 
         return admitted(self._job.spec.space, field, self._columns[field.name][rows], who)
 
-    def _deeds(self, handler: _Handler, records: np.ndarray) -> Deeds:
+    def _results(self, handler: _Handler, records: np.ndarray) -> CallResults:
         texts = np.array([*handler.frame.texts], object)
-        return Deeds(handler.rule, self._job.task.interval, self.ids, {}, {}, records, texts)
+        return CallResults(handler.rule, self._job.task.interval, self.ids, {}, {}, records, texts)
 
     def _endless(self, row: int, counts: np.ndarray) -> RunError:
         rule = next(each.rule for number, each in self._handlers.items() if row in each.rows[: counts[number]])

@@ -8,40 +8,40 @@ import type { Frame } from "../frames";
 import { History } from "../history";
 import { endOf } from "../kept";
 import { Plot } from "./plot";
-import { RIVAL, Rival } from "./compare";
+import { COMPARED, Comparison } from "./compare";
 
 export class Charts {
   readonly element: HTMLElement;
-  private readonly charts: { name: string; plot: Plot; value: HTMLElement; rivalValue: HTMLElement }[];
+  private readonly charts: { name: string; plot: Plot; value: HTMLElement; comparedValue: HTMLElement }[];
   private readonly history: History;
-  private readonly rival: Rival;
+  private readonly comparison: Comparison;
   private end = 1;
   private shown = 0;
 
   constructor(run: Run, listing: Listing, seek: (interval: number) => void) {
     this.history = new History(run.id, () => this.draw());
-    this.rival = new Rival(run, listing, () => this.draw());
+    this.comparison = new Comparison(run, listing, () => this.draw());
     const figures = element("div", { className: "figures" });
     this.charts = run.metrics.map((name) => {
       const color = namedColor(name) ?? "#aab6c5";
       const styles = [
         { stroke: color, fill: `${color}1c` },
-        { stroke: RIVAL, dash: [4 * devicePixelRatio, 3 * devicePixelRatio], width: 1.25 },
+        { stroke: COMPARED, dash: [4 * devicePixelRatio, 3 * devicePixelRatio], width: 1.25 },
       ];
       const plot = new Plot(run, styles, seek);
-      const [value, rivalValue] = [element("data"), element("small", { className: "rival" })];
-      const caption = element("figcaption", {}, element("span", {}, name), rivalValue, value);
+      const [value, comparedValue] = [element("data"), element("small", { className: "compared" })];
+      const caption = element("figcaption", {}, element("span", {}, name), comparedValue, value);
       figures.append(element("figure", { ariaLabel: name }, caption, plot.element));
-      return { name, plot, value, rivalValue };
+      return { name, plot, value, comparedValue };
     });
-    this.element = section("Metrics", this.rival.element, figures);
+    this.element = section("Metrics", this.comparison.element, figures);
     Object.assign(this.element, { className: "charts", hidden: !run.metrics.length });
   }
 
   show(frame: Frame): void {
     this.shown = frame.interval;
     for (const { name, value } of this.charts) setText(value, formatNumber(frame.metrics[name]));
-    this.showRival();
+    this.showCompared();
   }
 
   follow(state: State, interval: number): void {
@@ -57,11 +57,11 @@ export class Charts {
   private draw(): void {
     const { intervals, values } = this.history;
     for (const { name, plot } of this.charts)
-      plot.draw([[intervals, values.get(name) ?? []], ...this.rival.lines(name, this.end)], [0, this.end]);
-    this.showRival();
+      plot.draw([[intervals, values.get(name) ?? []], ...this.comparison.lines(name, this.end)], [0, this.end]);
+    this.showCompared();
   }
 
-  private showRival(): void {
-    for (const { name, rivalValue } of this.charts) setText(rivalValue, this.rival.textAt(name, this.shown));
+  private showCompared(): void {
+    for (const { name, comparedValue } of this.charts) setText(comparedValue, this.comparison.textAt(name, this.shown));
   }
 }

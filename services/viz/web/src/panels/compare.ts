@@ -6,10 +6,10 @@ import { formatNumber } from "../format";
 import { History } from "../history";
 import type { Line } from "./plot";
 
-export const RIVAL = "#ff9d4d";
+export const COMPARED = "#ff9d4d";
 const POLL_MS = 2000;
 
-export class Rival {
+export class Comparison {
   readonly element: HTMLElement;
   private history: History | null = null;
   /** The length of one of its intervals, in this run's. */
