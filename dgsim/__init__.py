@@ -12,9 +12,8 @@ from dgsim_shared.release import VERSION as __version__
 if TYPE_CHECKING:
     from dgsim import behaviors
     from dgsim.api.live_run import LiveRun, start
-    from dgsim.api.run import Run
+    from dgsim.api.run import Run, run
     from dgsim.api.run import open_run as open
-    from dgsim.running.launch import run
     from dgsim.setup.world import World
     from dgsim.sweeps.sweeping import sweep
     from dgsim_shared.modeling.agents import Agent, Ref, Vector, zeros
@@ -50,9 +49,8 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "dgsim.running.launch": ("run",),
     "dgsim.api.live_run": ("LiveRun", "start"),
-    "dgsim.api.run": ("Run", "open"),
+    "dgsim.api.run": ("Run", "open", "run"),
     "dgsim.sweeps.sweeping": ("sweep",),
     "dgsim.setup.world": ("World",),
     "dgsim_shared.modeling.agents": ("Agent", "Ref", "Vector", "zeros"),

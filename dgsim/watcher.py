@@ -2,10 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
-    from dgsim.running.embedded import Embedded
+    from dgsim_shared.cluster.messages import Asking, Standing
+    from dgsim_shared.records.interventions import Verdict
+    from dgsim_stdb.state.store_contract import HotStore
+    from dgsim_worker.rules.loaded_model import LoadedModel
+
+
+class LocalRun(Protocol):
+    """A run that this process carries out."""
+
+    model: LoadedModel
+    hot: HotStore
+
+    def answer(self, question: Asking) -> Standing | Verdict: ...
 
 
 class Watcher:
@@ -14,7 +26,7 @@ class Watcher:
     def phase(self, name: str) -> None:
         """The run is now "setting up", "compiling", "waiting for workers" or the like."""
 
-    def began(self, run_id: str, here: Embedded | None) -> None:
+    def began(self, run_id: str, here: LocalRun | None) -> None:
         """The run can now be shown and steered: through `here` if this process carries it out, else its cluster."""
 
     def interval(self, interval: int, until: int) -> None:

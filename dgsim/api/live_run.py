@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from dgsim.api.run import Run
+from dgsim.api.run import Run, place_for
 from dgsim.running.background import Background
-from dgsim.running.launch import AnyModel, Execution, place_for, start_run
+from dgsim.running.launch import AnyModel, Execution, start_run
 from dgsim.steering.requests import Ask, hold, intervene
 from dgsim_shared.cluster.messages import Inquire, Standing, Steer
 from dgsim_shared.errors import InputError

@@ -1,15 +1,17 @@
-"""A stored run as Python users read it: its states, metrics and log as DataFrames."""
+"""`dg.run`, and a stored run as Python users read it: its states, metrics and log as DataFrames."""
 
 from __future__ import annotations
 
 import numbers
 import os
 import shutil
+import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dgsim.watcher import Watcher
 from dgsim_shared.errors import Error, InputError
 from dgsim_shared.records.spec import Space
 from dgsim_shared.records.versions import Status, Version
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dgsim.api.notebook import Shown
+    from dgsim.running.launch import AnyModel
     from dgsim_worker.rules.loaded_model import LoadedModel
 
 
@@ -166,8 +169,7 @@ class Run:
         `intervals` is the interval to end at. The branch has this run's interventions from before `at`, and no others.
         """
         from dgsim.running.forking import fork_run
-        from dgsim.running.launch import Execution, place_for
-        from dgsim.watcher import Watcher
+        from dgsim.running.launch import Execution
 
         child, execution = Run(*place_for(out)), Execution(intervals, keep_every, chunk_size, None, threads, cluster)
         with self._open() as file:
@@ -181,6 +183,40 @@ class Run:
 
     def _remember(self, model: LoadedModel) -> None:
         self._unstored = None if model.spec.source else model
+
+
+def run(
+    model: AnyModel,
+    intervals: int | None = None,
+    seed: int = 0,
+    params: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    threads: int | None = None,
+    chunk_size: int | None = None,
+    keep_every: int = 1,
+    compiled: bool = True,
+    cluster: bool = False,
+    force: bool = False,
+) -> Run:
+    """Run a model, given as a `Model`, the path of its file or a bundled name, and return the finished run.
+
+    Without `out`, the run is in a temporary file that lasts as long as the returned object.
+    """
+    from dgsim.running.launch import Execution, start_run
+
+    stored, execution = Run(*place_for(out)), Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
+    stored._remember(start_run(model, stored.path, dict(params or {}), seed, force, execution, Watcher()))
+    return stored
+
+
+def place_for(out: str | os.PathLike[str] | None) -> tuple[Path, bool]:
+    """The file of a run that Python starts, and whether it is temporary."""
+    from dgsim_shared.modeling.model_source import loading
+
+    if loading.get():
+        raise InputError('This file starts a run whenever it is loaded. Put that under `if __name__ == "__main__":`.')
+    return (Path(tempfile.mkdtemp(prefix="dgsim-"), "run.dgsim"), True) if out is None else (Path(out), False)
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from dgsim.cli.run_paths import claim_name, release_name
 from dgsim.running.background import Background
-from dgsim.running.embedded import SWEEP_S, Embedded
+from dgsim.running.embedded import SWEEP_S
 from dgsim.running.forking import fork_run
 from dgsim.running.launch import Execution
 from dgsim.steering.requests import PAGE_PATIENCE_S, intervene
 from dgsim.terminal.printing import note
+from dgsim.watcher import LocalRun
 from dgsim_shared.cluster.messages import Inquire, Standing, Steer
 from dgsim_shared.records.interventions import Action, Intervention
 from dgsim_shared.records.steering import Command
@@ -23,7 +24,7 @@ _ARCHIVE_PATIENCE_S = 10.0
 class LocalRuns:
     """To a viewer it is `Live`. Closing it stops the forks, which can be resumed."""
 
-    def __init__(self, runs: dict[str, Embedded]) -> None:
+    def __init__(self, runs: dict[str, LocalRun]) -> None:
         self._runs, self._forks = runs, list[Background]()
 
     def hot(self, record: RunRecord) -> Store | None:
@@ -63,7 +64,7 @@ class LocalRuns:
         for fork in self._forks:
             fork.stop()
 
-    def _here(self, record: RunRecord) -> Embedded:
+    def _here(self, record: RunRecord) -> LocalRun:
         if record.id not in self._runs:
             raise ConnectionError("This viewer does not carry the run out, so it can't steer it.")
         return self._runs[record.id]

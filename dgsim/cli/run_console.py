@@ -8,12 +8,12 @@ import typer
 from dgsim.cli.interrupts import Interrupts
 from dgsim.cli.run_paths import release_name
 from dgsim.cli.watch_flag import Screen
-from dgsim.running.embedded import Embedded
 from dgsim.running.launch import Execution
 from dgsim.terminal.printing import note, reserve_stdout, show
 from dgsim.terminal.profile_report import profile_lines, report_of
 from dgsim.terminal.progress_bar import Bar
 from dgsim.terminal.run_reports import as_json, closing_lines
+from dgsim.watcher import LocalRun
 from dgsim_shared.errors import Error
 from dgsim_stdb.reading.summary import Summary, summarize
 from dgsim_stdb.runfile.file import RunFile
@@ -37,7 +37,7 @@ class RunConsole(Bar):
         self._wants_profile, self._before = wants_profile, self._look()
         self._interrupts = Interrupts(self._last_words)
 
-    def began(self, run_id: str, here: Embedded | None) -> None:
+    def began(self, run_id: str, here: LocalRun | None) -> None:
         if self._execution.paused and not self._screen:
             note(f"Paused. To go on: dgsim play {shlex.quote(str(self._path))}")
         if self._screen:

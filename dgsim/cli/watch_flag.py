@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from dgsim.cli.replay import announce
-from dgsim.running.embedded import Embedded
+from dgsim.watcher import LocalRun
 from dgsim_shared.errors import InputError
 
 
@@ -28,7 +28,7 @@ class Screen:
         elif not self._settings.viz:
             raise InputError("--watch needs the cluster's viewer. Start `dgsim viz`, and put its URL in DGSIM_VIZ.")
 
-    def show(self, path: Path, run_id: str, here: Embedded | None) -> None:
+    def show(self, path: Path, run_id: str, here: LocalRun | None) -> None:
         from dgsim.cli.local_runs import LocalRuns
         from dgsim_viz.runs import Runs
         from dgsim_viz.server import serving

@@ -5,8 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 
-from dgsim.running.embedded import Embedded
-from dgsim.watcher import Watcher
+from dgsim.watcher import LocalRun, Watcher
 
 
 class Background(Watcher):
@@ -16,7 +15,7 @@ class Background(Watcher):
     """
 
     def __init__(self, carry: Callable[[Watcher], object]) -> None:
-        self.over, self._begun = Future[None](), Future[tuple[str, Embedded | None]]()
+        self.over, self._begun = Future[None](), Future[tuple[str, LocalRun | None]]()
         self._must_stop = False
         threading.Thread(target=self._carry, args=[carry], name="dgsim-run", daemon=True).start()
         try:
@@ -28,7 +27,7 @@ class Background(Watcher):
             atexit.register(self.stop)
             self.over.add_done_callback(self._let_go)
 
-    def began(self, run_id: str, here: Embedded | None) -> None:
+    def began(self, run_id: str, here: LocalRun | None) -> None:
         self._begun.set_result((run_id, here))
 
     def wants_stop(self) -> bool:

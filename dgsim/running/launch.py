@@ -1,7 +1,6 @@
 """Starts and resumes runs. A new run is first written to its file at interval 0, so from there both take one path."""
 
 import os
-import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dgsim.api.run import Run
 from dgsim.running.embedded import Embedded, raise_if_failed
 from dgsim.setup.creation import create_world
 from dgsim.setup.model_lookup import load_model
@@ -20,7 +18,7 @@ from dgsim.watcher import Watcher
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.error_lines import blaming
 from dgsim_shared.modeling.model import Model
-from dgsim_shared.modeling.model_source import load_source, loading, require_source
+from dgsim_shared.modeling.model_source import load_source, require_source
 from dgsim_shared.modeling.params import check_params
 from dgsim_shared.modeling.spec_building import resolve
 from dgsim_shared.number_checks import whole
@@ -75,36 +73,6 @@ class Execution:
         """The interpreter gains little from threads, and a debugger wants the main one."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         return int(self.threads or (cores if options.compiled else 1))
-
-
-def run(
-    model: AnyModel,
-    intervals: int | None = None,
-    seed: int = 0,
-    params: Mapping[str, Any] | None = None,
-    out: str | os.PathLike[str] | None = None,
-    *,
-    threads: int | None = None,
-    chunk_size: int | None = None,
-    keep_every: int = 1,
-    compiled: bool = True,
-    cluster: bool = False,
-    force: bool = False,
-) -> Run:
-    """Run a model, given as a `Model`, the path of its file or a bundled name, and return the finished run.
-
-    Without `out`, the run is in a temporary file that lasts as long as the returned object.
-    """
-    stored, execution = Run(*place_for(out)), Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
-    stored._remember(start_run(model, stored.path, dict(params or {}), seed, force, execution, Watcher()))
-    return stored
-
-
-def place_for(out: str | os.PathLike[str] | None) -> tuple[Path, bool]:
-    """The file of a run that Python starts, and whether it is temporary."""
-    if loading.get():
-        raise InputError('This file starts a run whenever it is loaded. Put that under `if __name__ == "__main__":`.')
-    return (Path(tempfile.mkdtemp(prefix="dgsim-"), "run.dgsim"), True) if out is None else (Path(out), False)
 
 
 def start_run(

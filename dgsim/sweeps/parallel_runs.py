@@ -8,11 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from dgsim.running.embedded import Embedded
 from dgsim.running.launch import resume_run, start_run
 from dgsim.sweeps.journal import Journal, Outcome
 from dgsim.sweeps.plan import Plan, Trial
-from dgsim.watcher import Watcher
+from dgsim.watcher import LocalRun, Watcher
 from dgsim_shared.errors import Error, InputError
 from dgsim_shared.records.versions import Status
 from dgsim_stdb.runfile.file import RunFile
@@ -147,7 +146,7 @@ class _Steward(Watcher):
         elif name.startswith("waiting"):
             self._sweep.phase(name)
 
-    def began(self, run_id: str, here: Embedded | None) -> None:
+    def began(self, run_id: str, here: LocalRun | None) -> None:
         self._end_turn()
 
     def wants_stop(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dgsim_shared.caching import recent
 from dgsim_shared.modeling.agents import annotations_of
 from dgsim_shared.modeling.conditions import Condition
 from dgsim_shared.modeling.model import Model
@@ -17,7 +18,6 @@ from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.opening import open_layer
-from dgsim_worker.recent import Recent
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
 
@@ -28,7 +28,7 @@ class LoadedModel:
     """Once setup is over only its caches change, so any thread may use it."""
 
     def __init__(self, model: Model, spec: Spec, compiled: bool, store: Blobs) -> None:
-        self.model, self._compiled, self._revised = model, compiled, Recent[LoadedModel](_REVISIONS)
+        self.model, self._compiled, self._revised = model, compiled, recent(_REVISIONS)
         self.enums = {
             kind.__name__: kind
             for cls in agent_classes(model).values()
@@ -44,7 +44,7 @@ class LoadedModel:
         """With the parameters that a task names."""
         if revision is None:
             return self
-        return self._revised.get(revision, lambda: self.revised(decode_record(store.get([revision])[0], Revision)))
+        return self._revised(revision, lambda: self.revised(decode_record(store.get([revision])[0], Revision)))
 
     def revised(self, revision: Revision) -> "LoadedModel":
         """It shares the layers, and what they have worked out."""

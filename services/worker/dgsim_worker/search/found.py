@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 import xxhash
 
+from dgsim_shared.caching import recent
 from dgsim_shared.modeling.conditions import Condition
 from dgsim_shared.records.spec import AgentType, Query
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.tables import take
 from dgsim_worker.frozen_state import State
 from dgsim_worker.kernels.spaces import read_only
-from dgsim_worker.recent import Recent
 from dgsim_worker.search.choosing import take_others
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Search:
     """Names this query among the run's."""
     is_addressed: bool
     """Whether the rule may aim an effect at whom it finds."""
-    _latest: Recent[Any] = field(default_factory=lambda: Recent(1))
+    _latest: Callable[..., Any] = field(default_factory=lambda: recent(1))
 
     @property
     def is_personal(self) -> bool:
@@ -78,7 +78,7 @@ class Search:
     def index(self, state: State, make: Callable[[Table], T], window: Hashable = None) -> T:
         """`make` of a whole small population. It is kept while the fields that are read stay as they are."""
         key = state.shared((self, "version"), lambda: self._version(state)), window
-        return self._latest.get(key, lambda: make(self.read_all(state)))
+        return self._latest(key, lambda: make(self.read_all(state)))
 
     def _version(self, state: State) -> int:
         numbers = state.chunks_of(self.type).tolist()

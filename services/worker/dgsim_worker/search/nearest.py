@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dgsim_shared.caching import recent
 from dgsim_shared.records import tasks
 from dgsim_shared.records.geometry import gap
 from dgsim_shared.records.spec import Space
@@ -13,7 +14,6 @@ from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.tables import concatenate, take
 from dgsim_worker.frozen_state import POINTS, State
 from dgsim_worker.kernels.spaces import EQUATOR_RADIUS_M, read_only, shape_of
-from dgsim_worker.recent import Recent
 from dgsim_worker.search.choosing import closest_chooser
 from dgsim_worker.search.found import BATCH_PAIRS, Found, Search
 
@@ -74,7 +74,7 @@ class _Index:
     def __init__(self, search: Search, space: Space, table: Table) -> None:
         self.table, self._search, self._space = table, search, space
         self._points = _points(table)
-        self._trees = Recent[tuple[Any, np.ndarray]](_MOST_VIEWPOINTS + 1)
+        self._trees = recent(_MOST_VIEWPOINTS + 1)
 
     def closest(self, callers: Table, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Each caller's rows, padded with -1, and the distance beyond which nobody can matter to it."""
@@ -103,7 +103,7 @@ class _Index:
 
     def _tree(self, viewpoint: Table | None) -> tuple[Any, np.ndarray]:
         key = repr(viewpoint and [values.tolist() for values in viewpoint.values()])
-        return self._trees.get(key, lambda: self._grow(viewpoint))
+        return self._trees(key, lambda: self._grow(viewpoint))
 
     def _grow(self, viewpoint: Table | None) -> tuple[Any, np.ndarray]:
         from scipy.spatial import KDTree

@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 
 import msgspec
 
+from dgsim_shared.caching import recent
 from dgsim_shared.cluster.service_log import log_as
 from dgsim_shared.cluster.settings import load_settings
 from dgsim_shared.cluster.signing import verified
@@ -21,9 +22,8 @@ from dgsim_stdb.state.store_contract import Blobs
 from dgsim_stdb.stores.redis_store import RedisStore
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.frozen_state import State
-from dgsim_worker.recent import Recent
 from dgsim_worker.rules.loaded_model import LoadedModel
-from dgsim_worker.service.blob_cache import BlobCache
+from dgsim_worker.service.blob_cache import CachedStore, blob_cache
 from dgsim_worker.service.child_supervision import PERFORM
 from dgsim_worker.steps.worker import UNFIT_REST_S, Worker
 
@@ -33,15 +33,15 @@ _LISTED_IDS = 8
 
 class _Computer:
     def __init__(self) -> None:
-        self._settings, self._blobs = load_settings(), BlobCache()
-        self._models = Recent[LoadedModel](LOADED_MODELS)
+        self._settings, self._blobs = load_settings(), blob_cache()
+        self._models = recent(LOADED_MODELS)
         self._worker = Worker(self._model_of)
 
     def perform(self, task: Task) -> Reply:
         try:
             store = RedisStore(self._settings.store, task.run, task.generation)
             if store.is_live():
-                reply = self._worker.perform(task, self._blobs.over(store))
+                reply = self._worker.perform(task, CachedStore(self._blobs, store))
                 if store.is_live():
                     return reply
                 store.clear()
@@ -77,7 +77,7 @@ class _Computer:
             model = load_source(verified(spec.source, task.signature, self._settings.secret))
             return LoadedModel(model, spec, task.compiled, store)
 
-        return self._models.get((task.spec, task.signature, task.compiled), load)
+        return self._models((task.spec, task.signature, task.compiled), load)
 
 
 def _end_with_parent(descriptor: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dgsim_shared.caching import recent
 from dgsim_shared.errors import Error
 from dgsim_shared.records import tasks
 from dgsim_shared.records.tasks import PART_OF, Failure, Loss, Refusal, Reply, Result, Task, task_id
@@ -17,7 +18,6 @@ from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.frozen_state import State
 from dgsim_worker.kernels.jit import compile_clock
 from dgsim_worker.profiling import MeteredStore, meter
-from dgsim_worker.recent import Recent
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.steps import behave, births, claims, effects, intervene, lookups, merge, metrics, sorting
 from dgsim_worker.steps.job import Job
@@ -49,7 +49,7 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, model_of: Callable[[Task, Blobs], LoadedModel]) -> None:
         self._model_of = model_of
-        self._states = Recent[State](_STATES)
+        self._states = recent(_STATES)
         # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise every task's
         # columns go back to the system and are paged in again, which costs a tenth of a light behaviour's time.
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
@@ -81,7 +81,7 @@ class Worker:
         began_s, loaded_s = time.perf_counter(), compile_clock.seconds
         meter.begin(PART_OF[type(task.step)])
         store = MeteredStore(store)
-        state = self._states.get(
+        state = self._states(
             (task.run, task.generation, task.manifest, task.revision),
             lambda: State(model.spec, decode_record(store.get([task.manifest])[0], Manifest), store),
         )

@@ -10,12 +10,12 @@ import numba
 import xxhash
 from numba.core import errors
 
+from dgsim_shared.caching import recent
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_shared.modeling.error_lines import Place, is_library, place_of
 from dgsim_worker.kernels.frames import overflowed
 from dgsim_worker.kernels.jit import kernel
-from dgsim_worker.recent import Recent
 from dgsim_worker.rules.compiler.arguments import Arguments
 from dgsim_worker.rules.compiler.cloning import clone, code_key
 from dgsim_worker.rules.compiler.handles import MARK, NOTHING_TYPE
@@ -28,7 +28,7 @@ Loop = Callable[[int, int, int], int]
 
 _WAY_OUT = "Rewrite it with numbers, tuples, math and small numpy arrays, or pass compiled=False to the behaviour."
 
-_loops = Recent[Loop](1024)
+_loops = recent(1024)
 """LLVM never frees machine code, so a process that loaded a loop again for each run would grow without end."""
 
 behave: Any
@@ -46,7 +46,7 @@ def _loop(frame: int, first: int, last: int) -> int:
 def compile_behavior(title: str, function: FunctionType, layout: Layout) -> Loop:
     """The loop, from the cache if the same code has met the same layout before. Parameters are data, not code."""
     key = xxhash.xxh3_128_hexdigest(repr((code_key(function), layout.identity())).encode())
-    return _loops.get(key, lambda: _compile(title, function, layout, key))
+    return _loops(key, lambda: _compile(title, function, layout, key))
 
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:
