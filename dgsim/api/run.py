@@ -249,9 +249,7 @@ def _geo_frame(table: Table, space: Space) -> pd.DataFrame:
     import geopandas
 
     name, points = queries.free_name("geometry", table), geopandas.points_from_xy(*(table[axis] for axis in space.axes))
-    return geopandas.GeoDataFrame(
-        table | {name: points}, geometry=name, crs="EPSG:4326" if space.kind == "earth" else None
-    )
+    return geopandas.GeoDataFrame(table | {name: points}, geometry=name, crs="EPSG:4326" if space.on_earth else None)
 
 
 def _delete_folder(folder: Path, owner_pid: int) -> None:

@@ -92,7 +92,7 @@ class Agents:
         for node in self._syntax.nodes:
             for text in (*self._with_refs(node), *self._with_text(node), *self._with_members(node)):
                 yield Finding(text, getattr(node, "lineno", 0))
-            if self._spec.space.kind == "earth":
+            if self._spec.space.on_earth:
                 yield from (Finding(text, getattr(node, "lineno", 0), "never") for text in self._with_units(node))
 
     def _with_refs(self, node: ast.AST) -> Iterator[str]:

@@ -30,7 +30,7 @@ def review_reach(model: Model, spec: Spec, tables: Mapping[str, Table]) -> None:
 
 
 def _doubts(spec: Spec, behavior: Behavior, query: Query, tables: Mapping[str, Table]) -> Iterator[str]:
-    if spec.space.kind == "earth" and 0 < query.radius < _LEAST_RADIUS_M:
+    if spec.space.on_earth and 0 < query.radius < _LEAST_RADIUS_M:
         others, _ = _sample(spec, query.type, tables, _OTHERS)
         # A small radius is meant if the ground is small, too, or if it is for finding those at the very same spot.
         is_apart = len(np.unique(others["lon"] + 1j * others["lat"])) == len(others["id"]) > 1

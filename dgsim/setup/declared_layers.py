@@ -77,7 +77,7 @@ def check_cells(model: Model, spec: Spec) -> None:
             if query.kind != "adjacent":
                 continue
             rasters = {spec.cells[name].layer for name in spec.types[query.type].covers if name in spec.cells}
-            if len(rasters) > 1 or not (rasters or spec.space.kind == "grid"):
+            if len(rasters) > 1 or not (rasters or spec.space.is_lattice):
                 raise InputError(
                     f"Behaviour {behavior.name}: dg.Adjacent needs the agents of {query.type} to be the cells of one "
                     f'raster. Make them with world.cells({query.type}, "NAME"), or use dg.Near.\n'
@@ -87,7 +87,7 @@ def check_cells(model: Model, spec: Spec) -> None:
 
 def check_nearness(model: Model, spec: Spec, layers: Mapping[str, OpenLayer], tables: Mapping[str, Table]) -> None:
     """Agents may well start away from a layer, so this only warns, unless their axes are plainly swapped."""
-    if spec.space.kind != "earth":
+    if not spec.space.on_earth:
         return
     uses = {
         (type_name, layer): behavior.name

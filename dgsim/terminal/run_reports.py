@@ -12,6 +12,7 @@ import msgspec
 from dgsim.terminal.printing import aligned, counted
 from dgsim.terminal.profile_report import Report
 from dgsim_shared.records.interventions import Fire, Intervention, Remove, SetFields, SetParams, Spawn
+from dgsim_shared.records.kinds import SPACES
 from dgsim_shared.records.spec import Space
 from dgsim_stdb.reading.summary import Summary, summarize
 from dgsim_stdb.runfile.file import RunFile
@@ -33,7 +34,7 @@ def description(file: RunFile, name: str) -> str:
     summary, record, spec = summarize(file, name), file.record(), file.spec(file.reached())
     parent, journal = record.parent, file.journal()
     status = "running, or killed while it ran" if record.status == "running" else record.status
-    unit, since = " s" if spec.space.kind == "earth" else "", f" from {spec.start}" if spec.start else ""
+    unit, since = " s" if spec.space.on_earth else "", f" from {spec.start}" if spec.start else ""
     rows = [
         ("run", f"{name} ({file.path.stat().st_size / 1e6:,.1f} MB, id {record.id})"),
         ("model", spec.name + (f", from {spec.source.main}" if spec.source else "")),
@@ -102,6 +103,6 @@ def _kept(intervals: list[int]) -> str:
 
 
 def _space(space: Space) -> str:
-    if space.kind in ("none", "earth"):
+    if not SPACES[space.kind].is_sized:
         return space.kind
     return f"{space.kind}, {_number(space.width)} by {_number(space.height)}{', wrapped' if space.wrap else ''}"

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Round, Rounds, slot_counts
 from dgsim_shared.records import tasks
+from dgsim_shared.records.kinds import EFFECTS, ZERO
 from dgsim_shared.records.tasks import (
     Answer,
     Arbitrate,
@@ -21,7 +22,7 @@ from dgsim_shared.records.tasks import (
     topic_of,
 )
 
-_BY_KEY = ("via", "members", "same", "sample")
+_LANDING = ("write", *(name for name, effect in EFFECTS.items() if effect.changes_target))
 
 
 class Stage:
@@ -79,7 +80,8 @@ class Stage:
             Offer(span, Lookup(rank, place), self._buckets)
             for rank in sorted({rank for call in calls for rank in call.behaviors})
             for place, query in enumerate(self._spec.rules[rank].queries)
-            if query.kind in _BY_KEY and self._draft.count(self._spec.types[query.type].covers) > tasks.SMALL_ROWS
+            if query.keys[0] not in (None, ZERO)
+            and self._draft.count(self._spec.types[query.type].covers) > tasks.SMALL_ROWS
             for span in self._draft.spans(self._spec.types[query.type].covers)
         ]
         if not offers:
@@ -117,7 +119,7 @@ class Stage:
         return dict(zip(waiting, results, strict=True))
 
     def _merge(self, born: list[int]) -> Rounds[None]:
-        draft, landed = self._draft, self._mail.collect("write", "set", "add", "remove", "schedule")
+        draft, landed = self._draft, self._mail.collect(*_LANDING)
         spans, chunk_size = [self._merges[n] for n in landed], draft.sizing.chunk_size(sum(born))
         planned: Round = [(Merge(span), parcels) for span, parcels in zip(spans, landed.values(), strict=True)]
         planned += [

@@ -72,7 +72,7 @@ def _drawn(now: Snapshot, before: Snapshot | None, color: str | None) -> tuple[d
 
 def _box(now: Snapshot) -> Box:
     space, types = now.spec.space, [kind for kind in _spatial(now.spec) if now.count(kind)]
-    if space.kind != "earth" or not types:
+    if not space.on_earth or not types:
         return extent(space)
     lon, lat = (np.concatenate([now.column(kind, axis) for kind in types]) for axis in space.axes)
     x, y, half_width, half_height = box_around(space, lon, lat)
@@ -93,7 +93,7 @@ def _draw_type(
         drawn["motion"] = {"offset": arrays.add(steps), "scale": scale}
     if _is_number(agent_type, field := show.get("color") if color is None else color):
         drawn["color"] = {"field": field, **_levels(now.column(agent_type, str(field)), arrays)}
-    if now.spec.space.kind == "earth" and (alt := now.column(agent_type, "alt")).any():
+    if now.spec.space.on_earth and (alt := now.column(agent_type, "alt")).any():
         drawn["alt"] = _levels(alt, arrays)
     if count <= FEW_AGENTS:
         drawn["ids"] = ids.tolist()

@@ -51,7 +51,7 @@ def _table(reading: Reading, name: str) -> Table:
 
 def _is_elevation(reading: Reading, name: str) -> bool:
     words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
-    return reading.spec.space.kind == "earth" and not words.isdisjoint(_ELEVATION_WORDS)
+    return reading.spec.space.on_earth and not words.isdisjoint(_ELEVATION_WORDS)
 
 
 def _box(grid: np.ndarray) -> tuple[float, float, float, float]:

@@ -31,7 +31,7 @@ def _table(reading: Reading, name: str) -> Table:
 
 
 def _box(reading: Reading, table: Table) -> _Box:
-    west, south, east, north = vectors.bounds_of(table["points"], reading.spec.space.kind == "earth")
+    west, south, east, north = vectors.bounds_of(table["points"], reading.spec.space.on_earth)
     return west, south, east - west, north - south
 
 
@@ -39,7 +39,7 @@ def _paths(reading: Reading, name: str) -> bytes:
     table, is_network = _table(reading, name), reading.spec.layers[name].kind == "network"
     box, starts = _box(reading, table), table["pieces" if is_network else "rings"]
     points = table["points"] - box[:2]
-    if reading.spec.space.kind == "earth":
+    if reading.spec.space.on_earth:
         points[points[:, 0] < 0, 0] += 360
     kept = np.arange(len(points)) % -(-len(points) // MOST_POINTS) == 0
     kept[starts[:-1]] = kept[starts[1:] - 1] = True

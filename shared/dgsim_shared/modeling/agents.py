@@ -99,7 +99,7 @@ def annotations_of(cls: type[Agent]) -> dict[str, Any]:
 def fields_of(cls: type[Agent], space: Space) -> dict[str, Field]:
     fields = {"id": Field("id", "int", "<i8")}
     for name in space.position if cls._spatial else ():
-        fields[name] = Field(name, "int", "<i8") if space.kind == "grid" else Field(name, "float", "<f8", 0.0)
+        fields[name] = Field(name, "int", "<i8") if space.is_lattice else Field(name, "float", "<f8", 0.0)
     declared = annotations_of(cls)
     if cls.__init__ is not Agent.__init__:
         raise InputError(

@@ -39,6 +39,9 @@ class Grid:
     wrap: Given[bool] = False
 
 
+AnySpace = Earth | Plane | Grid
+
+
 @dataclass(frozen=True)
 class Query:
     """What a behaviour sees. `where` applies before `k`, and no query yields `me`."""

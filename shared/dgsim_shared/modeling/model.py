@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.modeling.agents import Agent
-from dgsim_shared.modeling.declarations import Aggregate, Count, Earth, Given, Grid, Logged, Plane, Query
+from dgsim_shared.modeling.declarations import Aggregate, AnySpace, Count, Given, Logged, Query
 from dgsim_shared.modeling.error_lines import Place, caller_place
 from dgsim_shared.modeling.params import Params
 
@@ -65,7 +65,7 @@ class Model:
     def __init__(
         self,
         name: str,
-        space: Earth | Plane | Grid | None = None,
+        space: AnySpace | None = None,
         dt: Given[float] = 1.0,
         params: type[Params] | None = None,
         start: Given[datetime.datetime | None] = None,

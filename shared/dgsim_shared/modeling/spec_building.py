@@ -3,7 +3,7 @@
 import datetime
 import enum
 from types import FunctionType
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import pydantic_core
@@ -18,6 +18,7 @@ from dgsim_shared.modeling.model import Declared, DeclaredBehavior, Handler, Mod
 from dgsim_shared.modeling.params import Params, watched
 from dgsim_shared.modeling.used_agent_types import agent_classes
 from dgsim_shared.number_checks import number, whole
+from dgsim_shared.records.kinds import FIELD, QUERIES, RANK, SPACES
 from dgsim_shared.records.spec import EVENT_STAGE, AgentType, Behavior, Event, Field, Metric, Query, Space, Spec
 
 MAX_GRID_SIDE = 2**31
@@ -136,17 +137,17 @@ def _gauge(gauge: Declared, params: Params, metrics: list[str]) -> tuple[str, st
 
 def _space(space: object, params: Params) -> Space:
     space = resolve(space, params)
-    if space is None or isinstance(space, declared.Earth):
-        return Space("earth" if space else "none")
-    if not isinstance(space, declared.Plane | declared.Grid):
+    kinds = [cls.__name__.lower() for cls in get_args(declared.AnySpace) if isinstance(space, cls)]
+    if not kinds and space is not None:
         raise InputError("`space` takes dg.Earth(), dg.Plane(width, height), dg.Grid(width, height) or None.")
-    sides = {"width": resolve(space.width, params), "height": resolve(space.height, params)}
-    wrap = bool(resolve(space.wrap, params))
-    if isinstance(space, declared.Grid):
-        width, height = (float(whole(side, f"A grid's {name}", 1, MAX_GRID_SIDE)) for name, side in sides.items())
-        return Space("grid", width, height, wrap)
-    width, height = (number(side, f"A plane's {name}", above=True) for name, side in sides.items())
-    return Space("plane", width, height, wrap)
+    if not SPACES[kind := kinds[0] if kinds else "none"].is_sized:
+        return Space(kind)
+
+    def side(name: str) -> float:
+        size, what = resolve(getattr(space, name), params), f"A {kind}'s {name}"
+        return float(whole(size, what, 1, MAX_GRID_SIDE)) if SPACES[kind].is_lattice else number(size, what, above=True)
+
+    return Space(kind, side("width"), side("height"), bool(resolve(vars(space)["wrap"], params)))
 
 
 def _agent_type(cls: type[Agent], classes: dict[str, type[Agent]], space: Space) -> AgentType:
@@ -161,7 +162,7 @@ def _agent_type(cls: type[Agent], classes: dict[str, type[Agent]], space: Space)
                     + suggest(str(field.to), classes)
                 )
     covers = tuple(name for name, other in classes.items() if issubclass(other, cls))
-    return AgentType(cls.__name__, fields, cls._spatial and space.kind != "none", covers)
+    return AgentType(cls.__name__, fields, cls._spatial and bool(space.axes), covers)
 
 
 class _Rules:
@@ -206,33 +207,25 @@ class _Rules:
         return Metric(name, kind, subject.name, field, self._where(metric.where, subject))
 
     def _query(self, query: Any, me: AgentType) -> Query:
-        if isinstance(query, declared.Via):
-            other = self._spec.type(str(_field(me, query.field, "a dg.Ref", ("ref",)).to))
-        else:
-            other = self._type(query.type)
-        where = self._where(query.where, other, None if isinstance(query, declared.Sample) else me)
-        details: dict[str, Any] = {"field": getattr(query, "field", None)}
-        if (k := self._value(getattr(query, "k", None))) is not None or isinstance(query, declared.Sample):
+        name = type(query).__name__.lower()
+        (wanted, offered, field_is), details = QUERIES[name], dict[str, Any](field=getattr(query, "field", None))
+        mine = _field(me, query.field, *field_is) if wanted == FIELD else None
+        other = self._spec.type(str(mine.to)) if mine and offered == "id" else self._type(query.type)
+        where = self._where(query.where, other, None if wanted == RANK else me)
+        if (k := self._value(getattr(query, "k", None))) is not None or wanted == RANK:
             details["k"] = whole(k, "`k`", 0)
-        match query:
-            case declared.Near() | declared.Nearest() | declared.Adjacent():
-                for kind in (me, other):
-                    if not kind.spatial:
-                        raise InputError(f"dg.{type(query).__name__} needs positions, and {kind.name} has none.")
-                details["diagonal"] = bool(self._value(getattr(query, "diagonal", True)))
-                radius = self._value(getattr(query, "radius", getattr(query, "within", None)))
-                if radius is not None or isinstance(query, declared.Near):
-                    details["radius"] = number(radius, "The query's distance", finite=False)
-            case declared.Members():
-                _field(other, query.field, "a dg.Ref", ("ref",))
-            case declared.Same():
-                for kind in (me, other):
-                    _field(kind, query.field, "an int or a dg.Ref", ("int", "ref", "enum", "bool"))
-                    if query.order_by is not None:
-                        _field(kind, query.order_by, "a number", ("float", "int", "enum", "bool", "ref"))
-                details["order_by"] = query.order_by
-        query_kind: Any = type(query).__name__.lower()
-        return Query(query_kind, other.name, where, **details)
+        if offered == FIELD:
+            _field(other, query.field, *field_is)
+        for kind in (me, other):
+            if wanted is None and not kind.spatial:
+                raise InputError(f"dg.{type(query).__name__} needs positions, and {kind.name} has none.")
+            if (order_by := getattr(query, "order_by", None)) is not None:
+                _field(kind, order_by, "a number", ("float", "int", "enum", "bool", "ref"))
+        radius = self._value(getattr(query, "radius", getattr(query, "within", None)))
+        if radius is not None or hasattr(query, "radius"):
+            details["radius"] = number(radius, "The query's distance", finite=False)
+        diagonal = bool(self._value(getattr(query, "diagonal", True)))
+        return Query(name, other.name, where, order_by=order_by, diagonal=diagonal, **details)
 
     def _value(self, value: Any) -> Any:
         return resolve(value, self._params)

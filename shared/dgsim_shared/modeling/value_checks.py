@@ -50,7 +50,7 @@ def stored(field: Field, values: Any, who: Who, error: type[Error] = InputError)
 def confined(space: Space, axis: str, values: np.ndarray, who: Who, error: type[Error]) -> np.ndarray:
     """One position field brought into the space: round a wrapping edge, or stopped at one that does not wrap."""
     low, high = limits(space, axis)
-    open_end = space.wrap and space.kind == "plane"
+    open_end = space.wrap and not space.is_lattice
     least, most = (values[values.argmin()], values[values.argmax()]) if len(values) else (low, low)
     if least >= low and (most < high if open_end else most <= high):
         return values
@@ -70,11 +70,11 @@ def confined(space: Space, axis: str, values: np.ndarray, who: Who, error: type[
 
 def limits(space: Space, axis: str) -> tuple[float, float]:
     """The lowest and highest value of a position field."""
-    if space.kind == "earth":
+    if space.on_earth:
         high = {"lon": 180.0, "lat": 90.0, "alt": float(np.finfo(np.float64).max)}[axis]
         return -high, high
     size = space.width if axis == "x" else space.height
-    return (0, int(size) - 1) if space.kind == "grid" else (0.0, size)
+    return (0, int(size) - 1) if space.is_lattice else (0.0, size)
 
 
 def by_id(ids: np.ndarray) -> Who:

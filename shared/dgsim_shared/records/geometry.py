@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dgsim_shared.records.kinds import SPACES
 from dgsim_shared.records.spec import Space
 from dgsim_shared.records.versions import Box
 
@@ -11,15 +12,15 @@ SMALL_EARTH_RADIUS_M = 6_300_000.0
 
 def extent(space: Space) -> tuple[float, float, float, float]:
     """The lowest x and y, the width and the height. A grid's positions are the centres of its cells."""
-    if space.kind == "earth":
+    if space.on_earth:
         return -180.0, -90.0, 360.0, 180.0
-    origin = -0.5 if space.kind == "grid" else 0.0
+    origin = -0.5 if space.is_lattice else 0.0
     return origin, origin, space.width, space.height
 
 
 def periods(space: Space) -> tuple[float, float]:
     """After how far each axis repeats, or 0 if it does not."""
-    if space.kind == "earth":
+    if space.on_earth:
         return 360.0, 0.0
     return (space.width, space.height) if space.wrap else (0.0, 0.0)
 
@@ -49,10 +50,8 @@ def gap(space: Space, box: Box | np.ndarray, boxes: np.ndarray) -> np.ndarray:
             between = np.abs(between - period * np.rint(between / period))
         rounding = size * 1e-12
         apart.append(np.maximum(between - boxes[..., axis + 2] - box[..., axis + 2] - rounding, 0.0))
-    if space.kind == "grid":
-        return np.maximum(*apart)
-    if space.kind == "plane":
-        return np.sqrt(apart[0] ** 2 + apart[1] ** 2)
+    if not space.on_earth:
+        return np.linalg.norm(apart, SPACES[space.kind].norm, axis=0)
     nearest_pole = np.minimum(np.abs(boxes[..., 1]) + boxes[..., 3], np.abs(box[..., 1]) + box[..., 3]).clip(max=90.0)
     to_meridian = np.arcsin(np.cos(np.radians(nearest_pole)) * np.sin(np.radians(np.minimum(apart[0], 90.0))))
     return SMALL_EARTH_RADIUS_M * np.maximum(to_meridian, np.radians(apart[1]))

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.records.kinds import FIELD, QUERIES, SPACES
 
 NOBODY = -1
 """The value of a `Ref` that names no agent."""
@@ -27,19 +28,26 @@ _HABITS = {
 
 
 class Space(Struct, frozen=True):
-    kind: Literal["none", "earth", "plane", "grid"]
+    kind: Literal[*SPACES]  # type: ignore[valid-type]
     width: float = 0.0
     height: float = 0.0
     wrap: bool = False
 
     @property
     def axes(self) -> tuple[str, ...]:
-        """The two fields that distances are measured over."""
-        return {"none": (), "earth": ("lon", "lat")}.get(self.kind, ("x", "y"))
+        return SPACES[self.kind].axes
+
+    @property
+    def on_earth(self) -> bool:
+        return "lat" in self.axes
+
+    @property
+    def is_lattice(self) -> bool:
+        return SPACES[self.kind].is_lattice
 
     @property
     def position(self) -> tuple[str, ...]:
-        return (*self.axes, "alt") if self.kind == "earth" else self.axes
+        return (*self.axes, "alt") if self.on_earth else self.axes
 
 
 class Field(Struct, frozen=True):
@@ -82,7 +90,7 @@ class AgentType(Struct, frozen=True):
 
 
 class Query(Struct, frozen=True):
-    kind: Literal["near", "nearest", "adjacent", "all", "sample", "via", "members", "same"]
+    kind: Literal[*QUERIES]  # type: ignore[valid-type]
     type: str
     where: str | None = None
     radius: float = float("inf")
@@ -93,7 +101,12 @@ class Query(Struct, frozen=True):
 
     @property
     def is_spatial(self) -> bool:
-        return self.kind in ("near", "nearest", "adjacent")
+        return QUERIES[self.kind].wanted is None
+
+    @property
+    def keys(self) -> list[str | None]:
+        """The caller's and the others', as a field's name if they are fields."""
+        return [self.field if key == FIELD else key for key in QUERIES[self.kind][:2]]
 
 
 class Behavior(Struct, frozen=True):

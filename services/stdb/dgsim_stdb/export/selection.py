@@ -63,7 +63,7 @@ def export(file: RunFile, out: Path, selection: Selection, force: bool, progress
 
 def _tables(file: RunFile, selection: Selection, progress: _Progress, folder: Path) -> tuple[_Tables, Shapes | None]:
     spec = file.spec()
-    on_earth = spec.space.kind == "earth"
+    on_earth = spec.space.on_earth
     points = Shapes(spec.space.axes, on_earth) if spec.space.axes else None
     if selection.what in ("metrics", "log"):
         return _history(file, selection), points if selection.what == "log" else None

@@ -80,7 +80,7 @@ def _positions(rows: Rows, space: Space, crs: Any, named: dict[str, str]) -> tup
                 f"{rows.label} has no columns for {first} and {second}. Its columns are {', '.join(rows.names)[:300]}. "
                 f'Name the two, as in columns={{"{first}": "A", "{second}": "B"}}.'
             )
-    if pair and space.kind == "earth":
+    if pair and space.on_earth:
         in_degrees = not {axis_of(column) for column in pair} & {"x", "y"}
         rows.crs = "EPSG:4326" if in_degrees else None
         if crs is None and not in_degrees:

@@ -18,9 +18,9 @@ _MOST_STEPS = 1000
 
 def system_of(rows: Rows, crs: Any, space: Space) -> Any:
     """The pyproj CRS of the rows, where `crs` overrides their own. On a Plane or Grid there is none."""
-    if space.kind == "none":
+    if not space.axes:
         raise InputError(f"{rows.label} needs a space to lie in. Give the model dg.Earth() or dg.Plane(...).")
-    if space.kind == "earth":
+    if space.on_earth:
         return parse_crs(rows.label, rows.crs if crs is None else crs)
     if crs is not None:
         raise InputError(

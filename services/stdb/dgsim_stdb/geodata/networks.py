@@ -29,7 +29,7 @@ def read_network(
     name: str, space: Space, source: Any, crs: Any, layer: str | None, mode: str | None, oneway: bool | str, cost: str
 ) -> tuple[Table, str | None]:
     """The table, and the credit line that the source is known to need."""
-    if space.kind == "grid":
+    if space.is_lattice:
         raise InputError(f"Network {name!r} has positions between a Grid's cells. Use dg.Plane(...) or dg.Earth().")
     rows = read_rows(f"Network {name!r}", source, layer, "lines", ["oneway", "highway", cost])
     if isinstance(source, str | os.PathLike) and is_osm(Path(source)) and "highway" in rows.names:
@@ -39,7 +39,7 @@ def read_network(
     lines, row_of = parts_of(rows, 1)
     points, line_of = shapely.get_coordinates(lines, return_index=True)
     points = into_space(rows.label, points, system_of(rows, crs, space), lambda at: rows.who(row_of[line_of[at]]))
-    if space.kind == "earth":
+    if space.on_earth:
         points[:, 0] = np.where(np.abs(points[:, 0]) <= 180, points[:, 0], (points[:, 0] + 180) % 360 - 180)
     points, pieces, nodes, line_of_piece = _cut(rows, points, line_of, space)
     points, pieces, along = _measured(points, pieces, space)
@@ -55,7 +55,7 @@ def read_network(
 def _cut(rows: Rows, points: np.ndarray, line_of: np.ndarray, space: Space) -> tuple[np.ndarray, ...]:
     """The pieces' points, where each piece begins, its two nodes, and its line. Nodes are numbered patch by patch."""
     x, y = np.round(points, _JOIN_DECIMALS).T
-    if space.kind == "earth":
+    if space.on_earth:
         x = np.where(np.abs(y) == 90, 0, np.where(x == 180, -180, x))
     _, first_met, place = np.unique(x + 1j * y, return_index=True, return_inverse=True)
     kept = np.concatenate(([True], (np.diff(place) != 0) | (np.diff(line_of) != 0)))
@@ -83,7 +83,7 @@ def _z_order(points: np.ndarray) -> np.ndarray:
 
 def _measured(points: np.ndarray, pieces: np.ndarray, space: Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """With each point's distance along its piece. On Earth, long segments first get points along their geodesics."""
-    if space.kind == "earth":
+    if space.on_earth:
         from pyproj import Geod
 
         earth: Any = Geod(ellps="WGS84")

@@ -24,9 +24,9 @@ def read_raster(name: str, source: Any, crs: Any, space: Space) -> Table:
     Plane or Grid an array alone, indexed [y, x]. `crs` overrides a file's own.
     """
     label = f"Raster {name!r}"
-    if space.kind == "none":
+    if not space.axes:
         raise InputError(f"{label} needs a space to lie in. Give the model dg.Earth(), dg.Plane(...) or dg.Grid(...).")
-    if space.kind != "earth" and crs is not None:
+    if not space.on_earth and crs is not None:
         raise InputError(f"{label}: a {space.kind.title()} has only its own x and y. Drop crs=, or use dg.Earth().")
     if isinstance(source, str | os.PathLike):
         label = f"{label} ({os.fspath(source)})"
@@ -40,7 +40,7 @@ def read_raster(name: str, source: Any, crs: Any, space: Space) -> Table:
         raise InputError(f"{label} has cells of no size. Check its transform: {tuple(transform[:6])}.")
     cells = _narrowed(label, values)
     table = {"cells": cells, "transform": np.array(transform[:6], np.float64)}
-    if space.kind != "earth":
+    if not space.on_earth:
         return table | {"grid": affine_grid(cells.shape, transform, space)}
     system = parse_crs(label, own_crs if crs is None else crs)
     return table | {"grid": earth_grid(label, cells, transform, system), "crs": np.array([system.to_wkt()], object)}
@@ -69,7 +69,7 @@ def _read_dataset(label: str, dataset: Any, space: Space) -> tuple[np.ndarray, A
     _check_size(label, dataset.shape)
     transform = dataset.transform
     if transform.is_identity:
-        if space.kind == "earth":
+        if space.on_earth:
             raise InputError(
                 f"{label} does not say where it lies. Put its world file beside it, "
                 "or pass (array, (west, south, east, north))."
@@ -111,7 +111,7 @@ def _read_memory(label: str, source: Any, space: Space) -> tuple[np.ndarray, Any
     elif is_placed:
         west, south, east, north = _bounds(label, place)
         transform = _spanning(array.shape, west, north, east - west, south - north)
-    elif space.kind == "earth":
+    elif space.on_earth:
         raise InputError(f"{label} does not say where on Earth it lies. Pass (array, (west, south, east, north)).")
     else:
         transform = _spanning(array.shape, *extent(space))

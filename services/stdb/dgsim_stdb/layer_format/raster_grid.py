@@ -119,11 +119,11 @@ def _apply(transform: Any, x: Any, y: Any) -> np.ndarray:
 
 def _header(box: _Box, space: Space) -> np.ndarray:
     grid = np.zeros(NODES)
-    grid[ON_EARTH] = space.kind == "earth"
+    grid[ON_EARTH] = space.on_earth
     grid[WEST : NORTH + 1] = box
     grid[PERIOD_X : PERIOD_Y + 1] = periods(space)
     left, bottom, width, height = extent(space)
-    grid[MIDDLE_X] = (box[0] + box[2]) / 2 if space.kind == "earth" else left + width / 2
+    grid[MIDDLE_X] = (box[0] + box[2]) / 2 if space.on_earth else left + width / 2
     grid[MIDDLE_Y] = bottom + height / 2
     return grid
 

@@ -18,11 +18,11 @@ class Region:
     """West, south, east and north, edges included. Where an axis wraps, a start beyond the end crosses the edge."""
 
     def __init__(self, space: Space, bbox: Sequence[float]) -> None:
-        if space.kind == "none":
+        if not space.axes:
             raise InputError("This model has no space, so a bbox can't select from it.")
         self._space = space
         west, south, east, north = _four_numbers(bbox)
-        if space.kind == "earth" and not (max(abs(south), abs(north)) <= 90 and max(abs(west), abs(east)) <= 360):
+        if space.on_earth and not (max(abs(south), abs(north)) <= 90 and max(abs(west), abs(east)) <= 360):
             raise InputError(f"The bbox {bbox!r} is not on Earth. Give degrees, in the order west, south, east, north.")
         self._ranges = self._axis(0, west, east), self._axis(1, south, north)
 
@@ -44,7 +44,7 @@ class Region:
 
     def _axis(self, axis: int, start: float, end: float) -> list[tuple[float, float]]:
         lowest, size = extent(self._space)[axis::2]
-        if self._space.kind == "earth" and axis == 0:
+        if self._space.on_earth and axis == 0:
             turn = 360 if start > end else 0
             return [(start + shift, end + (shift + turn)) for shift in (-720, -360, 0, 360)]
         if start <= end:
@@ -64,11 +64,11 @@ class Outline:
         import shapely
 
         if hasattr(within, "crs") and hasattr(within, "geometry"):
-            shapes = within.geometry.to_crs("EPSG:4326") if space.kind == "earth" and within.crs else within.geometry
+            shapes = within.geometry.to_crs("EPSG:4326") if space.on_earth and within.crs else within.geometry
             within = shapely.union_all(shapely.make_valid(shapes.to_numpy()))
         if not isinstance(within, shapely.Geometry):
             raise InputError(f"within= takes a shapely shape or a GeoDataFrame, not {within!r:.80}.")
-        if space.kind == "earth" and (np.abs(within.bounds) > np.array([360, 90, 360, 90]) + 1e-6).any():
+        if space.on_earth and (np.abs(within.bounds) > np.array([360, 90, 360, 90]) + 1e-6).any():
             raise InputError("within= takes longitude and latitude, in that order, or a GeoDataFrame with its own crs.")
         self._shape, self._slack = copy.copy(within), extent(space)[2] * 1e-12
         self._shifts = [(0.0, -period, period) if period else (0.0,) for period in periods(space)]

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 from dgsim_shared.records.interventions import Intervention, SetParams
+from dgsim_shared.records.kinds import QUERIES, SPACES
 from dgsim_shared.records.spec import MAX_WIDTH, AgentType, Behavior, Field, Spec
 from dgsim_shared.records.versions import MAX_CHUNK_SIZE, Manifest, RunRecord, Version
 from dgsim_stdb.state.blobs import NUMBER_TYPES, require
@@ -26,7 +27,7 @@ def check_record(record: RunRecord) -> None:
 
 def check_spec(spec: Spec) -> None:
     space = spec.space
-    sizes = (spec.dt, space.width, space.height) if space.kind in ("plane", "grid") else (spec.dt,)
+    sizes = (spec.dt, space.width, space.height) if SPACES[space.kind].is_sized else (spec.dt,)
     require(all(0 < size < math.inf for size in sizes), "its space or its dt has no size")
     require(spec.start is None or _is_time(spec.start), "its start is no time")
     require(_is_plain([spec.params, spec.params_schema, spec.shows]), "its parameters or styles are not plain data")
@@ -108,7 +109,7 @@ def _is_rule(spec: Spec, rule: Behavior) -> bool:
     if not all(name in spec.types for name in (rule.type, *(query.type for query in rule.queries))):
         return False
     for query in rule.queries:
-        fields = spec.types[rule.type if query.kind == "via" else query.type].fields
+        fields = spec.types[rule.type if QUERIES[query.kind].offered == "id" else query.type].fields
         if not ({query.field, query.order_by} <= {None, *fields} and query.radius >= 0 and (query.k or 0) >= 0):
             return False
     return 0 <= rule.offset < rule.every

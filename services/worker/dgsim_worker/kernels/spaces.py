@@ -45,7 +45,7 @@ def shape_of(space: Space) -> Shape:
 def points_of(space: Space, x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
     """The points' three coordinates. Flat spaces never read the third."""
     x, y = np.ascontiguousarray(x, np.float64), np.ascontiguousarray(y, np.float64)
-    if space.kind != "earth":
+    if not space.on_earth:
         return [x, y, y]
     a, b, c = np.empty((3, len(x)))
     _earth_points(read_only(x), read_only(y), a, b, c)

@@ -10,6 +10,7 @@ import numpy as np
 
 from dgsim_shared.modeling.agents import OFFSETS
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values, reached, steps_of
+from dgsim_shared.records.kinds import EFFECTS
 from dgsim_shared.records.spec import AgentType, Behavior, Event, Spec
 from dgsim_worker.kernels.frames import HEADER_WORDS
 
@@ -66,7 +67,7 @@ class Layout:
         self.words = HEADER_WORDS
         named, assigned, self.texts = _mentions(function) if compiled else (None, None, [])
         me = spec.types[behavior.type]
-        self.aims = named is None or not named.isdisjoint(("add", "set", "remove", "claim", "log", "schedule"))
+        self.aims = named is None or any(effect.has_target for name, effect in EFFECTS.items() if name in named)
         """Whether it has an effect with a target, and so needs agents' addresses."""
         self.writable = self._writable(me, named, assigned)
         measures = named is None or not named.isdisjoint((*OFFSETS, "log", "distance_to"))

@@ -61,8 +61,8 @@ class Rule:
     def _search(self, query: Query, block: Block, lookup: Lookup) -> Search:
         where = Condition(query.where, self._spec, block.type, self._me) if query.where else None
         axes = self._spec.space.axes if query.is_spatial else ()
-        theirs = {*block.read, *axes, query.order_by, query.field if query.kind != "via" else None}
-        mine = {"id", *axes, query.order_by, query.field if query.kind != "members" else None}
+        my_key, their_key = (key if key == query.field else None for key in query.keys)
+        theirs, mine = {*block.read, *axes, query.order_by, their_key}, {"id", *axes, query.order_by, my_key}
         if where:
             theirs, mine = theirs | where.names, mine | where.my_names
         names = frozenset(filter(None, theirs)), frozenset(filter(None, mine))

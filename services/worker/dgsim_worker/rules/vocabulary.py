@@ -98,7 +98,7 @@ def assign(b: Backend, name: str, value: Any) -> None:
 def offset(b: Backend, other: Any, name: str) -> Any:
     rules, points = RULES[b.layout.space.kind], (b.point(b.me), b.point(other), b.shape)
     value = b.call(rules.distance, *points) if name == "distance" else b.call(rules.offset, *points)[name == "dy"]
-    return b.whole(value) if b.layout.space.kind == "grid" else value
+    return b.whole(value) if b.layout.space.is_lattice else value
 
 
 def item(b: Backend, seen: Any, place: Any) -> Any:
@@ -125,7 +125,7 @@ class Motion:
     @staticmethod
     def distance_to(b: Backend, x: Any, y: Any) -> Any:
         distance = _with_space(b, "distance_to", x, y)
-        return b.whole(distance) if b.layout.space.kind == "grid" else distance
+        return b.whole(distance) if b.layout.space.is_lattice else distance
 
 
 class Draws:
@@ -162,7 +162,7 @@ class Draws:
 
 
 class Effects:
-    """The methods of `ctx`."""
+    """The methods of `ctx`: one for each row of `EFFECTS`."""
 
     @staticmethod
     def add(b: Backend, target: Any, /, **amounts: Any) -> object:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dgsim_shared.records.kinds import RANK, ZERO
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.tables import take
 from dgsim_worker.kernels.hashing import ranks, slots_of
@@ -21,33 +22,34 @@ KEY = "@key"
 
 def offered_keys(search: Search, table: Table) -> np.ndarray:
     """The key under which each agent can be found. `Sample` turns these into ranks, in `sorted_by_key`."""
-    if search.query.kind in ("members", "same"):
-        return table[str(search.query.field)].astype(np.int64)
-    return np.zeros(len(table["id"]), np.int64) if search.query.kind == "all" else table["id"]
+    return _keys(table, search.query.keys[1])
+
+
+def _keys(table: Table, key: str | None) -> np.ndarray:
+    return 0 * table["id"] if key == ZERO else table["id" if key == RANK else str(key)].astype(np.int64, copy=False)
 
 
 def sorted_by_key(search: Search, table: Table, counts: list[int] | None) -> Table:
     """The table with its keys, in the order in which a caller sees agents. `counts` is None for a whole population."""
     if KEY not in table:
         keys = offered_keys(search, table)
-        table = table | {KEY: ranks(slots_of(keys), [keys], counts or []) if search.query.kind == "sample" else keys}
+        table = table | {KEY: ranks(slots_of(keys), [keys], counts or []) if RANK in search.query.keys else keys}
     order_by = [table[search.query.order_by]] if search.query.order_by else []
     return take(table, np.lexsort((table["id"], *order_by, table[KEY])))
 
 
 def wanted_keys(search: Search, callers: Table, stream: int, population: int) -> np.ndarray:
     """A row of keys for each caller. `Sample` draws one more than `k`, in case one is the caller's own."""
-    kind, ids = search.query.kind, callers["id"]
-    if kind == "sample":
+    if RANK in search.query.keys:
+        ids = callers["id"]
         drawn = np.empty((len(ids), min((search.query.k or 0) + 1, population)), np.int64)
         distinct(stream, read_only(ids), population, drawn)
         return drawn
-    keys = callers[str(search.query.field)] if kind in ("via", "same") else ids if kind == "members" else 0 * ids
-    return keys.astype(np.int64)[:, None]
+    return _keys(callers, search.query.keys[0])[:, None]
 
 
 def find_keyed(search: Search, table: Table, callers: Table, stream: int, population: int) -> Iterator[Found]:
-    if search.query.kind == "sample":
+    if RANK in search.query.keys:
         yield from _sampled(search, table, callers, stream, population)
         return
     keys = wanted_keys(search, callers, stream, population)[:, 0]

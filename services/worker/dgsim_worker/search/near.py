@@ -34,7 +34,7 @@ def find_near(search: Search, state: State, span: Span, callers: Table) -> Itera
         near = search.index(state, lambda table: _sorted(space, table, across, up), (across, up))
     mine = (my_x, my_y, *(read_only(callers[name]) for name in POINTS)), read_only(callers["id"])
     theirs = tuple(near.table[name] for name in POINTS), near.table["id"], near.starts, near.cells, near.shift
-    kind = "chord" if space.kind == "earth" and radius < SHORT_CHORD_M else space.kind
+    kind = "chord" if space.on_earth and radius < SHORT_CHORD_M else space.kind
     limit = _greatest_square(kind, radius) if kind in ("plane", "chord") else radius
     find = functools.partial(neighbour_finder(kind), *mine, *theirs, across, up, limit, shape_of(space))
     return in_batches(search, near.table, callers, find)
@@ -53,13 +53,13 @@ def _floats(values: np.ndarray) -> np.ndarray:
 @functools.lru_cache
 def _lattice(space: Space, radius: float) -> tuple[Axis, Axis]:
     x0, y0, width, height = extent(space)
-    reach = min(math.degrees(radius / SMALL_EARTH_RADIUS_M) if space.kind == "earth" else radius, width + height)
-    reach = math.floor(reach) if space.kind == "grid" else reach
+    reach = min(math.degrees(radius / SMALL_EARTH_RADIUS_M) if space.on_earth else radius, width + height)
+    reach = math.floor(reach) if space.is_lattice else reach
     reach = reach * (1 + 1e-9) + (width + height) * 1e-12  # so that rounding never hides a cell
 
     def axis(origin: float, size: float, period: float, per_reach: int) -> Axis:
         cells = int(min(max(per_reach * size / reach, 1), _MOST_CELLS))
-        if space.kind == "grid":
+        if space.is_lattice:
             cells = min(int(per_reach * size / max(math.floor(reach), 1)) or 1, int(size), _MOST_CELLS)
         return Axis(origin, cells / size, cells, bool(period), reach, 0, cells)
 
@@ -80,7 +80,7 @@ def _window(space: Space, across: Axis, up: Axis, x: np.ndarray, y: np.ndarray) 
         periods(space),
         up.reach,
     )
-    reach_x = lon_reach(reach, min(abs(centre_y) + half_y + 1e-9, 90.0)) if space.kind == "earth" else reach
+    reach_x = lon_reach(reach, min(abs(centre_y) + half_y + 1e-9, 90.0)) if space.on_earth else reach
     return part(across, period_x, centre_x, half_x + reach_x), part(up, period_y, centre_y, half_y + reach)
 
 

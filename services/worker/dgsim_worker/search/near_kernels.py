@@ -13,7 +13,7 @@ import numpy as np
 from numba import uint64
 
 from dgsim_worker.kernels.jit import inlined, kernel, rare, tight
-from dgsim_worker.kernels.spaces import Shape, earth_distance
+from dgsim_worker.kernels.spaces import RULES, Shape
 from dgsim_worker.search import simd_tests
 from dgsim_worker.search.simd_tests import LANES
 
@@ -129,6 +129,7 @@ def start_of(starts: np.ndarray, cells: np.ndarray, shift: int, cell: int) -> in
 def neighbour_finder(kind: str) -> Callable[..., int]:
     """`kind` is a space's, or "chord" for a radius on Earth within which the chord alone decides."""
     earth, chord, grid = kind in ("earth", "chord"), kind == "chord", kind == "grid"
+    is_slow, distance = kind not in ("chord", "grid", "plane"), RULES["earth" if chord else kind].distance
 
     def find(
         callers: tuple[np.ndarray, ...],
@@ -171,11 +172,11 @@ def neighbour_finder(kind: str) -> Callable[..., int]:
                     while low < high:
                         if chord:
                             hits = simd_tests.in_ball(point_a, point_b, point_c, low, a, b, c, limit)
-                        elif earth:
+                        elif is_slow:
                             hits = 0
                             for lane in range(LANES):
                                 other = (point_a[low + lane], point_b[low + lane], point_c[low + lane])
-                                hits |= (earth_distance((a, b, c), other, shape) <= limit) << lane
+                                hits |= (distance((a, b, c), other, shape) <= limit) << lane
                         elif grid:
                             hits = simd_tests.in_square(point_a, point_b, low, a, b, width, height, limit)
                         else:

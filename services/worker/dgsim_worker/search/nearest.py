@@ -8,6 +8,7 @@ import numpy as np
 from dgsim_shared.caching import recent
 from dgsim_shared.records import tasks
 from dgsim_shared.records.geometry import gap
+from dgsim_shared.records.kinds import SPACES
 from dgsim_shared.records.spec import Space
 from dgsim_shared.records.tasks import Span
 from dgsim_stdb.state.blobs import Table
@@ -116,7 +117,7 @@ class _Index:
         return tree, np.append(members, -1)  # the tree gives its own size for "nobody"
 
     def _in_tree(self, points: np.ndarray) -> np.ndarray:
-        return points if self._space.kind == "earth" else points[:, :2]
+        return points if self._space.on_earth else points[:, :2]
 
     def _closest(self, callers: Table, k: int, viewpoint: Table | None) -> tuple[np.ndarray, np.ndarray]:
         search, space, within = self._search, self._space, self._search.query.radius
@@ -130,7 +131,7 @@ class _Index:
                 apart, found = tree.query(
                     self._in_tree(points[some]),
                     range(1, wanted + 1),
-                    p=np.inf if space.kind == "grid" else 2,
+                    p=SPACES[space.kind].norm,
                     distance_upper_bound=within * _SLACK + 1e-6,
                 )
                 candidates = members[found]
@@ -156,7 +157,7 @@ def _points(table: Table) -> np.ndarray:
 
 def _least_distance(space: Space, in_tree: np.ndarray) -> np.ndarray:
     """The tree measures Earth by chords, which fall ever farther short of the distance."""
-    if space.kind != "earth":
+    if not space.on_earth:
         return in_tree
     arc = 2 * EQUATOR_RADIUS_M * np.arcsin(np.minimum(in_tree / (2 * EQUATOR_RADIUS_M), 1.0))
     return np.maximum(in_tree, 0.995 * arc)

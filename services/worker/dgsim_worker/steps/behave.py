@@ -1,6 +1,7 @@
 """Calls a stage's behaviours for a span of agents, against the frozen state."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -67,8 +68,11 @@ def _search(job: Job, step: Behave, rule: Rule, search: Search, frozen: Table, r
     callers = {name: frozen[name] for name in (*search.my_names, *(POINTS if search.query.is_spatial else ()))}
     if len(rows) < len(frozen["id"]):
         callers = take(callers, rows)
-    if search.query.kind == "adjacent":
-        return find_adjacent(search, job.state, step.span, callers, job.model.layers)
     if search.query.is_spatial:
-        return (find_near if search.query.kind == "near" else find_nearest)(search, job.state, step.span, callers)
+        finders = {
+            "near": find_near,
+            "nearest": find_nearest,
+            "adjacent": partial(find_adjacent, layers=job.model.layers),
+        }
+        return finders[search.query.kind](search, job.state, step.span, callers)  # type: ignore[operator]
     return find_by_key(job, step, rule, search, callers)

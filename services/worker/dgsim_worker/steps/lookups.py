@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dgsim_shared.records import tasks
+from dgsim_shared.records.kinds import RANK
 from dgsim_shared.records.spec import AgentType, Spec
 from dgsim_shared.records.tasks import SLOTS, Answer, Ask, Behave, Offer, topic_of
 from dgsim_stdb.state.blobs import Table
@@ -45,7 +46,7 @@ def ask(job: Job, step: Ask) -> None:
     table = job.state.span_table(step.span, rule.names)
     callers, stream = take(table, rule.callers(table)), _stream(job, rule, search)
     keys = _distinct(wanted_keys(search, callers, stream, sum(step.offered)))
-    slots = np.cumsum(step.offered).searchsorted(keys, "right") if search.query.kind == "sample" else slots_of(keys)
+    slots = np.cumsum(step.offered).searchsorted(keys, "right") if RANK in search.query.keys else slots_of(keys)
     job.send(f"ask:{search.topic}", slots * step.buckets // SLOTS, {KEY: keys, "asker": np.full(len(keys), step.asker)})
 
 

@@ -58,12 +58,12 @@ class Network:
         }
         node_point = np.empty(ends.max() + 1, np.int64)
         node_point[ends] = np.column_stack([pieces[:-1], pieces[1:] - 1])
-        points = np.column_stack(points_of(space, *positions.T)) * [1, 1, space.kind == "earth"]
+        points = np.column_stack(points_of(space, *positions.T)) * [1, 1, space.on_earth]
         node_points, (costs, cost_unit) = points[node_point], whole_costs(edges["cost"])
         self._graph = graph_of(name, node_points, edges["start"], edges["end"], costs)
         self._streets = Packed(
             native.Streets(
-                on_earth=space.kind == "earth",
+                on_earth=space.on_earth,
                 edges=len(piece),
                 start=edges["start"],
                 end=edges["end"],
@@ -136,7 +136,7 @@ class Network:
     @property
     def bounds(self) -> tuple[float, float, float, float]:
         """West, south, east and north. Across the antimeridian, east is above 180."""
-        return vectors.bounds_of(self._positions, self._space.kind == "earth")
+        return vectors.bounds_of(self._positions, self._space.on_earth)
 
     def random_points(self, n: int, weight: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The x and y of `n` points on the lines, evenly by length.

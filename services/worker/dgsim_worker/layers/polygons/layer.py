@@ -38,7 +38,7 @@ class Polygons:
         order = curve_order((self._lows + self._highs) / 2)
         self._packed = Packed(
             native.Shapes(
-                on_earth=space.kind == "earth",
+                on_earth=space.on_earth,
                 part_tree=tree_of(self._lows[order], self._highs[order], order),
                 part_boxes=np.hstack([self._lows, self._highs]),
                 part_rows=self._part_rows,
@@ -58,7 +58,7 @@ class Polygons:
     @property
     def bounds(self) -> tuple[float, float, float, float]:
         """West, south, east and north. Across the antimeridian, east is above 180."""
-        return vectors.bounds_of(self._table["points"], self._space.kind == "earth")
+        return vectors.bounds_of(self._table["points"], self._space.on_earth)
 
     def random_points(self, n: int, weight: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The x and y of `n` points inside the polygons, evenly by area.
@@ -99,7 +99,7 @@ class Polygons:
 
     def _scatter(self, rng: np.random.Generator, firsts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A point in each range of parts: drawn evenly from the parts' boxes, until one falls inside."""
-        lows, highs, on_earth = self._lows.copy(), self._highs.copy(), self._space.kind == "earth"
+        lows, highs, on_earth = self._lows.copy(), self._highs.copy(), self._space.on_earth
         if on_earth:  # where equal steps in the sine of the latitude hold equal ground
             lows[:, 1], highs[:, 1] = np.sin(np.radians([lows[:, 1], highs[:, 1]]))
         running = np.concatenate(([0], np.cumsum((highs - lows).prod(axis=1))))
@@ -115,12 +115,12 @@ class Polygons:
             x, y = np.array(rng.uniform(lows[parts], highs[parts]).T, order="C")
             if on_earth:
                 y = np.degrees(np.arcsin(y))
-            elif self._space.kind == "grid":
+            elif self._space.is_lattice:
                 x, y = np.floor(x + 0.5), np.floor(y + 0.5)
             native.holds_each(self._packed.address, parts, x, y, inside := np.empty(len(x), bool))
             placed, chosen = np.unique(owners[inside], return_index=True)
             points[:, placed] = x[inside][chosen], y[inside][chosen]
             waiting, idle = np.setdiff1d(waiting, placed, assume_unique=True), 0 if len(placed) else idle + len(x)
             tries = min(2 * tries, _BATCH) if 2 * len(placed) * tries < len(x) else tries
-        x, y = points.astype(np.int64 if self._space.kind == "grid" else np.float64)
+        x, y = points.astype(np.int64 if self._space.is_lattice else np.float64)
         return x, y

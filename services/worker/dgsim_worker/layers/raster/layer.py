@@ -56,7 +56,7 @@ class Raster:
     def bounds(self) -> tuple[float, float, float, float]:
         """West, south, east and north. Across the antimeridian, east is above 180."""
         west, south, east, north = self._grid[geo.WEST : geo.NORTH + 1].tolist()
-        if self._space.kind != "earth":
+        if not self._space.on_earth:
             return west, south, east, north
         if east - west >= 360:
             west, east = -180.0, 180.0
@@ -114,7 +114,7 @@ class Raster:
             x, y, in_space = self._into_space(x, y)
             points.append(np.array([x, y])[:, keep & in_space & holds(x, y)])
             found, tried = found + points[-1].shape[1], tried + batch
-        x, y = np.hstack(points)[:, :n].astype(np.int64 if self._space.kind == "grid" else np.float64)
+        x, y = np.hstack(points)[:, :n].astype(np.int64 if self._space.is_lattice else np.float64)
         return x, y
 
     def _ask(self, one: Callable[..., Any], many: Callable[..., None], *arguments: Any, dtype: type = float) -> Any:
@@ -193,9 +193,9 @@ class Raster:
 
     def _into_space(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The positions as an agent would hold them, and whether it could."""
-        if self._space.kind == "earth":
+        if self._space.on_earth:
             x = np.where(np.abs(x) < 180, x, (x + 180) % 360 - 180)
-        elif self._space.kind == "grid":
+        elif self._space.is_lattice:
             x, y = np.floor(x + 0.5), np.floor(y + 0.5)
         left, bottom, width, height = extent(self._space)
         return x, y, (left <= x) & (x < left + width) & (bottom <= y) & (y < bottom + height)
