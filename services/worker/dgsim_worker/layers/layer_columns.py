@@ -1,11 +1,11 @@
-"""The columns of a polygon or network layer as Python sees them, and how a layer's methods take arrays."""
+"""The columns of a polygon or network layer as Python sees them."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.errors import suggest
 from dgsim_worker.kernels import call_checks
 
 
@@ -58,25 +58,3 @@ class Columns:
 
 def unknown_column(owner: str, name: str, known: Sequence[str]) -> str:
     return f"{owner} has no column {name!r}. {suggest(name, known)}"
-
-
-def ask(
-    layer: int, one: Any, many: Any, arguments: Sequence[Any], kinds: Sequence[type], results: Sequence[type]
-) -> Any:
-    """Call the kernel `one` with numbers, or `many` with arrays, which broadcast."""
-    if all(isinstance(argument, int | float | np.number) for argument in arguments):
-        return one(
-            layer, *(_whole(each) if kind is int else float(each) for each, kind in zip(arguments, kinds, strict=True))
-        )
-    given = np.broadcast_arrays(*map(np.asarray, arguments))
-    for values, kind in zip(given, kinds, strict=True):
-        if values.dtype.kind not in "iuf" or (kind is int and (values % 1 != 0).any()):
-            raise InputError(f"This takes {'whole ' * (kind is int)}numbers or arrays of them, not {values!r:.80}.")
-    answers: list[np.ndarray] = [np.empty(given[0].shape, kind) for kind in results]
-    flat: list[np.ndarray] = [np.array(values, kind).ravel() for values, kind in zip(given, kinds, strict=True)]
-    many(layer, *flat, *(answer.reshape(-1) for answer in answers))
-    return answers[0] if len(answers) == 1 else tuple(answers)
-
-
-def _whole(number: Any) -> int:
-    return call_checks.whole(float(number)) if isinstance(number, float | np.floating) else int(number)

@@ -8,6 +8,7 @@ from dgsim_worker.layers.polygons.layer import Polygons
 from dgsim_worker.layers.raster.layer import Raster
 
 OpenLayer = Raster | Polygons | Network
+KINDS: dict[str, type[OpenLayer]] = {"raster": Raster, "polygons": Polygons, "network": Network}
 
 
 def open_layer(name: str, layer: Layer, space: Space, store: Blobs) -> OpenLayer:

@@ -13,7 +13,6 @@ from dgsim_shared.modeling.agents import METHODS, OFFSETS
 from dgsim_shared.records.spec import NOBODY, AgentType, Field
 from dgsim_worker.kernels import call_checks, event_heaps, frames, random_draws
 from dgsim_worker.kernels.spaces import RULES
-from dgsim_worker.layers.raster import kernels as rasters
 from dgsim_worker.rules.frame_layout import Block, Layout
 
 NOTHING = object()
@@ -246,14 +245,6 @@ class Moment:
     @staticmethod
     def weekday(b: Backend) -> Any:
         return b.call(event_heaps.clock, b.frame, b.layout.spec.start_s, 86400.0, 7)
-
-
-RASTER_METHODS = {
-    "at": rasters.at,
-    "interpolate": rasters.interpolate,
-    "slope": rasters.slope,
-    "visible": rasters.visible,
-}
 
 
 def methods_of(group: type) -> dict[str, Callable[..., Any]]:

@@ -44,12 +44,14 @@ _streets_at, _view_at = reader(Streets), reader(View)
 
 @kernel
 def nearest(layer: int, x: float, y: float) -> int:
+    """The node that is closest in a straight line."""
     streets = _streets_at(_view_at(layer).streets)
     return closest(streets.node_index, *_point(streets, x, y))[0]
 
 
 @kernel
 def snap(layer: int, x: float, y: float) -> tuple[int, float]:
+    """The edge and the offset along it of the closest spot on the network."""
     streets = _streets_at(_view_at(layer).streets)
     at, part = closest(streets.segment_index, *_point(streets, x, y))
     along = (
@@ -61,6 +63,7 @@ def snap(layer: int, x: float, y: float) -> tuple[int, float]:
 
 @kernel
 def point(layer: int, edge: int, offset: float) -> tuple[float, float]:
+    """The position at an offset along an edge."""
     streets = _streets_at(_view_at(layer).streets)
     along = _checked_offset(streets, edge, offset)
     along = streets.length[edge] - along if streets.is_backward[edge] else along
@@ -78,6 +81,7 @@ def point(layer: int, edge: int, offset: float) -> tuple[float, float]:
 
 @kernel
 def edge(layer: int, node: int, goal: int) -> int:
+    """The first edge of the cheapest path: -1 at the goal, or if there is no path."""
     search = _view_at(layer).search
     _check(search, node, goal)
     return _edge_of(search, node, step_from(search, node, goal))
@@ -85,6 +89,7 @@ def edge(layer: int, node: int, goal: int) -> int:
 
 @kernel
 def distance(layer: int, node: int, goal: int) -> float:
+    """The cost of the cheapest path: infinite if there is none."""
     view = _view_at(layer)
     _check(view.search, node, goal)
     streets, total = _streets_at(view.streets), 0
@@ -98,6 +103,7 @@ def distance(layer: int, node: int, goal: int) -> float:
 
 @kernel
 def travel(layer: int, edge: int, offset: float, goal: int, metres: float) -> tuple[int, float, bool]:
+    """The edge, the offset and whether that is the goal, this far along the cheapest path. With none, edge -1."""
     view = _view_at(layer)
     streets, search = _streets_at(view.streets), view.search
     offset = _checked_offset(streets, edge, offset)

@@ -13,23 +13,13 @@ from dgsim_stdb.state.blobs import Table
 from dgsim_worker.kernels.box_tree import segments_of
 from dgsim_worker.kernels.packed_arrays import Packed
 from dgsim_worker.kernels.spaces import points_of
-from dgsim_worker.layers.layer_columns import Columns, ask
-from dgsim_worker.layers.network import array_kernels
+from dgsim_worker.layers.layer_columns import Columns
+from dgsim_worker.layers.methods import method
 from dgsim_worker.layers.network import kernels as native
 from dgsim_worker.layers.network.path_memory import Router, graph_of, whole_costs
 from dgsim_worker.layers.random_points import checked_rng, deal, weights_of
 
 MAX_NAMED_GOALS = 10_000
-
-METHODS: dict[str, tuple[tuple[type, ...], tuple[type, ...]]] = {
-    "nearest": ((float, float), (int,)),
-    "snap": ((float, float), (int, float)),
-    "point": ((int, float), (float, float)),
-    "edge": ((int, int), (int,)),
-    "distance": ((int, int), (float,)),
-    "travel": ((int, float, int, float), (int, float, bool)),
-}
-"""What each takes and gives."""
 
 
 class Network:
@@ -91,32 +81,13 @@ class Network:
         by_edge = {column: partial(values.take, edges["row"]) for column, values in self._attributes.items()}
         self.edges = Columns(f"{name}.edges", len(piece), _makers(edges) | by_edge)
 
-    def nearest(self, x: Any, y: Any, /) -> Any:
-        """The node that is closest in a straight line."""
-        return self._ask("nearest", x, y)
-
-    def snap(self, x: Any, y: Any, /) -> Any:
-        """The edge and the offset along it of the closest spot on the network."""
-        return self._ask("snap", x, y)
-
-    def point(self, edge: Any, offset: Any, /) -> Any:
-        """The position at an offset along an edge."""
-        return self._ask("point", edge, offset)
-
-    def edge(self, node: Any, goal: Any, /) -> Any:
-        """The first edge of the cheapest path: -1 at the goal, or if there is no path."""
-        return self._ask("edge", node, self._goal(goal))
-
-    def distance(self, node: Any, goal: Any, /) -> Any:
-        """The cost of the cheapest path: infinite if there is none."""
-        return self._ask("distance", node, self._goal(goal))
-
-    def travel(self, edge: Any, offset: Any, goal: Any, metres: Any, /) -> Any:
-        """The edge and the offset after going this far along the cheapest path, and whether that is the goal.
-
-        If the goal can't be reached, the edge is -1.
-        """
-        return self._ask("travel", edge, offset, self._goal(goal), metres)
+    nearest = method(native.nearest)
+    snap = method(native.snap)
+    point = method(native.point)
+    edge = method(native.edge)
+    distance = method(native.distance)
+    travel = method(native.travel)
+    _STORED, _GROUPS = ("address",), ("nodes", "edges")
 
     def goal(self, name: str, nodes: Sequence[int] | np.ndarray) -> int:
         """Name a set of nodes, in setup. Its name or the returned number is then a goal, meaning the nearest."""
@@ -155,9 +126,9 @@ class Network:
         columns = {f"{group}.{name}": values for group, table in groups.items() for name, values in table.items()}
         return {"address": view.address, "view": view, "nodes": len(self.nodes), "edges": len(self.edges), **columns}
 
-    def _ask(self, method: str, *arguments: Any) -> Any:
-        view, kernels = self._router.view(), (getattr(native, method), getattr(array_kernels, method))
-        return ask(view.address, *kernels, arguments, *METHODS[method])
+    def _stored(self) -> tuple[tuple[Any, ...], object]:
+        """What its kernels take first, and what must be held while they run."""
+        return ((view := self._router.view()).address,), view
 
     def _goal(self, goal: Any) -> Any:
         if not isinstance(goal, str):

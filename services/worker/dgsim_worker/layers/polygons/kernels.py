@@ -40,12 +40,6 @@ def find(layer: int, x: float, y: float) -> int:
 
 
 @kernel
-def find_each(layer: int, x: np.ndarray, y: np.ndarray, rows: np.ndarray) -> None:
-    for i in range(len(rows)):
-        rows[i] = find(layer, x[i], y[i])
-
-
-@kernel
 def _first_row(layer: int, x: float, y: float) -> int:
     shapes = _shapes_at(layer)
     boxes, leaves, items, size = tree_at(shapes.part_tree)

@@ -12,7 +12,8 @@ from dgsim_stdb.layer_format import vectors
 from dgsim_stdb.state.blobs import Table
 from dgsim_worker.kernels.box_tree import curve_order, tree_of
 from dgsim_worker.kernels.packed_arrays import Packed
-from dgsim_worker.layers.layer_columns import Columns, ask
+from dgsim_worker.layers.layer_columns import Columns
+from dgsim_worker.layers.methods import method
 from dgsim_worker.layers.polygons import kernels as native
 from dgsim_worker.layers.random_points import checked_rng, deal, weights_of
 from dgsim_worker.layers.raster.layer import Raster
@@ -51,9 +52,8 @@ class Polygons:
         columns = {column: partial(np.asarray, values) for column, values in vectors.attributes(table).items()}
         self.rows = Columns(f"Polygons {name!r}", len(table["shapes"]) - 1, {**columns, "geometry": self._shapes})
 
-    def find(self, x: Any, y: Any, /) -> Any:
-        """The first row whose shape holds the point, its outline included, or -1. It also takes arrays."""
-        return ask(self._packed.address, native.find, native.find_each, (x, y), (float, float), [int])
+    find = method(native.find)
+    _STORED, _GROUPS = ("address",), ("rows",)
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:
@@ -84,6 +84,9 @@ class Polygons:
         """What compiled code reads, by path."""
         columns = vectors.attributes(self._table)
         return {"address": self._packed.address, "rows": len(self.rows)} | {f"rows.{k}": v for k, v in columns.items()}
+
+    def _stored(self) -> tuple[tuple[Any, ...], object]:
+        return (self._packed.address,), None
 
     def _shapes(self) -> np.ndarray:
         import shapely

@@ -1,4 +1,4 @@
-"""A raster's answers for many points at once. `points` has a row for each coordinate, and results go to `out`."""
+"""Where many points lie on a raster. `points` has a row for each coordinate, and results go to `out`."""
 
 import math
 
@@ -7,32 +7,6 @@ import numpy as np
 from dgsim_stdb.layer_format import raster_grid as geo
 from dgsim_worker.kernels.jit import kernel
 from dgsim_worker.layers.raster import kernels as rasters
-
-
-@kernel
-def at(cells: np.ndarray, grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = rasters.at(cells, grid, points[0, i], points[1, i])
-
-
-@kernel
-def interpolate(cells: np.ndarray, grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = rasters.interpolate(cells, grid, points[0, i], points[1, i])
-
-
-@kernel
-def slope(cells: np.ndarray, grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = rasters.slope(cells, grid, points[0, i], points[1, i])
-
-
-@kernel
-def visible(cells: np.ndarray, grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = rasters.visible(
-            cells, grid, points[0, i], points[1, i], points[2, i], points[3, i], points[4, i], points[5, i]
-        )
 
 
 @kernel

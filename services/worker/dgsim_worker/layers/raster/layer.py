@@ -10,6 +10,7 @@ from dgsim_shared.records.geometry import extent
 from dgsim_shared.records.spec import Space
 from dgsim_stdb.layer_format import raster_grid as geo
 from dgsim_stdb.state.blobs import Table
+from dgsim_worker.layers.methods import method
 from dgsim_worker.layers.random_points import checked_rng
 from dgsim_worker.layers.raster import array_kernels
 from dgsim_worker.layers.raster import kernels as native
@@ -17,7 +18,6 @@ from dgsim_worker.layers.raster import kernels as native
 _Box = tuple[float, float, float, float]
 _Test = Callable[[np.ndarray, np.ndarray], Any]
 
-_NUMBERS = (float, int, np.number)
 _MAX_BATCH = 1_000_000
 _MIN_ACCEPTED = 1e-4
 
@@ -36,21 +36,11 @@ class Raster:
         self.cells.flags.writeable = self._grid.flags.writeable = False
         self._space, self._rng, self._layers = space, rng, {} if layers is None else layers
 
-    def at(self, x: Any, y: Any, /) -> Any:
-        """The value of the cell that holds the point: NaN outside, or on nodata."""
-        return self._ask(native.at, array_kernels.at, x, y)
-
-    def interpolate(self, x: Any, y: Any, /) -> Any:
-        """The value on a smooth surface through the cells' centres."""
-        return self._ask(native.interpolate, array_kernels.interpolate, x, y)
-
-    def slope(self, x: Any, y: Any, /) -> Any:
-        """The steepness of the cell that holds the point, in degrees."""
-        return self._ask(native.slope, array_kernels.slope, x, y)
-
-    def visible(self, x: Any, y: Any, height: Any, x2: Any, y2: Any, height2: Any, /) -> Any:
-        """Whether two points, each at a height above the ground, see each other."""
-        return self._ask(native.visible, array_kernels.visible, x, y, height, x2, y2, height2, dtype=bool)
+    at = method(native.at, 2)
+    interpolate = method(native.interpolate, 2)
+    slope = method(native.slope, 2)
+    visible = method(native.visible, 2)
+    _STORED, _GROUPS = ("cells", "grid"), ()
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:
@@ -117,15 +107,8 @@ class Raster:
         x, y = np.hstack(points)[:, :n].astype(np.int64 if self._space.is_lattice else np.float64)
         return x, y
 
-    def _ask(self, one: Callable[..., Any], many: Callable[..., None], *arguments: Any, dtype: type = float) -> Any:
-        if all(isinstance(argument, _NUMBERS) for argument in arguments):
-            return one(self.cells, self._grid, *map(float, arguments))
-        if any(argument is None for argument in arguments):
-            raise TypeError("A raster takes numbers or arrays of numbers, not None.")
-        points = np.stack(np.broadcast_arrays(*(np.asarray(argument, np.float64) for argument in arguments)))
-        answers: np.ndarray = np.empty(points.shape[1:], dtype)
-        many(self.cells, self._grid, np.ascontiguousarray(points.reshape(len(arguments), -1)), answers.reshape(-1))
-        return answers
+    def _stored(self) -> tuple[tuple[Any, ...], object]:
+        return (self.cells, self._grid), None
 
     def _layer(self, weight: object) -> "Raster":
         if isinstance(weight, Raster):

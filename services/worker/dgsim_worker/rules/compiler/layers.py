@@ -11,28 +11,24 @@ from dgsim_shared.errors import InputError
 from dgsim_worker.kernels import call_checks
 from dgsim_worker.kernels.jit import kernel
 from dgsim_worker.layers.network import kernels as networks
-from dgsim_worker.layers.polygons import kernels as polygons
-from dgsim_worker.rules import vocabulary
+from dgsim_worker.layers.opening import KINDS
 from dgsim_worker.rules.compiler.handles import Code
 from dgsim_worker.rules.compiler.lowering import Lowering
 from dgsim_worker.rules.frame_layout import Layout
-
-_NETWORK_METHODS = (networks.nearest, networks.snap, networks.point, networks.edge, networks.distance, networks.travel)
 
 Say = Callable[..., Any]
 """Takes the backend and the call's arguments."""
 
 
 def methods_of(layout: Layout, layer: str) -> dict[str, Say]:
-    kind = layout.spec.layers[layer].kind
-    if kind == "raster":
-        return {name: partial(_ask, layer, ("cells", "grid"), f) for name, f in vocabulary.RASTER_METHODS.items()}
-    kernels = _NETWORK_METHODS if kind == "network" else (polygons.find,)
-    return {function.__name__: partial(_ask, layer, ("address",), function) for function in kernels}
+    kind = KINDS[layout.spec.layers[layer].kind]
+    return {
+        name: partial(_ask, layer, kind._STORED, each) for name, each in vars(kind).items() if hasattr(each, "kernel")
+    }
 
 
 def groups_of(layout: Layout, layer: str) -> tuple[str, ...]:
-    return {"raster": (), "polygons": ("rows",), "network": ("nodes", "edges")}[layout.spec.layers[layer].kind]
+    return KINDS[layout.spec.layers[layer].kind]._GROUPS
 
 
 def columns_of(layout: Layout, layer: str, group: str) -> dict[str, tuple[Any, Say | None]]:
@@ -51,8 +47,8 @@ def columns_of(layout: Layout, layer: str, group: str) -> dict[str, tuple[Any, S
     return columns
 
 
-def _ask(layer: str, arrays: tuple[str, ...], function: Any, b: Lowering, *given: Code) -> Any:
-    wanted = list(inspect.signature(function.py_func).parameters.values())[len(arrays) :]
+def _ask(layer: str, arrays: tuple[str, ...], method: Any, b: Lowering, *given: Code) -> Any:
+    function, wanted = method.kernel, method.takes
     if len(given) != len(wanted):
         raise InputError(f"{function.__name__}() takes ({', '.join(parameter.name for parameter in wanted)}).")
     stored = [b.value(b.layout.values[f"layers.{layer}.{array}"]) for array in arrays]
