@@ -12,12 +12,12 @@ from dgsim.cli import (
     info_verify_export,
     models_and_new,
     pause_play_set,
+    replay,
     run_resume_fork,
     status,
     sweeping,
     up_and_services,
 )
-from dgsim.cli import replay as viewing
 from dgsim.terminal.printing import note, show
 from dgsim_shared.errors import Error
 from dgsim_shared.release import VERSION
@@ -50,7 +50,7 @@ def _app() -> typer.Typer:
     app.callback()(_options)
     for command in (
         *(run_resume_fork.run, run_resume_fork.resume, run_resume_fork.fork, sweeping.sweep),
-        *(viewing.replay, info_verify_export.info, info_verify_export.verify, info_verify_export.export),
+        *(replay.replay, info_verify_export.info, info_verify_export.verify, info_verify_export.export),
         *(models_and_new.models, models_and_new.new, status.status),
     ):
         app.command()(command)

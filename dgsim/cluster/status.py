@@ -90,12 +90,8 @@ def take_status(settings: Settings) -> Status:
             if delivery := broker.receive(0.05):
                 heard[f"{type(delivery.message).__name__} {delivery.message.name}"] = delivery.message
         loads = {queue: broker.load(queue) for queue in loads}
-    heartbeats = [heartbeat for _, heartbeat in sorted(heard.items())]
-    workers = [
-        heartbeat
-        for heartbeat in heartbeats
-        if isinstance(heartbeat, WorkerHeartbeat) and (heartbeat.threads or heartbeat.in_hand)
-    ]
+    beats = [beat for _, beat in sorted(heard.items())]
+    workers = [beat for beat in beats if isinstance(beat, WorkerHeartbeat) and (beat.threads or beat.in_hand)]
     in_flight = Counter(run for worker in workers for run, _, _ in worker.in_hand)
     problems = []
     for name, queue, kind in (
@@ -105,7 +101,7 @@ def take_status(settings: Settings) -> Status:
     ):
         if not loads[queue].listeners:
             problems.append(f"No {name} is running. Start one with `dgsim {name}`.")
-        elif (silent := loads[queue].listeners - sum(isinstance(p, kind) and _listens(p) for p in heartbeats)) > 0:
+        elif (silent := loads[queue].listeners - sum(isinstance(p, kind) and _listens(p) for p in beats)) > 0:
             problems.append(f"{silent} {name} process(es) are connected but silent: frozen, cut off or overloaded.")
     try:
         used, limit = memory_of(settings.store)
@@ -116,33 +112,28 @@ def take_status(settings: Settings) -> Status:
     return Status(
         [Worker(w.name, w.threads, len(w.in_hand), w.load, w.tasks, w.tasks_per_s) for w in workers],
         [Queue(q.name, load.waiting, load.listeners, in_flight.total() if q.work else 0) for q, load in loads.items()],
-        _runs(heartbeats, in_flight),
-        [_service(heartbeat) for heartbeat in heartbeats if not isinstance(heartbeat, WorkerHeartbeat)],
+        _runs(beats, in_flight),
+        [_service(beat) for beat in beats if not isinstance(beat, WorkerHeartbeat)],
         store,
         problems,
     )
 
 
-def _listens(heartbeat: Heartbeat) -> bool:
-    if isinstance(heartbeat, CoordinatorHeartbeat):
-        return heartbeat.is_active
-    return heartbeat.threads > 0 if isinstance(heartbeat, WorkerHeartbeat) else isinstance(heartbeat, StdbHeartbeat)
+def _listens(beat: Heartbeat) -> bool:
+    if isinstance(beat, CoordinatorHeartbeat):
+        return beat.is_active
+    return beat.threads > 0 if isinstance(beat, WorkerHeartbeat) else isinstance(beat, StdbHeartbeat)
 
 
-def _service(heartbeat: CoordinatorHeartbeat | StdbHeartbeat | VizHeartbeat) -> Service:
-    standby = isinstance(heartbeat, CoordinatorHeartbeat) and not heartbeat.is_active
-    return Service(type(heartbeat).__name__.removesuffix("Heartbeat").lower(), heartbeat.name, standby)
+def _service(beat: CoordinatorHeartbeat | StdbHeartbeat | VizHeartbeat) -> Service:
+    standby = isinstance(beat, CoordinatorHeartbeat) and not beat.is_active
+    return Service(type(beat).__name__.removesuffix("Heartbeat").lower(), beat.name, standby)
 
 
-def _runs(heartbeats: list[Heartbeat], in_flight: Counter[str]) -> list[Run]:
-    efforts = {
-        run: e
-        for heartbeat in heartbeats
-        if isinstance(heartbeat, CoordinatorHeartbeat)
-        for run, e in heartbeat.runs.items()
-    }
+def _runs(beats: list[Heartbeat], in_flight: Counter[str]) -> list[Run]:
+    efforts = {run: e for beat in beats if isinstance(beat, CoordinatorHeartbeat) for run, e in beat.runs.items()}
     runs = []
-    for run in (run for heartbeat in heartbeats if isinstance(heartbeat, StdbHeartbeat) for run in heartbeat.runs):
+    for run in (run for beat in beats if isinstance(beat, StdbHeartbeat) for run in beat.runs):
         effort = efforts.get(run.run, Effort(0, 0, {}))
         runs.append(
             Run(

@@ -8,19 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from queue import Empty, SimpleQueue
 
 from dgsim.watcher import Watcher
-from dgsim_coordinator.machine import (
-    UNSTEERED,
-    Alarm,
-    Archived,
-    Commit,
-    Decide,
-    Event,
-    Finish,
-    Instruction,
-    Put,
-    Rest,
-    Send,
-)
+from dgsim_coordinator import machine
+from dgsim_coordinator.machine import UNSTEERED, Alarm, Archived, Event, Finish, Instruction
 from dgsim_coordinator.profiling import ProfiledMachine
 from dgsim_shared.cluster.messages import Asking, Propose, Standing, Steer
 from dgsim_shared.errors import error_for
@@ -140,27 +129,27 @@ class Embedded:
         return event.result() if isinstance(event, Future) else event
 
     def _carry_out(self, instructions: list[Instruction], pool: ThreadPoolExecutor, watcher: Watcher) -> Finish | None:
-        heavy = sum(isinstance(each, Send) and _kind(each.task) not in self._light for each in instructions)
+        heavy = sum(isinstance(each, machine.Send) and _kind(each.task) not in self._light for each in instructions)
         is_inline = self._threads == 1 or heavy <= 1
         for instruction in instructions:
             match instruction:
-                case Put(blobs):
+                case machine.Put(blobs):
                     self.hot.put(blobs)
-                case Send(task) if is_inline:
+                case machine.Send(task) if is_inline:
                     self._events.put(reply := self._perform(task))
                     if isinstance(reply, Failure):
                         break
-                case Send(task):
+                case machine.Send(task):
                     pool.submit(self._perform, task).add_done_callback(self._events.put)
-                case Commit(version, urgent):
+                case machine.Commit(version, urgent):
                     self.hot.commit(version)
                     watcher.interval(version.interval, self._until)
                     if urgent:
                         self._sweep_now.set()
-                case Decide(verdict):
+                case machine.Decide(verdict):
                     self._verdict = verdict
                     self._sweep_now.set()
-                case Rest(serial):
+                case machine.Rest(serial):
                     self._held_under = serial
                     self._sweep_now.set()
                 case Finish():

@@ -9,19 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from dgsim_coordinator import machine
 from dgsim_coordinator.dispatcher import Dispatcher
-from dgsim_coordinator.machine import (
-    Alarm,
-    Archived,
-    Capacity,
-    Commit,
-    Decide,
-    Finish,
-    Instruction,
-    Put,
-    Rest,
-    Send,
-)
+from dgsim_coordinator.machine import Alarm, Archived, Capacity, Finish, Instruction
 from dgsim_coordinator.profiling import ProfiledMachine
 from dgsim_coordinator.time_accounting import Laps, Stopwatch
 from dgsim_shared.cluster.broker import Broker, BrokerError
@@ -158,11 +148,11 @@ class Coordination:
             spec, manifest = spec_of(store, record, version), decode_record(store.get([version.manifest])[0], Manifest)
             self._look_at_queue()
             workers = max(self._dispatcher.capacity, 1)
-            machine = ProfiledMachine(
+            profiled = ProfiledMachine(
                 record, spec, version, manifest, workers, TASK_COST_S, begin.fingerprint, begin.journal
             )
-            run = self._runs[record.id] = _Run(record, store, machine, version.interval, Laps(self._clock()))
-            self._carry_out(run, machine.start(begin.steering))
+            run = self._runs[record.id] = _Run(record, store, profiled, version.interval, Laps(self._clock()))
+            self._carry_out(run, profiled.start(begin.steering))
 
     def _carry_out(self, run: _Run, instructions: list[Instruction]) -> None:
         run.backlog.extend(instructions)
@@ -175,21 +165,21 @@ class Coordination:
 
     def _obey(self, run: _Run, instruction: Instruction) -> None:
         match instruction:
-            case Put(blobs):
+            case machine.Put(blobs):
                 run.store.put(blobs)
-            case Send(task):
+            case machine.Send(task):
                 run.laps.note(task.step, self._clock())
                 self._dispatcher.add(task)
-            case Commit(version, urgent):
+            case machine.Commit(version, urgent):
                 run.store.commit(version)
                 run.interval = version.interval
                 run.laps.note(None, self._clock())
                 if urgent:
                     self._report(run, urgent=True)
-            case Decide(verdict):
+            case machine.Decide(verdict):
                 run.verdict = verdict
                 self._report(run, urgent=True)
-            case Rest(serial):
+            case machine.Rest(serial):
                 run.held_under = serial
                 self._report(run, urgent=True)
             case Finish():

@@ -8,19 +8,7 @@ from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Round, Rounds, slot_counts
 from dgsim_shared.records import tasks
 from dgsim_shared.records.kinds import EFFECTS, ZERO
-from dgsim_shared.records.tasks import (
-    Answer,
-    Arbitrate,
-    Ask,
-    Behave,
-    Birth,
-    Dispatch,
-    Lookup,
-    Merge,
-    Offer,
-    Result,
-    topic_of,
-)
+from dgsim_shared.records.tasks import Behave, Lookup, Offer, Result, topic_of
 
 _LANDING = ("write", *(name for name, effect in EFFECTS.items() if effect.changes_target))
 
@@ -94,7 +82,7 @@ class Stage:
         }
         yield from self._mail.exchange(
             [
-                (Ask(call.span, lookup, self._buckets, call.number, offered), {})
+                (tasks.Ask(call.span, lookup, self._buckets, call.number, offered), {})
                 for lookup, offered in counts.items()
                 for call in calls
                 if lookup.behavior in call.behaviors
@@ -105,25 +93,28 @@ class Stage:
 
     def _answers(self, lookup: Lookup | None, offered: list[int]) -> Round:
         buckets = self._mail.collect(f"offer:{topic_of(lookup)}", f"ask:{topic_of(lookup)}")
-        return [(Answer(lookup, offered), parcels) for parcels in buckets.values() if len(parcels) == 2]
+        return [(tasks.Answer(lookup, offered), parcels) for parcels in buckets.values() if len(parcels) == 2]
 
     def _settle(self, calls: list[Behave]) -> Rounds[dict[int, Result]]:
         """Find the targets of `Ref`s, rank claims, and dispatch the tasks that waited for either."""
         mail = self._mail
         if mail.holds(f"ask:{topic_of(None)}"):
             yield from mail.exchange([(Offer(span, None, self._buckets), {}) for span in self._merges])
-        claims: Round = [(Arbitrate(), parcels) for parcels in mail.collect("claim").values()]
+        claims: Round = [(tasks.Arbitrate(), parcels) for parcels in mail.collect("claim").values()]
         yield from mail.exchange(self._answers(None, []) + claims)
         waiting = mail.collect("pending", "lost", "answer")
-        results = yield from mail.exchange([(Dispatch(calls[number]), parcels) for number, parcels in waiting.items()])
+        results = yield from mail.exchange(
+            [(tasks.Dispatch(calls[number]), parcels) for number, parcels in waiting.items()]
+        )
         return dict(zip(waiting, results, strict=True))
 
     def _merge(self, born: list[int]) -> Rounds[None]:
         draft, landed = self._draft, self._mail.collect(*_LANDING)
         spans, chunk_size = [self._merges[n] for n in landed], draft.sizing.chunk_size(sum(born))
-        planned: Round = [(Merge(span), parcels) for span, parcels in zip(spans, landed.values(), strict=True)]
+        planned: Round = [(tasks.Merge(span), parcels) for span, parcels in zip(spans, landed.values(), strict=True)]
         planned += [
-            (Birth(born, chunk_size, self._barrier_time), parcels) for parcels in self._mail.collect("birth").values()
+            (tasks.Birth(born, chunk_size, self._barrier_time), parcels)
+            for parcels in self._mail.collect("birth").values()
         ]
         results = yield from self._mail.exchange(planned)
         draft.change((span, result.changed) for span, result in zip(spans, results, strict=False))

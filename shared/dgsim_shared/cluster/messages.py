@@ -26,21 +26,22 @@ class Begin(Struct, frozen=True, tag=True):
     """The entries from that version's interval on."""
 
 
-class Saved(Struct, frozen=True, tag=True):
-    """To the coordinator: the run file has reached `interval`."""
-
+class _News(Struct, frozen=True, tag=True):
     run: Id
     generation: int
+
+
+class Saved(_News, frozen=True):
+    """To the coordinator: the run file has reached `interval`."""
+
     interval: int
     steering: Steering
     docket: Docket = Docket()
 
 
-class Progress(Struct, frozen=True, tag=True):
+class Progress(_News, frozen=True):
     """To stdb: `interval` is committed."""
 
-    run: Id
-    generation: int
     interval: int
     fingerprint: str | None
     urgent: bool
@@ -52,11 +53,9 @@ class Progress(Struct, frozen=True, tag=True):
     """The serial of the steering under which the run last came to rest."""
 
 
-class Ended(Struct, frozen=True, tag=True):
+class Ended(_News, frozen=True):
     """To stdb: the run is over at its last commit."""
 
-    run: Id
-    generation: int
     status: Status
     error: str | None = None
     exit_status: int = 0
@@ -66,11 +65,9 @@ class Ended(Struct, frozen=True, tag=True):
     profile: Profile = Profile()
 
 
-class Unknown(Struct, frozen=True, tag=True):
+class Unknown(_News, frozen=True):
     """The sender does not have this generation. The coordinator then drops it, and stdb begins the next."""
 
-    run: Id
-    generation: int
     loss: str | None = None
     """What the store has lost, if that is why."""
 

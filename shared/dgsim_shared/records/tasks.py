@@ -216,46 +216,35 @@ class Result(Struct, tag=True):
     """The same for all the tasks that one thread performs."""
 
 
-class Failure(Struct, frozen=True, tag=True):
-    """The task can never succeed, so its run ends."""
-
+class _Trouble(Struct, frozen=True, tag=True):
     run: str
     generation: int
     number: int
     message: str
+
+
+class Failure(_Trouble, frozen=True):
+    """The task can never succeed, so its run ends."""
+
     exit_status: int = 1
 
 
-class Refusal(Struct, frozen=True, tag=True):
+class Refusal(_Trouble, frozen=True):
     """This worker may not compute the task. Another may."""
 
-    run: str
-    generation: int
-    number: int
-    message: str
     rest_s: float = 0.0
     """How long the worker then stays away, so that it does not empty the queue that the others are working on."""
 
 
-class Crash(Struct, frozen=True, tag=True):
-    """A process died with the task in hand."""
+class Crash(_Trouble, frozen=True):
+    """A process died with the task in hand. The message says what the task was, and what is known of the death."""
 
-    run: str
-    generation: int
-    number: int
-    message: str
-    """What the task was, and what is known of the death."""
     is_witnessed: bool
     """The worker saw the task's own process die. Otherwise a whole worker vanished, which has many innocent causes."""
 
 
-class Loss(Struct, frozen=True, tag=True):
+class Loss(_Trouble, frozen=True):
     """A blob that the task needs is missing or damaged, so the run must go back to its file."""
-
-    run: str
-    generation: int
-    number: int
-    message: str
 
 
 Reply = Result | Failure | Refusal | Crash | Loss

@@ -18,9 +18,9 @@ Shape = tuple[float, float, float]
 Pair = tuple[float, float]
 
 EQUATOR_RADIUS_M = 6_378_137.0
-_MEAN_RADIUS_M = 6_371_008.8
-_ECCENTRICITY_SQUARED = 6.694379990141317e-3
-_RADIAN = math.pi / 180
+MEAN_RADIUS_M = 6_371_008.8
+ECCENTRICITY_SQUARED = 6.694379990141317e-3
+RADIAN = math.pi / 180
 SHORT_CHORD_M = 300_000.0
 _LONGEST_LEG_M = 500_000.0
 _POLE_COSINE = math.cos(math.pi / 2)
@@ -164,7 +164,7 @@ def grid_move_toward(
 def sine_and_cosine(degrees: float) -> Pair:
     """Taylor's series about the nearest right angle. Unlike a call to the maths library, LLVM does several at once."""
     turns = np.rint(degrees / 90)
-    angle = (degrees - 90 * turns) * _RADIAN
+    angle = (degrees - 90 * turns) * RADIAN
     square, sine, cosine = angle * angle, 0.0, 0.0
     for place in range(len(_SINE_TERMS)):
         sine, cosine = sine * square + _SINE_TERMS[place], cosine * square + _COSINE_TERMS[place]
@@ -176,9 +176,9 @@ def sine_and_cosine(degrees: float) -> Pair:
 @tight
 def _earth_point(lon: float, lat: float) -> Point:
     (sine, cosine), (east, ahead) = sine_and_cosine(lat), sine_and_cosine(lon)
-    across = EQUATOR_RADIUS_M / math.sqrt(1 - _ECCENTRICITY_SQUARED * sine * sine)
+    across = EQUATOR_RADIUS_M / math.sqrt(1 - ECCENTRICITY_SQUARED * sine * sine)
     from_axis = across * max(cosine, _POLE_COSINE)
-    return from_axis * ahead, from_axis * east, across * (1 - _ECCENTRICITY_SQUARED) * sine
+    return from_axis * ahead, from_axis * east, across * (1 - ECCENTRICITY_SQUARED) * sine
 
 
 @tight
@@ -189,7 +189,7 @@ def _earth_points(lon: np.ndarray, lat: np.ndarray, a: np.ndarray, b: np.ndarray
 
 @inlined
 def short_arc(squared_chord: float) -> float:
-    return math.sqrt(squared_chord) * (1 + squared_chord / (24 * _MEAN_RADIUS_M * _MEAN_RADIUS_M))
+    return math.sqrt(squared_chord) * (1 + squared_chord / (24 * MEAN_RADIUS_M * MEAN_RADIUS_M))
 
 
 @kernel
@@ -208,7 +208,7 @@ def earth_distance(p: Point, q: Point, shape: Shape) -> float:
 def earth_offset(p: Point, q: Point, shape: Shape) -> Pair:
     """East and north in the plane that touches the ground at p, stretched to the distance."""
     x, y, z = q[0] - p[0], q[1] - p[1], q[2] - p[2]
-    from_axis, up = math.sqrt(p[0] * p[0] + p[1] * p[1]), p[2] / (1 - _ECCENTRICITY_SQUARED)
+    from_axis, up = math.sqrt(p[0] * p[0] + p[1] * p[1]), p[2] / (1 - ECCENTRICITY_SQUARED)
     east = (p[0] * y - p[1] * x) / from_axis
     north = (from_axis * z - up * (p[0] * x + p[1] * y) / from_axis) / math.sqrt(from_axis * from_axis + up * up)
     level, distance = math.sqrt(east * east + north * north), earth_distance(p, q, shape)
@@ -226,7 +226,7 @@ def earth_place(lon: float, lat: float) -> Point:
 @inlined
 def earth_position(x: float, y: float, z: float) -> Pair:
     """The longitude and latitude of a point on the ground, or within metres of it."""
-    return math.atan2(y, x) / _RADIAN, math.atan2(z, (1 - _ECCENTRICITY_SQUARED) * math.sqrt(x * x + y * y)) / _RADIAN
+    return math.atan2(y, x) / RADIAN, math.atan2(z, (1 - ECCENTRICITY_SQUARED) * math.sqrt(x * x + y * y)) / RADIAN
 
 
 @kernel
@@ -241,20 +241,20 @@ def earth_move(lon: float, lat: float, east: float, north: float, shape: Shape) 
     legs = min(math.ceil(math.sqrt(min(east * east + north * north, 1e18)) / _LONGEST_LEG_M), 100)
     east, north = east / max(legs, 1), north / max(legs, 1)
     for _ in range(legs):
-        sine, cosine = math.sin(lat * _RADIAN), math.cos(lat * _RADIAN)
-        squeeze = 1 - _ECCENTRICITY_SQUARED * sine * sine
+        sine, cosine = math.sin(lat * RADIAN), math.cos(lat * RADIAN)
+        squeeze = 1 - ECCENTRICITY_SQUARED * sine * sine
         across = EQUATOR_RADIUS_M / math.sqrt(squeeze)
-        along = across * (1 - _ECCENTRICITY_SQUARED) / squeeze
+        along = across * (1 - ECCENTRICITY_SQUARED) / squeeze
         e, n = east / across, north / along
         angle = math.sqrt(e * e + n * n)
         if angle < 1e-4 * cosine:  # second order is good to a part in 1e8, and saves four calls to the maths library
-            lon += e / cosine * (1 + n * sine / cosine) / _RADIAN
-            lat += (n - e * e * sine / cosine / 2) / _RADIAN
+            lon += e / cosine * (1 + n * sine / cosine) / RADIAN
+            lat += (n - e * e * sine / cosine / 2) / RADIAN
             continue
         ahead, level = math.sin(angle) / angle, math.cos(angle)
         x, y, z = cosine * level - n * ahead * sine, e * ahead, sine * level + n * ahead * cosine
         from_axis = math.sqrt(x * x + y * y)
-        lon, lat = lon + math.atan2(y, x) / _RADIAN, math.atan2(z, from_axis) / _RADIAN
+        lon, lat = lon + math.atan2(y, x) / RADIAN, math.atan2(z, from_axis) / RADIAN
         if from_axis > 0:
             rising = north * cosine * level - math.sqrt(east * east + north * north) * sine * math.sin(angle)
             east, north = east * cosine / from_axis, rising / from_axis

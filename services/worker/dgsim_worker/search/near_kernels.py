@@ -13,11 +13,10 @@ import numpy as np
 from numba import uint64
 
 from dgsim_worker.kernels.jit import inlined, kernel, rare, tight
-from dgsim_worker.kernels.spaces import RULES, Shape
+from dgsim_worker.kernels.spaces import RADIAN, RULES, Shape
 from dgsim_worker.search import simd_tests
 from dgsim_worker.search.simd_tests import LANES
 
-_RADIAN = math.pi / 180
 _CROWDED = 24
 
 
@@ -37,8 +36,8 @@ class Axis(NamedTuple):
 @inlined
 def lon_reach(reach: float, lat: float) -> float:
     """At least the longitude that a circle of `reach` degrees spans to each side, at this latitude."""
-    sine = reach * _RADIAN / math.cos(lat * _RADIAN)
-    return sine / math.sqrt(1 - sine * sine) / _RADIAN if sine < 0.9 else 360.0
+    sine = reach * RADIAN / math.cos(lat * RADIAN)
+    return sine / math.sqrt(1 - sine * sine) / RADIAN if sine < 0.9 else 360.0
 
 
 @inlined

@@ -11,20 +11,9 @@ have cost a fair part of a whole one, it gets a tree: a byte or two for each nod
 import math
 from typing import NamedTuple
 
+from dgsim_worker.kernels import packed_arrays as packed
 from dgsim_worker.kernels.jit import inlined, kernel
-from dgsim_worker.kernels.packed_arrays import (
-    Bytes,
-    Floats,
-    Ints,
-    Longs,
-    Packed,
-    Shorts,
-    add,
-    load,
-    reader,
-    store,
-    widened,
-)
+from dgsim_worker.kernels.packed_arrays import Bytes, Floats, Ints, Longs, Packed, Shorts, reader, widened
 
 UNKNOWN, NO_ROUTE, ARRIVED, FIRST_EDGE = range(4)
 """A step. From `FIRST_EDGE` on, it counts the edges that leave the node."""
@@ -32,7 +21,7 @@ TREES_MADE, WORK_WITHOUT_ROOM = range(2)
 FAR = 2**62
 BUCKET = 8
 _STEP_BITS, _NODE_BITS = 16, 24
-MAX_STEP, MAX_GOALS = 2**_STEP_BITS - 1, 2**_NODE_BITS
+MAX_STEP = 2**_STEP_BITS - 1
 _SEARCHES_PER_TREE = 4
 
 
@@ -95,13 +84,13 @@ def step_from(search: int, node: int, goal: int) -> int:
     """For a node and a goal that exist."""
     s = search_at(search)
     memory = _memory_at(s.memory)
-    tree = load(memory.tree_of, goal)
+    tree = packed.load(memory.tree_of, goal)
     if tree:
         at = (tree - 1) * graph_at(s.graph).nodes + node
         return widened(memory.wide_trees[at]) if memory.is_wide else widened(memory.narrow_trees[at])
     key, bucket = _key_and_bucket(memory, node, goal)
     for place in range(bucket, bucket + BUCKET):
-        step = load(memory.recent, place) ^ key
+        step = packed.load(memory.recent, place) ^ key
         if UNKNOWN < step <= MAX_STEP:
             return step
     return _find_step(search, node, goal)
@@ -117,9 +106,9 @@ def _key_and_bucket(memory: Memory, node: int, goal: int) -> tuple[int, int]:
 def _find_step(search: int, node: int, goal: int) -> int:
     s = search_at(search)
     graph, memory, tree = graph_at(s.graph), _memory_at(s.memory), -1
-    deserves_tree = load(memory.work, goal) * _SEARCHES_PER_TREE >= graph.nodes
-    if deserves_tree and add(memory.claims, goal, 1) == 0:
-        tree = add(memory.counts, TREES_MADE, 1)
+    deserves_tree = packed.load(memory.work, goal) * _SEARCHES_PER_TREE >= graph.nodes
+    if deserves_tree and packed.add(memory.claims, goal, 1) == 0:
+        tree = packed.add(memory.counts, TREES_MADE, 1)
     is_whole = 0 <= tree < memory.room
     touched = _explore(search, goal, -1 if is_whole else node)
     if is_whole:
@@ -128,11 +117,11 @@ def _find_step(search: int, node: int, goal: int) -> int:
                 memory.wide_trees[tree * graph.nodes + other] = _found(s, other)
             else:
                 memory.narrow_trees[tree * graph.nodes + other] = _found(s, other)
-        store(memory.tree_of, goal, tree + 1)
+        packed.store(memory.tree_of, goal, tree + 1)
     else:
-        add(memory.work, goal, touched)
-        if deserves_tree and load(memory.counts, TREES_MADE) > memory.room:
-            add(memory.counts, WORK_WITHOUT_ROOM, touched)
+        packed.add(memory.work, goal, touched)
+        if deserves_tree and packed.load(memory.counts, TREES_MADE) > memory.room:
+            packed.add(memory.counts, WORK_WITHOUT_ROOM, touched)
         on_path = node
         while True:
             step = _found(s, on_path)
@@ -156,8 +145,8 @@ def _remember(memory: Memory, node: int, goal: int, step: int) -> None:
     key, bucket = _key_and_bucket(memory, node, goal)
     word = newer = key | step
     for place in range(bucket, bucket + BUCKET):
-        older = load(memory.recent, place)
-        store(memory.recent, place, newer)
+        older = packed.load(memory.recent, place)
+        packed.store(memory.recent, place, newer)
         if older == word:
             break
         newer = older

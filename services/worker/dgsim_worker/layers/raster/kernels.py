@@ -9,11 +9,7 @@ import numpy as np
 
 from dgsim_stdb.layer_format import raster_grid as geo
 from dgsim_worker.kernels.jit import inlined, kernel
-
-_EQUATOR_RADIUS_M = 6_378_137.0
-_ECCENTRICITY_SQUARED = 6.694379990141317e-3
-_MEAN_RADIUS_M = 6_371_008.8
-_RADIAN = math.pi / 180
+from dgsim_worker.kernels.spaces import ECCENTRICITY_SQUARED, EQUATOR_RADIUS_M, MEAN_RADIUS_M, RADIAN
 
 _RIM_CELLS = 1e-6  # the outer edges belong to the raster, whatever the rounding
 _NUDGE_CELLS = 1e-9  # and an inner edge to the cell that it starts
@@ -50,7 +46,7 @@ def slope(cells: np.ndarray, grid: np.ndarray, x: float, y: float) -> float:
     column_east, row_east, column_north, row_north = cells_per_metre(grid, x, y)
     east = per_column * column_east + per_row * row_east
     north = per_column * column_north + per_row * row_north
-    return math.atan(math.sqrt(east * east + north * north)) / _RADIAN
+    return math.atan(math.sqrt(east * east + north * north)) / RADIAN
 
 
 @kernel
@@ -73,7 +69,7 @@ def visible(
         ax, ay, az = _upward(x, y)
         bx, by, bz = _upward(x2, y2)
         dx, dy, dz = bx - ax, by - ay, bz - az
-        bulge = (dx * dx + dy * dy + dz * dz) * _MEAN_RADIUS_M / 2
+        bulge = (dx * dx + dy * dy + dz * dz) * MEAN_RADIUS_M / 2
     else:
         ax, ay, az, dz, bulge = x, y, 0.0, 0.0, 0.0
         dx, dy = _wrapped(x2 - x, 0.0, grid[geo.PERIOD_X]), _wrapped(y2 - y, 0.0, grid[geo.PERIOD_Y])
@@ -124,10 +120,10 @@ def cells_per_metre(grid: np.ndarray, x: float, y: float) -> tuple[float, float,
         return grid[geo.U_PER_X], grid[geo.V_PER_X], grid[geo.U_PER_Y], grid[geo.V_PER_Y]
     y = math.copysign(89.9999, y) if abs(y) > 89.9999 else y  # at a pole, no way is east
     column_x, row_x, column_y, row_y = cells_per_degree(grid, x, y)
-    sine = math.sin(y * _RADIAN)
-    squeeze = 1 - _ECCENTRICITY_SQUARED * sine * sine
-    degree_m = _EQUATOR_RADIUS_M / math.sqrt(squeeze) * _RADIAN
-    east_m, north_m = degree_m * math.cos(y * _RADIAN), degree_m * (1 - _ECCENTRICITY_SQUARED) / squeeze
+    sine = math.sin(y * RADIAN)
+    squeeze = 1 - ECCENTRICITY_SQUARED * sine * sine
+    degree_m = EQUATOR_RADIUS_M / math.sqrt(squeeze) * RADIAN
+    east_m, north_m = degree_m * math.cos(y * RADIAN), degree_m * (1 - ECCENTRICITY_SQUARED) / squeeze
     return column_x / east_m, row_x / east_m, column_y / north_m, row_y / north_m
 
 
@@ -248,13 +244,13 @@ def _rise(cells: np.ndarray, grid: np.ndarray, i: int, j: int, step_i: int, step
 
 @inlined
 def _upward(lon: float, lat: float) -> tuple[float, float, float]:
-    from_axis = math.cos(lat * _RADIAN)
-    return from_axis * math.cos(lon * _RADIAN), from_axis * math.sin(lon * _RADIAN), math.sin(lat * _RADIAN)
+    from_axis = math.cos(lat * RADIAN)
+    return from_axis * math.cos(lon * RADIAN), from_axis * math.sin(lon * RADIAN), math.sin(lat * RADIAN)
 
 
 @kernel
 def _locate_along(grid: np.ndarray, x: float, y: float, z: float) -> tuple[float, float]:
     """`locate` for a point of a sight line, which on Earth is a direction from the centre."""
     if grid[geo.ON_EARTH]:
-        x, y = math.atan2(y, x) / _RADIAN, math.atan2(z, math.sqrt(x * x + y * y)) / _RADIAN
+        x, y = math.atan2(y, x) / RADIAN, math.atan2(z, math.sqrt(x * x + y * y)) / RADIAN
     return locate(grid, x, y)
