@@ -72,7 +72,7 @@ def private_rabbitmq() -> Iterator[Server]:
     port, epmd_port, distribution_port = free_ports(3)
     password = secrets.token_hex(16)
     with _scratch() as (folder, children):
-        environment = _configure_rabbitmq(folder, port, password) | {
+        environment = configure_rabbitmq(folder, port, password) | {
             "ERL_EPMD_PORT": str(epmd_port),
             "RABBITMQ_DIST_PORT": str(distribution_port),
         }
@@ -83,7 +83,7 @@ def private_rabbitmq() -> Iterator[Server]:
         yield Server(f"amqp://dgsim:{password}@127.0.0.1:{port}", children, _check_broker)
 
 
-def _configure_rabbitmq(folder: Path, port: int, password: str) -> dict[str, str]:
+def configure_rabbitmq(folder: Path, port: int, password: str) -> dict[str, str]:
     """Write its files, and give an environment in which it reads none of the system's."""
     files = {
         ".erlang.cookie": secrets.token_hex(16),

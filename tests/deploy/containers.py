@@ -61,7 +61,7 @@ class Container:
     def _start_rabbitmq(self):
         """As a private broker, but with the official image's plugin, and no setting that is not an address."""
         epmd_port, distribution_port = map(str, private_servers.free_ports(2))
-        self.environment |= private_servers._configure_rabbitmq(self.folder, 0, "")
+        self.environment |= private_servers.configure_rabbitmq(self.folder, 0, "")
         self.environment |= {"ERL_EPMD_PORT": epmd_port, "RABBITMQ_DIST_PORT": distribution_port}
         (self.folder / "enabled_plugins").write_text("[rabbitmq_management].")
         (self.folder / "rabbitmq.conf").write_text(
