@@ -1,8 +1,8 @@
 /** A run's interventions: what they add up to, and what each is in words. */
 
 import { type Action, getJson, type Intervention, type Run, runUrl, type State } from "./api";
-import { chase } from "./polling";
 import { formatField, formatNumber } from "./format";
+import { chase } from "./polling";
 import { controlOf, formatParameter } from "./schema";
 
 const REST_MS = 50;

@@ -1,8 +1,8 @@
 /** The picture of a model with a space, and the panels that explain it. Only this brings Cesium into the page. */
 
+import { Looks } from "./agent-styles";
 import { type Agent, getJson, getOutlines, getRaster, type Intervention, type Run, runUrl } from "./api";
 import type { Frame, Place } from "./frames";
-import { Looks } from "./agent-styles";
 import { cameraButtons, credits } from "./panels/camera";
 import { layerList } from "./panels/layers";
 import { Legend } from "./panels/legend";

@@ -15,7 +15,6 @@ import {
   type Track,
 } from "./api";
 import { element } from "./dom";
-import { listen } from "./run-stream";
 import type { Frame } from "./frames";
 import { Journal } from "./journal";
 import { Actions } from "./panels/actions";
@@ -26,11 +25,12 @@ import { Inspector } from "./panels/inspector";
 import { JournalList } from "./panels/journal-list";
 import { Notice } from "./panels/notice";
 import { Parameters } from "./panels/parameters";
-import { Roster } from "./panels/unplaced-agents";
 import { Steps } from "./panels/step-charts";
 import { Timeline } from "./panels/timeline";
+import { Roster } from "./panels/unplaced-agents";
 import type { Picture } from "./picture";
 import { Player } from "./player";
+import { listen } from "./run-stream";
 import { Selection } from "./selection";
 
 export async function showRun(page: HTMLElement, run: Run, listing: Listing, at: number | null): Promise<void> {

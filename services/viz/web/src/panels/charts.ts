@@ -7,8 +7,8 @@ import { formatNumber } from "../format";
 import type { Frame } from "../frames";
 import { History } from "../history";
 import { endOf } from "../kept";
-import { Plot } from "./plot";
 import { COMPARED, Comparison } from "./compare";
+import { Plot } from "./plot";
 
 export class Charts {
   readonly element: HTMLElement;

@@ -5,9 +5,9 @@ import { drawing, element, setText } from "../dom";
 import { formatField } from "../format";
 import type { Frame } from "../frames";
 import type { Moment, Selection } from "../selection";
-import { agenda } from "./pending-events";
 import { button } from "./buttons";
 import { fieldEditor } from "./field-editor";
+import { agenda } from "./pending-events";
 
 const [SPARK_WIDTH, SPARK_HEIGHT] = [84, 16];
 

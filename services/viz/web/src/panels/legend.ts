@@ -1,10 +1,10 @@
 /** The types of agent with their numbers, the choice of a field to colour by, and what the colours mean. */
 
+import type { Looks } from "../agent-styles";
 import type { Scale } from "../colors";
 import { drawing, element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import type { Frame } from "../frames";
-import type { Looks } from "../agent-styles";
 import { switchRow } from "./buttons";
 
 export class Legend {

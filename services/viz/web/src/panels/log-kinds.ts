@@ -1,9 +1,9 @@
 /** The kinds of logged behaviour seen so far, each with its number in this interval and a switch. */
 
+import type { Looks } from "../agent-styles";
 import { element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import type { Frame } from "../frames";
-import type { Looks } from "../agent-styles";
 import { switchRow } from "./buttons";
 import { swatch } from "./legend";
 

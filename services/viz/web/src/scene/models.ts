@@ -1,9 +1,9 @@
 /** Stands a glTF model on each agent of a type that shows one, facing the way that it last moved. */
 
 import { Cartesian3, Color, ColorBlendMode, HeadingPitchRoll, Model, Transforms } from "@cesium/engine";
+import type { Look } from "../agent-styles";
 import { PALETTE_SIZE } from "../colors";
 import { type Frame, type Population, places } from "../frames";
-import type { Look } from "../agent-styles";
 import type { Facings } from "./facings";
 import { clampSize } from "./points";
 import type { Surface } from "./surface";

@@ -1,8 +1,8 @@
 /** Draws what is thin or written, on a canvas over the scene: logged behaviour, labels, pins, the trail and the ring. */
 
+import type { Looks } from "../agent-styles";
 import { element } from "../dom";
 import { type Frame, type Log, modulo, type Place, places } from "../frames";
-import type { Looks } from "../agent-styles";
 import { clampSize } from "./points";
 import type { Projector } from "./projector";
 import { drawScaleBar } from "./scale-bar";

@@ -1,7 +1,7 @@
 /** Finds the agents under a point of the screen, by projecting every agent as the shader does. */
 
-import { type Frame, type Population, places } from "../frames";
 import type { Looks } from "../agent-styles";
+import { type Frame, type Population, places } from "../frames";
 import { clampSize } from "./points";
 import type { Projector } from "./projector";
 

@@ -26,10 +26,10 @@ import {
   TextureMinificationFilter,
   VertexArray,
 } from "@cesium/engine";
+import type { Look, Looks } from "../agent-styles";
 import { PALETTE_SIZE, strip } from "../colors";
 import type { Frame, Population } from "../frames";
 import type { Icon } from "../icons";
-import type { Look, Looks } from "../agent-styles";
 import type { Facings } from "./facings";
 import fragmentShader from "./points.fragment.glsl";
 import vertexShader from "./points.vertex.glsl";

@@ -7,10 +7,10 @@ import {
   ScreenSpaceEventHandler,
   ScreenSpaceEventType,
 } from "@cesium/engine";
+import type { Looks } from "../agent-styles";
 import type { Outlines, Raster, Run } from "../api";
 import { element } from "../dom";
 import { type Frame, type Place, places } from "../frames";
-import type { Looks } from "../agent-styles";
 import type { Selection } from "../selection";
 import { drape } from "./drape";
 import { Earth } from "./earth";
