@@ -23,15 +23,19 @@ def recompute_run(file: RunFile, watcher: Watcher) -> None:
             raise InputError(
                 f"{file.path} can't be recomputed here: from interval {first} it took {theirs}, and this is {mine}."
             )
-    record = replace(record, options=replace(record.options, until=last), parent=None)
+    # A pause or an intervention may have had any interval kept, so each needs its state.
+    record = replace(record, options=replace(record.options, until=last, keep_every=1), parent=None)
     loaded, hot = load_stored(file, file.kept(0), record.options, watcher, "be recomputed"), MemoryStore()
     spec, start, manifest = Archiver(hot, file).load(file.kept(0))
 
     def compare() -> int:
         nonlocal checked
-        for version in hot.versions(checked + 1, last):
+        if not (versions := hot.versions(checked + 1, last)):
+            return checked
+        for version in versions:
             (stored,) = file.versions(version.interval, version.interval)
-            if stored.digest and version.manifest:
+            if stored.digest:
+                assert version.manifest is not None
                 state = decode_record(hot.get([version.manifest])[0], Manifest)
                 version = replace(version, digest=state_digest(hot, spec, state))
             for part in ("digest", "agents", "metrics"):
@@ -41,8 +45,8 @@ def recompute_run(file: RunFile, watcher: Watcher) -> None:
                         f"Recomputing gives another interval {version.interval}: the file has the {part} {was}, and "
                         f"this gives {now}. Does a rule with compiled=False read a file, the clock or a global?"
                     )
-            trim(hot, record, spec, version)
-            checked = version.interval
+        trim(hot, record, spec, versions[-1])
+        checked = versions[-1].interval
         return checked
 
     threads = Execution().thread_count(record.options)

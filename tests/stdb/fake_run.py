@@ -91,6 +91,7 @@ class FakeRun:
 
     def __init__(self, path, keep_every=1, chunk_size=7, animals=40, hot=None, resume=False):
         self.hot, self.chunk_size, self.animals = hot or MemoryStore(), chunk_size, animals
+        self.keep_every = keep_every
         options = Options(until=1000, keep_every=keep_every)
         if resume:
             self.file = RunFile.open(path, writable=True)
@@ -115,24 +116,34 @@ class FakeRun:
 
     def advance(self, intervals=1):
         for _ in range(intervals):
-            self.interval += 1
-            writer = ChunkWriter(EARTH, self.interval)
-            chunks = {
-                name: self._cut(writer, name, table) for name, table in state_at(self.interval, self.animals).items()
-            }
-            self.manifest = Manifest(chunks, 21 + self.animals)
-            counts = {name: self.manifest.count(name) for name in TYPES}
-            metrics = {"wolves": counts["Wolf"], "mean": self.interval / 3 if self.interval % 4 else float("nan")}
-            log = (writer.blob(self._log()),) if self.interval % 2 else ()
-            version = Version(self.interval, writer.blob(encode_record(self.manifest)), counts, metrics, log)
-            self.hot.put(writer.blobs)
-            self.hot.commit(version)
+            self.leap(1)
+        return self
+
+    def leap(self, intervals):
+        """One commit, in which only the kept intervals and the last have a state."""
+        last = self.interval + intervals
+        self.hot.commit(
+            *(self._next(i == last or i % self.keep_every == 0) for i in range(self.interval + 1, last + 1))
+        )
         return self
 
     def finish(self, status="done"):
         with self.file:
             self.archiver.finish(status, None, "here", {"run": 1.5})
         return self.file.path
+
+    def _next(self, has_state):
+        self.interval += 1
+        writer, state, manifest = ChunkWriter(EARTH, self.interval), state_at(self.interval, self.animals), None
+        if has_state:
+            chunks = {name: self._cut(writer, name, table) for name, table in state.items()}
+            self.manifest = Manifest(chunks, 21 + self.animals)
+            manifest = writer.blob(encode_record(self.manifest))
+        counts = {name: len(table["id"]) for name, table in state.items()}
+        metrics = {"wolves": counts["Wolf"], "mean": self.interval / 3 if self.interval % 4 else float("nan")}
+        log = (writer.blob(self._log()),) if self.interval % 2 else ()
+        self.hot.put(writer.blobs)
+        return Version(self.interval, manifest, counts, metrics, log)
 
     def _cut(self, writer, name, table):
         old = iter(self.manifest.chunks[name])

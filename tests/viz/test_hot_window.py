@@ -83,6 +83,17 @@ def test_an_interval_that_was_shown_and_then_dropped_still_gives_motion_and_pick
     assert (picked["id"], picked["interval"]) == (12, 5)
 
 
+def test_hot_intervals_without_a_state_have_metrics_and_a_log_but_no_frame(live, viewer):
+    assert live.run.leap(3).interval == viewer.frame("newest")["interval"]
+    live.run.leap(12)
+    assert viewer.json("metrics")["intervals"] == list(range(16))
+    assert viewer.json("series?kind=bite")
+    assert [viewer.frame(f"newest?from={since}")["from"] for since in (3, 10, 14)] == [3, 10, None]
+    assert viewer.frame(10)["interval"] == 10
+    for route in ("frames/14", "frames/14/Wolf/0"):
+        assert "Interval 14 was not kept. The nearest kept: 10 and 15." in viewer.refusal(route, 404)
+
+
 @pytest.mark.parametrize(("chosen", "served"), [(3, 5), (10, 10)])
 def test_a_frame_that_the_archiver_overtakes_comes_from_the_file_or_gives_way(live, viewer, chosen, served):
     live.run.advance(chosen)

@@ -19,12 +19,13 @@ from dgsim_viz.cache import remembered
 T = TypeVar("T")
 
 _TRIES = 3
+_LAST_INTERVAL = 2**53
 _LABEL_BYTES = 100
 _MANIFEST_BYTES_PER_AGENT = 2
 
 
 class Overtaken(NotFound):
-    """The archive has passed an interval without keeping it."""
+    """An interval has no state: it was given none, or the archive has passed it without keeping it."""
 
 
 class Snapshot:
@@ -128,7 +129,9 @@ class Reading:
         return None
 
     def _not_kept(self, interval: int) -> Overtaken:
-        kept = self.file.kept_intervals()
+        hot = self._from_hot(lambda hot: hot.versions(self._archived + 1, _LAST_INTERVAL)) or []
+        coming = {version.interval for version in hot if version.manifest} - {interval}
+        kept = sorted(coming.union(self.file.kept_intervals()))
         place = int(np.searchsorted(kept, interval))
         nearest = " and ".join(map(str, kept[max(place - 1, 0) : place + 1]))
         return Overtaken(f"Interval {interval} was not kept. The nearest kept: {nearest}.")

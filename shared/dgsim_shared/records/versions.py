@@ -46,7 +46,7 @@ class Version(Struct, frozen=True):
 
     interval: int
     manifest: str | None
-    """The manifest's key. None in a run file for an interval that was not kept."""
+    """The manifest's key. None for an interval that is not kept, though a hot store's head always has one."""
     agents: dict[str, int]
     metrics: dict[str, int | float]
     log: tuple[str, ...] = ()

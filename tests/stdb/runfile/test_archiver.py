@@ -62,6 +62,19 @@ def test_digests_do_not_depend_on_chunks_batches_sweeps_or_resumes(tmp_path, mon
     assert faults_in(tmp_path / "b.dgsim") == []
 
 
+def test_a_run_that_is_committed_in_batches_leaves_the_same_file(tmp_path):
+    stepped = FakeRun(tmp_path / "a.dgsim", keep_every=4).advance(6)
+    leapt = FakeRun(tmp_path / "b.dgsim", keep_every=4).leap(3).leap(3)
+    assert [run.archiver.keep_head(None) for run in (stepped, leapt)] == [6, 6]
+    leapt.leap(1).leap(7).archiver.sweep()
+    paths = stepped.advance(11).finish(), leapt.leap(3).finish()
+    assert list(digests(paths[0])) == [0, 4, 6, 8, 12, 16, 17]
+    assert digests(paths[0]) == digests(paths[1])
+    with RunFile.open(paths[0]) as one, RunFile.open(paths[1]) as other:
+        assert [(v.agents, v.log) for v in one.versions(0, 99)] == [(v.agents, v.log) for v in other.versions(0, 99)]
+    assert faults_in(paths[1]) == []
+
+
 def test_resuming_drops_what_came_after_the_last_kept(tmp_path):
     killed = FakeRun(tmp_path / "a.dgsim", keep_every=10).advance(15)
     killed.archiver.sweep()

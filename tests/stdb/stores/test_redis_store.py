@@ -16,7 +16,7 @@ KEY = key_for(b"data", 0)
 def filled(url, run_id, generation):
     store = RedisStore(url, run_id, generation)
     store.put({KEY: b"data"})
-    store.commit(Version(0, None, {}, {}))
+    store.commit(Version(0, "0-0", {}, {}))
     return store
 
 

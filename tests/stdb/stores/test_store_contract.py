@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from dgsim_shared.records.ids import new_id
 from dgsim_shared.records.versions import Options, RunRecord, Version
@@ -34,6 +35,11 @@ def store(request, tmp_path):
 
 def version(interval, count=1):
     return Version(interval, "0-0", {"Bird": count}, {"birds": count, "mean": 0.1})
+
+
+def batch(first, last, count=1):
+    """Only the last has a state."""
+    return [*(replace(version(i, count), manifest=None) for i in range(first, last)), version(last, count)]
 
 
 def put(store, data, interval):
@@ -87,12 +93,40 @@ def test_a_commit_can_be_retried_even_with_a_nan_metric(store):
     assert only.metrics["sum"] == 2**62 + 1
 
 
+@pytest.mark.parametrize("last", [2, 1000, 1001, 5000])
+def test_a_batch_is_added_whole_and_can_be_retried(store, last):
+    store.commit(version(0))
+    for _ in range(2):
+        store.commit(*batch(1, last))
+        store.commit()
+        assert store.versions(0, 9999) == [version(0), *batch(1, last)]
+    assert store.head() == version(last)
+
+
+@pytest.mark.parametrize(
+    "intruders",
+    [batch(3, 6), batch(5, 6), batch(1, 2), batch(1, 3, count=2), [version(4), version(6)], [version(4), version(4)]],
+)
+def test_a_batch_that_overlaps_or_leaves_a_gap_adds_nothing(store, intruders):
+    store.commit(*batch(0, 3))
+    with pytest.raises(CommitError):
+        store.commit(*intruders)
+    assert store.versions(0, 9) == batch(0, 3)
+
+
+@hot_only
+def test_the_head_of_a_hot_store_always_has_a_state(store):
+    with pytest.raises(CommitError, match="has no state"):
+        store.commit(*batch(0, 3)[:-1])
+    assert store.head() is None
+
+
 def test_of_racing_commits_exactly_one_wins(store):
     def race(count):
         key = put(store, bytes([count]) * 999, 1)
         assert store.get([key]) == [bytes([count]) * 999]
         try:
-            store.commit(version(1, count))
+            store.commit(*batch(1, 50, count))
         except CommitError:
             return None
         return count
@@ -100,7 +134,7 @@ def test_of_racing_commits_exactly_one_wins(store):
     store.commit(version(0))
     with ThreadPoolExecutor(8) as pool:
         (winner,) = filter(None, pool.map(race, range(1, 33)))
-    assert store.head() == version(1, winner)
+    assert store.versions(1, 99) == batch(1, 50, winner)
 
 
 @hot_only

@@ -82,7 +82,7 @@ class Archiver:
                 for key in _lasting_keys(record, spec):
                     self._copy([key])
             logs = [key for version in versions for key in version.log]
-            logs += [v.revision for v in versions if v.revision and interval_of(v.revision) == v.interval]
+            logs += {v.revision for v in versions if v.revision and interval_of(v.revision) > archived}
             for first in range(0, len(logs), _LOGS_AT_ONCE):
                 self._copy(logs[first : first + _LOGS_AT_ONCE])
             kept, rows = _interval(self._file.last_kept()), []
@@ -92,7 +92,7 @@ class Archiver:
                 else:
                     rows.append(self._keep(spec, version, kept))
                     kept = version.interval
-            self._file.extend(rows)
+            self._file.commit(*rows)
             self._note(fingerprint)
         # The head's state stays, as the next interval starts from it and it may turn out to be the last.
         trim(self._hot, record, spec, head)
@@ -161,7 +161,7 @@ class Archiver:
         for place, field in enumerate(agent_type.fields.values()):
             column = blobs[place * n : (place + 1) * n]
             table[field.name] = decode_column((data for _, data in column), field, sum(chunk.rows for chunk in chunks))
-            # An older blob has been in every version since it was written, so the last kept one brought it along.
+            # An older blob has been in every state since it was written, so the last kept one brought it along.
             if new := {key: data for key, data in column if interval_of(key) > last_kept}:
                 self._file.put(new, stride=1 if field.kind == "label" else np.dtype(field.dtype).itemsize)
         return hash_sum(agent_type, table) + calendar_hash_sum(calendar_of(chunks, calendars), table["id"])
@@ -185,7 +185,7 @@ def _interval(version: Version | None) -> int:
 
 
 def _manifest_key(version: Version) -> str:
-    assert version.manifest is not None, "only a run file has versions without a state"
+    assert version.manifest is not None, "a version that is to be kept, or is a head, has a state"
     return version.manifest
 
 

@@ -19,7 +19,7 @@ from dgsim_stdb.runfile import record_checks
 from dgsim_stdb.runfile.compression import MAX_BLOB_BYTES, Packer
 from dgsim_stdb.runfile.sqlite import JOURNAL, TABLES, Database, create_database, damaged
 from dgsim_stdb.state.blobs import BlobError, MalformedError, checked, decode_record, encode_record, interval_of
-from dgsim_stdb.state.store_contract import CommitError, advances
+from dgsim_stdb.state.store_contract import CommitError, advances, check_batch
 
 T = TypeVar("T")
 
@@ -164,22 +164,16 @@ class RunFile:
             yield from (self._checked_key(key) for (key,) in rows)
             after = rows[-1][0]
 
-    def commit(self, version: Version) -> None:
-        self.extend([version])
-
-    def extend(self, versions: Sequence[Version]) -> None:
-        """Commit each in turn."""
+    def commit(self, *versions: Version) -> None:
+        check_batch(versions, is_hot=False)
         with self.transaction():
-            head = self.head()
-            for version in versions:
-                if advances(head, version):
-                    self._write(version)
-                    head = version
+            if advances(self.head(), versions):
+                self._write(versions)
 
     def keep_head(self, version: Version) -> None:
         """Replace the head, which was not kept, by the same interval with its state."""
         with self.transaction():
-            self._write(version)
+            self._write([version])
 
     def rewind(self) -> None:
         """Drop the intervals after the last kept, whose state is gone, and their logs."""
@@ -270,9 +264,9 @@ class RunFile:
         except BlobError:
             raise damaged(self.path, f"blob {key} does not match its checksum") from None
 
-    def _write(self, version: Version) -> None:
-        row = (version.interval, version.manifest is not None, *_sealed(version))
-        self._database.query("INSERT OR REPLACE INTO versions VALUES (?, ?, ?, ?)", row)
+    def _write(self, versions: Sequence[Version]) -> None:
+        rows = ((version.interval, version.manifest is not None, *_sealed(version)) for version in versions)
+        self._database.write_rows("INSERT OR REPLACE INTO versions VALUES (?, ?, ?, ?)", rows)
 
     def _select(self, clause: str, *values: int) -> list[Version]:
         versions = []

@@ -7,7 +7,7 @@ import shlex
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -105,6 +105,11 @@ class Database:
                 raise self._explain(error) from None
             except UnicodeDecodeError:  # SQLite's message quotes a mangled schema
                 raise damaged(self.path, "its schema is not text") from None
+
+    def write_rows(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        """Carry out one statement for each row, within a transaction."""
+        with self._lock, self._explained():
+            self._connection.executemany(sql, rows)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[bool]:

@@ -1,5 +1,6 @@
 """The contract of a run's store, which memory, Redis and the run file all keep."""
 
+import itertools
 from collections.abc import Mapping, Sequence, Set
 from typing import Protocol
 
@@ -26,10 +27,10 @@ class Blobs(Protocol):
 class Store(Blobs, Protocol):
     """One run's immutable blobs and its chain of versions. Any thread may call it."""
 
-    def commit(self, version: Version) -> None:
-        """Make `version` the head, if the store has none or it is the next interval; else raise `CommitError`.
+    def commit(self, *versions: Version) -> None:
+        """Add consecutive versions, all or none, if the store is empty or they follow its head; else `CommitError`.
 
-        Committing the head again changes nothing, so a commit can be retried.
+        A batch that ends with the head changes nothing, so a commit can be retried.
         """
 
     def head(self) -> Version | None:
@@ -40,7 +41,10 @@ class Store(Blobs, Protocol):
 
 
 class HotStore(Store, Protocol):
-    """A store that holds only the recent window of a run, while it is computed."""
+    """A store that holds only the recent window of a run, while it is computed.
+
+    The last version of each commit has a manifest, so the head always has a state. Those before it may have none.
+    """
 
     def trim(self, interval: int, keep: Set[str]) -> None:
         """Drop the versions before `interval`, and the blobs written up to and including it that are not in `keep`."""
@@ -60,10 +64,24 @@ def spec_of(store: Blobs, record: RunRecord, version: Version | None) -> Spec:
     return spec.revised(decode_record(store.get([version.revision])[0], Revision))
 
 
-def advances(head: Version | None, version: Version) -> bool:
-    """The rule of `Store.commit`: true if `version` becomes the head, and false if it already is."""
-    if head is None or version.interval == head.interval + 1:
-        return True
-    if encode_record(version) == encode_record(head):  # as bytes, since a NaN metric does not equal itself
+def check_batch(versions: Sequence[Version], is_hot: bool) -> None:
+    """Refuse what could follow no head."""
+    if any(after.interval != before.interval + 1 for before, after in itertools.pairwise(versions)):
+        raise CommitError(f"Intervals {versions[0].interval} to {versions[-1].interval} are not consecutive.")
+    if is_hot and versions and versions[-1].manifest is None:
+        raise CommitError(f"Interval {versions[-1].interval} can't be the head of a hot store: it has no state.")
+
+
+def advances(head: Version | None, versions: Sequence[Version]) -> bool:
+    """The rule of `Store.commit`: true if the batch is to be added, and false if it has been."""
+    if not versions:
         return False
-    raise CommitError(f"Interval {version.interval} can't be committed: the run is at interval {head.interval}.")
+    if head is None or versions[0].interval == head.interval + 1:
+        return True
+    if encode_record(versions[-1]) == encode_record(head):  # as bytes, since a NaN metric does not equal itself
+        return False
+    raise out_of_turn(versions, head.interval)
+
+
+def out_of_turn(versions: Sequence[Version], head: int) -> CommitError:
+    return CommitError(f"Interval {versions[0].interval} can't be committed: the run is at interval {head}.")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from dgsim_shared.records.versions import Version
 from dgsim_stdb.state.blobs import BlobError, interval_of
-from dgsim_stdb.state.store_contract import advances
+from dgsim_stdb.state.store_contract import advances, check_batch
 
 
 def return_freed_memory() -> None:
@@ -35,10 +35,11 @@ class MemoryStore:
         except KeyError as missing:
             raise BlobError(f"Blob {missing.args[0]} is missing from the store.") from None
 
-    def commit(self, version: Version) -> None:
+    def commit(self, *versions: Version) -> None:
+        check_batch(versions, is_hot=True)
         with self._lock:
-            if advances(self._versions[-1] if self._versions else None, version):
-                self._versions.append(version)
+            if advances(self._versions[-1] if self._versions else None, versions):
+                self._versions += versions
 
     def head(self) -> Version | None:
         with self._lock:
@@ -46,11 +47,11 @@ class MemoryStore:
 
     def versions(self, first: int, last: int) -> list[Version]:
         with self._lock:
-            return [version for version in self._versions if first <= version.interval <= last]
+            return self._versions[self._place(first) : self._place(last + 1)]
 
     def trim(self, interval: int, keep: Set[str]) -> None:
         with self._lock:
-            self._versions = [version for version in self._versions if version.interval >= interval]
+            del self._versions[: self._place(interval)]
             for key in self._blobs.keys() - keep:
                 if interval_of(key) <= interval:
                     del self._blobs[key]
@@ -62,3 +63,6 @@ class MemoryStore:
         with self._lock:
             self._blobs.clear()
             self._versions.clear()
+
+    def _place(self, interval: int) -> int:
+        return max(interval - self._versions[0].interval, 0) if self._versions else 0

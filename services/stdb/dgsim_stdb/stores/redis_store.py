@@ -15,7 +15,7 @@ from dgsim_shared.errors import InputError, RunError
 from dgsim_shared.records.ids import checked_run_id
 from dgsim_shared.records.versions import Version
 from dgsim_stdb.state.blobs import checked, decode_record, encode_record, interval_of
-from dgsim_stdb.state.store_contract import CommitError
+from dgsim_stdb.state.store_contract import check_batch, out_of_turn
 
 MAX_BLOB_BYTES = 512 * 2**20
 """The largest value that Redis takes. It answers a larger one by hanging up, which would pass for an outage."""
@@ -25,9 +25,13 @@ _OUTAGES = (redis.ConnectionError, redis.TimeoutError, ClusterError, RedisCluste
 
 _COMMIT = """
 local head = redis.call('ZRANGE', KEYS[1], -1, -1, 'WITHSCORES')
-if #head > 0 and head[1] ~= ARGV[2] and tonumber(head[2]) + 1 ~= tonumber(ARGV[1]) then return tonumber(head[2]) end
-redis.call('ZADD', KEYS[1], ARGV[1], ARGV[2])
+if #head > 0 then
+    if head[1] == ARGV[#ARGV] then return end
+    if tonumber(head[2]) + 1 ~= tonumber(ARGV[1]) then return tonumber(head[2]) end
+end
+for first = 1, #ARGV, 2000 do redis.call('ZADD', KEYS[1], unpack(ARGV, first, math.min(first + 1999, #ARGV))) end
 """
+"""Takes each version's interval and bytes in turn. They are added in slices, as Lua's stack holds 8,000 values."""
 
 
 class RedisStore:
@@ -66,11 +70,15 @@ class RedisStore:
             found = read([self._prefix + key for key in keys])
         return [checked(key, data) for key, data in zip(keys, found, strict=True)]
 
-    def commit(self, version: Version) -> None:
+    def commit(self, *versions: Version) -> None:
+        check_batch(versions, is_hot=True)
+        if not versions:
+            return
+        scored = [part for version in versions for part in (version.interval, encode_record(version))]
         with _client(self._url) as client:
-            head = client.eval(_COMMIT, 1, self._versions, version.interval, encode_record(version))
+            head = client.eval(_COMMIT, 1, self._versions, *scored)
         if head is not None:
-            raise CommitError(f"Interval {version.interval} does not follow the store's head, interval {head}.")
+            raise out_of_turn(versions, head)
 
     def head(self) -> Version | None:
         with _client(self._url) as client:
