@@ -17,6 +17,7 @@ import tempfile
 import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from importlib.metadata import version
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--chunk-size", type=int)
     add("--threads", type=int)
     add("--no-compile", action="store_true")
+    add("--may-fail", action="store_true", help="accept a run that fails, if it does so on both sides in one interval")
+    add("--reuse", action="store_true", help="keep the release's answers; blind to files that a model imports or reads")
     add("--env", action="store_true", help="only print the variables under which Python imports the release")
     add("--python", nargs=argparse.REMAINDER, help="only run Python under the release, with the arguments that follow")
     add("--side", type=Path, help=argparse.SUPPRESS)
@@ -137,13 +140,32 @@ def outcome(model: str, options: argparse.Namespace, out: Path) -> Outcome:
     return {"error": error, "intervals": intervals}
 
 
+def kept_at(model: str, options: argparse.Namespace) -> Path:
+    """Where the release's answer for these inputs is kept."""
+    settings = {name: value for name, value in vars(options).items() if name not in ("models", "may_fail")}
+    texts = [path.read_bytes() for path in (Path(__file__), Path(model)) if path.is_file()]
+    inputs = model, texts, settings, sys.version, version("numba"), version("numpy")
+    return HOME / "answers" / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()}.json"
+
+
+def line_for(model: str, options: argparse.Namespace) -> str:
+    kept = kept_at(model, options) if options.reuse and options.side != CHECKOUT else None
+    if kept and kept.exists():
+        return kept.read_text()
+    with tempfile.TemporaryDirectory(prefix="dgsim-compare-") as folder, redirect_stdout(sys.stderr):
+        line = json.dumps(outcome(model, options, Path(folder, "run.dgsim")))
+    check_origin(options.side)
+    if kept:
+        kept.parent.mkdir(exist_ok=True)
+        (draft := kept.with_suffix(f".{os.getpid()}")).write_text(line)
+        draft.replace(kept)
+    return line
+
+
 def report(options: argparse.Namespace) -> None:
     """One side's process. It reads a model's name from each line of stdin, and answers with a line of JSON."""
     for line in sys.stdin:
-        with tempfile.TemporaryDirectory(prefix="dgsim-compare-") as folder, redirect_stdout(sys.stderr):
-            found = outcome(line.removesuffix("\n"), options, Path(folder, "run.dgsim"))
-        check_origin(options.side)
-        print(json.dumps(found), flush=True)
+        print(line_for(line.removesuffix("\n"), options), flush=True)
 
 
 @contextmanager
@@ -161,8 +183,10 @@ def answer(name: str, child: subprocess.Popen[str]) -> Outcome:
     return dict(json.loads(line))
 
 
-def difference(release: Outcome, checkout: Outcome) -> str | None:
-    """A model that fails on both sides counts too, since it has shown nothing."""
+def difference(release: Outcome, checkout: Outcome, may_fail: bool) -> str | None:
+    """Unless it `may_fail`, a model that fails on both sides counts too, since it may have shown nothing."""
+    if may_fail and release["error"] and checkout["error"] and release["intervals"] == checkout["intervals"] != []:
+        return None
     sides = {"release": release, "checkout": checkout}
     lines = [f"the {name} fails: {found['error']}" for name, found in sides.items() if found["error"]]
     for at, (was, now) in enumerate(zip_longest(release["intervals"], checkout["intervals"])):
@@ -176,20 +200,25 @@ def difference(release: Outcome, checkout: Outcome) -> str | None:
     return "\n  ".join(lines) or None
 
 
-def compare(release: Path, models: list[str]) -> bool:
-    same = True
+def compare(release: Path, models: list[str], may_fail: bool) -> bool:
+    differing = []
     with ExitStack() as stack:
         children = {"release": stack.enter_context(side(release)), "checkout": stack.enter_context(side(CHECKOUT))}
         for model in models:
             for child in children.values():
                 print(model, file=child.stdin, flush=True)
             was, now = (answer(name, child) for name, child in children.items())
-            if found := difference(was, now):
-                same = False
+            if found := difference(was, now, may_fail):
+                differing.append(model)
             else:
                 found = f"the same to interval {len(now['intervals']) - 1}, {now['intervals'][-1]['digest']}"
+                if now["error"]:
+                    found += ", where both fail"
+                if now["error"] != was["error"]:
+                    found += f"\n  the release says: {was['error']}\n  the checkout says: {now['error']}"
             print(f"{model}: {found}", flush=True)
-    return same
+    print(f"{len(models) - len(differing)} of {len(models)} are the same.", *differing, sep="\n  not ")
+    return not differing
 
 
 def main() -> None:
@@ -205,7 +234,7 @@ def main() -> None:
         bundled = sorted(path.stem.replace("_", "-") for path in release.glob("dgsim/models/[!_]*.py"))
         if not (models := options.models or bundled):
             sys.exit(f"{release} has no models in dgsim/models. Name them on the command line.")
-        sys.exit(0 if compare(release, models) else 1)
+        sys.exit(0 if compare(release, models, options.may_fail) else 1)
 
 
 if __name__ == "__main__":
