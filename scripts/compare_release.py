@@ -142,9 +142,9 @@ def outcome(model: str, options: argparse.Namespace, out: Path) -> Outcome:
 
 def kept_at(model: str, options: argparse.Namespace) -> Path:
     """Where the release's answer for these inputs is kept."""
-    settings = {name: value for name, value in vars(options).items() if name not in ("models", "may_fail")}
+    settings = {name: value for name, value in vars(options).items() if name not in ("models", "may_fail", "side")}
     texts = [path.read_bytes() for path in (Path(__file__), Path(model)) if path.is_file()]
-    inputs = model, texts, settings, sys.version, version("numba"), version("numpy")
+    inputs = options.side.name, model, texts, settings, sys.version, version("numba"), version("numpy")
     return HOME / "answers" / f"{hashlib.sha256(repr(inputs).encode()).hexdigest()}.json"
 
 

@@ -5,8 +5,9 @@ They use public names only, so any release can run them. To compare many with th
     python tests/engine/random_model_text.py FOLDER 200
     python scripts/compare_release.py --no-compile --may-fail --reuse FOLDER/*.py
 
-A model has a few dozen agents, and `--set scale=40` gives it forty times as many. One with a planted fault may
-fail. Numbers stay small and often tie, so that a random condition usually holds for some and not for others.
+A model has a few dozen agents, and `--set scale=10` gives it ten times as many, which for some is a hundred times the
+work. One with a planted fault may fail. Numbers stay small and often tie, so that a random condition usually holds for
+some agents and not for others.
 """
 
 import argparse
