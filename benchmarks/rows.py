@@ -2,49 +2,22 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
+from small_rows import small_rows
+from targets import Medians, Row, Target, ratio, same
 from trials import Engine, Figures, FlockInC, FlockInSciPy, ImportNumba, Peer, Start, Trial, TwoWorkers
 
 from dgsim_shared.records.versions import Version
-
-Medians = dict[str, Figures]
-"""By the names that a row gives its trials."""
-
-
-class Target(NamedTuple):
-    what: str
-    figure: Callable[[Medians], float]
-    least: float = -math.inf
-    most: float = math.inf
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    trials: dict[str, Trial]
-    targets: list[Target]
-    shown: tuple[str, ...] = ("rate",)
-    """The raw figures to print."""
-    is_timed: bool = True
-    """Memory does not vary with the machine's pace, so one run tells it."""
-
-
-def ratio(first: str, second: str, figure: str = "rate") -> Callable[[Medians], float]:
-    return lambda medians: medians[first][figure] / medians[second][figure]
-
-
-def same(first: str, second: str, figure: str) -> Target:
-    """A comparison counts only if both did the same work."""
-    return Target(f"{figure}, {first} / {second}", ratio(first, second, figure), 0.95, 1.05)
 
 
 def all_rows(scale: float) -> list[Row]:
     def sized(agents: int) -> int:
         return max(round(agents * scale), 400)  # the baselines need a sky of some size
 
-    return [events(sized), *flocks(sized), *mesa(scale), *geography(sized), sample(sized), *memory(sized), start()]
+    large = [events(sized), *flocks(sized), *mesa(scale), *geography(sized), sample(sized), *memory(sized)]
+    return [*small_rows(scale), *large, start()]
 
 
 def events(sized: Callable[[int], int]) -> Row:
@@ -77,7 +50,12 @@ def flocks(sized: Callable[[int], int]) -> list[Row]:
         return max(rates) / min(rates)
 
     return [
-        Row("c", {"dgsim": one, "C": in_c}, [Target("dgsim / C", ratio("dgsim", "C"), 0.6)]),
+        Row("c", {"dgsim": one, "C": in_c}, [Target("dgsim / C", ratio("dgsim", "C"), 0.7)]),
+        Row(
+            "keeping",
+            {"dgsim": replace(one, keep_every=1), "C": in_c},
+            [Target("dgsim / C", ratio("dgsim", "C"), 0.4)],
+        ),
         Row(
             "scipy",
             {"dgsim": one, "SciPy": FlockInSciPy(birds)},
@@ -92,11 +70,6 @@ def flocks(sized: Callable[[int], int]) -> list[Row]:
             "workers",
             {"one thread": one, "two workers": TwoWorkers(birds)},
             [Target("two workers / one thread", ratio("two workers", "one thread"), 1.2)],
-        ),
-        Row(
-            "keeping",
-            {"not keeping": one, "keeping": replace(one, keep_every=1)},
-            [Target("keeping / not keeping", ratio("keeping", "not keeping"), 0.6)],
         ),
         Row("growth", sizes, [Target("dearest agent-step / cheapest", spread, most=1.3)], ("rate", "population")),
     ]
@@ -170,7 +143,7 @@ def start() -> Row:
     trials = {"numba": ImportNumba(), "cached": Start(is_cold=False), "cold": Start(is_cold=True)}
     targets = [
         Target("(cached - 1 s) / import numba", lambda m: (m["cached"]["seconds"] - 1) / m["numba"]["seconds"], most=2),
-        Target("cold / import numba", ratio("cold", "numba", "seconds"), most=20),
+        Target("cold / import numba", ratio("cold", "numba", "seconds"), most=12),
         Target('a cold start says "compiling"', lambda m: m["cold"]["says compiling"], 1),
     ]
     return Row("start", trials, targets, ("seconds",))

@@ -15,7 +15,8 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from rows import Row, Target, all_rows
+from rows import all_rows
+from targets import Row, Target
 from trials import CORES, HERE, Bench, Figures, Peer, Trial, finished
 
 from dgsim.terminal.printing import aligned
@@ -88,10 +89,10 @@ def raw(row: Row, runs: list[Figures]) -> str:
 
 def lines(row: Row, runs: Runs) -> str:
     judged = [
-        f"{row.name:12}{target.what:42}{bounds(target):14}{number(figure):>8}  {'met' if is_met else 'MISSED'}"
+        f"{row.name:23}{target.what:42}{bounds(target):14}{number(figure):>8}  {'met' if is_met else 'MISSED'}"
         for target, figure, is_met in verdicts(row, runs)
     ]
-    return "\n".join([*judged, aligned(((name, raw(row, runs[trial])) for name, trial in row.trials.items()), 14)])
+    return "\n".join([*judged, aligned(((name, raw(row, runs[trial])) for name, trial in row.trials.items()), 25)])
 
 
 def parse() -> tuple[argparse.Namespace, list[Row]]:
@@ -130,8 +131,8 @@ def main() -> int:
             runs |= take_turns(heat, bench, options.repeats, options.budget)
         print(*(lines(row, runs) for row in heat), f"That took {time.monotonic() - began_s:.0f} s.", sep="\n")
     if len(groups) > 1:
-        print(f"\n{'row':12}{'figure':42}{'target':14}measured", *(lines(row, runs) for row in rows), sep="\n")
-    print("\nA rate is agent-steps, or events, a second. A peak is resident bytes.")
+        print(f"\n{'row':23}{'figure':42}{'target':14}measured", *(lines(row, runs) for row in rows), sep="\n")
+    print("\nA rate is agent-steps, or events, a second. Seconds are those of one run. A peak is resident bytes.")
     if options.scale < 1:
         print(f"This was a trial at {options.scale:g} of the real sizes, so it says nothing of the targets.")
     return int(not all(is_met for row in rows for _, _, is_met in verdicts(row, runs)))

@@ -6,6 +6,8 @@ Trials that are equal are one trial, so rows share them.
 import json
 import math
 import os
+import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -73,12 +75,18 @@ class Bench(ExitStack):
         self.peers_python = peers_python
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.run_file = self.folder / "run.dgsim"
-        self._warmed: set[str] = set()
+        self._warmed: set[object] = set()
+
+    def built(self, program: str) -> Path:
+        if not (path := self.folder / program).exists():
+            finished(["gcc", "-O3", "-march=native", f"{program}.c", "-o", path, "-lm"])
+        return path
 
     @cached_property
-    def flock(self) -> Path:
-        finished(["gcc", "-O3", "-march=native", "flock.c", "-o", self.folder / "flock", "-lm"])
-        return self.folder / "flock"
+    def release(self) -> dict[str, str]:
+        """The variables under which Python imports the last release."""
+        done = finished([sys.executable, HERE.parent / "scripts" / "compare_release.py", "--env"])
+        return dict(word.split("=", 1) for word in shlex.split(done.stdout))
 
     @cached_property
     def cluster(self) -> Rig:
@@ -91,11 +99,11 @@ class Bench(ExitStack):
         self.run_file.unlink(missing_ok=True)
         return finished([*DGSIM, "run", model, *flags, "--json", "--out", self.run_file], cores, **settings)
 
-    def warm(self, model: str) -> None:
+    def warm(self, model: str, *flags: object, intervals: int = 20, **settings: str) -> None:
         """So that compiling is in no figure of start-up or of memory."""
-        if model not in self._warmed:
-            self._warmed.add(model)
-            self.run(model, "--intervals", 20)
+        if (key := (model, *flags, *settings.items())) not in self._warmed:
+            self._warmed.add(key)
+            self.run(model, *flags, "--intervals", intervals, **settings)
 
 
 class Trial(Protocol):
@@ -135,6 +143,41 @@ class Engine:
 
 
 @dataclass(frozen=True)
+class WholeRun:
+    """`seconds.run` as `dgsim run` prints it, on one thread, and by default for as long as the model says."""
+
+    model: str
+    settings: tuple[str, ...] = ()
+    keep_every: int = 1
+    intervals: int | None = None
+    is_released: bool = False
+
+    def measure(self, bench: Bench, seed: int) -> Figures:
+        flags = [word for setting in self.settings for word in ("--set", setting)]
+        flags += ["--keep-every", self.keep_every, "--threads", 1]
+        variables = bench.release if self.is_released else {}
+        bench.warm(self.model, *flags, intervals=self.intervals or 20, **variables)
+        flags += ["--intervals", self.intervals] if self.intervals else []
+        done = bench.run(self.model, *flags, "--seed", seed, **variables)
+        return {"seconds": json.loads(done.stdout)["seconds"]["run"]}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The wall clock of a call of `dg.sweep`, over its seeds."""
+
+    model: str
+    params: tuple[tuple[str, float], ...]
+    seeds: int
+    threads: int = 1
+
+    def measure(self, bench: Bench, seed: int) -> Figures:
+        arguments = self.model, json.dumps(dict(self.params)), self.threads, self.seeds, seed * self.seeds
+        done = finished([sys.executable, "timed_sweep.py", *arguments], CORES[: self.threads])
+        return {"seconds": float(done.stdout)}
+
+
+@dataclass(frozen=True)
 class TwoWorkers:
     birds: int
 
@@ -143,16 +186,45 @@ class TwoWorkers:
         return {"rate": self.birds * 20 / bench.cluster.run("flocking", *flags)["seconds"]["run"]}
 
 
+def side_by_side(command: Sequence[object], processes: int) -> list[float]:
+    """The first number that each process prints. Each has a core of its own."""
+    with ExitStack() as stack:
+        waits = [stack.enter_context(started(command, [core])) for core in CORES[:processes]]
+        return [float(wait().stdout.split()[0]) for wait in waits]
+
+
 @dataclass(frozen=True)
 class FlockInC:
     birds: int
     processes: int = 1
 
     def measure(self, bench: Bench, seed: int) -> Figures:
-        command = [bench.flock, self.birds, 20]
-        with ExitStack() as stack:
-            waits = [stack.enter_context(started(command, [core])) for core in CORES[: self.processes]]
-            return {"rate": sum(float(wait().stdout) for wait in waits)}
+        return {"rate": sum(side_by_side([bench.built("flock"), self.birds, 20], self.processes))}
+
+
+@dataclass(frozen=True)
+class SmallFlockInC:
+    """It is over in milliseconds, so this is the median of 25."""
+
+    birds: int
+    intervals: int
+
+    def measure(self, bench: Bench, seed: int) -> Figures:
+        rates = [float(finished([bench.built("flock"), self.birds, self.intervals]).stdout) for _ in range(25)]
+        return {"seconds": self.birds * self.intervals / statistics.median(rates)}
+
+
+@dataclass(frozen=True)
+class RunsInC:
+    """A twin that prints the mean seconds of its runs. With two processes, the time from one run's end to the next."""
+
+    program: str
+    arguments: tuple[float, ...]
+    processes: int = 1
+
+    def measure(self, bench: Bench, seed: int) -> Figures:
+        each_s = side_by_side([bench.built(self.program), *self.arguments], self.processes)
+        return {"seconds": 1 / sum(1 / seconds for seconds in each_s)}
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,14 @@ def test_a_row_is_the_ratio_of_its_rates_and_a_miss_sets_the_exit_status():
     assert "a trial at 0.002 of the real sizes" in done.stdout
 
 
+def test_a_sweep_is_held_to_a_multiple_of_the_time_of_its_twin_in_c():
+    done = speed("sweep-small-schelling", "--scale", "0.002", "--repeats", "1")
+    ours, theirs = map(float, re.findall(r"seconds ([\d.e-]+) \(1 run\)", done.stdout))
+    figure, verdict = re.search(r"a run / C +<= 20 +([\d.,]+) +(\w+)", done.stdout).groups()
+    assert float(figure.replace(",", "")) == pytest.approx(ours / theirs, rel=0.02)
+    assert (verdict, done.returncode) in [("met", 0), ("MISSED", 1)]
+
+
 def test_a_row_whose_peers_are_not_installed_is_refused_before_anything_runs(tmp_path):
     done = speed("c", "events", "--peers", tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
