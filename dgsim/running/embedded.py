@@ -72,16 +72,20 @@ class Embedded:
         is_held = self._proposals.is_held(steering)
         return Standing(status, self._interval(), self._until, steering=steering, is_held=is_held)
 
-    def compute(self, watcher: Watcher, keep: Callable[[], int] | None = None) -> Finish:
+    def compute(self, watcher: Watcher, keep: Callable[[], int] | None = None, inline: bool = False) -> Finish:
         """Commit intervals to the hot store until the machine finishes.
 
         `keep` is called now and then on a thread of its own, and says up to which interval it has dealt with them.
+        With `inline` it is called on this thread instead, and only when the machine would soon wait for it.
         """
         pool = ThreadPoolExecutor(self._threads, "dgsim-worker")
         try:
-            with self._keeping(keep) if keep else contextlib.nullcontext():
+            with self._keeping(keep) if keep and not inline else contextlib.nullcontext():
                 instructions = self._machine.start(self._steering)
                 while not (finish := self._carry_out(instructions, pool, watcher)):
+                    if keep and inline and self._sweep_now.is_set():
+                        self._sweep_now.clear()
+                        self._events.put(Archived(keep()))
                     must_stop = watcher.wants_stop() and not self._machine.steering.stop
                     instructions = self._machine.handle(self._obey(Abort()) if must_stop else self._next_event())
             return finish
