@@ -17,6 +17,7 @@ from dgsim_shared.records.spec import Revision, Spec
 from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
@@ -25,7 +26,7 @@ _REVISIONS = 2
 
 
 class LoadedModel:
-    """Once setup is over only its caches change, so any thread may use it."""
+    """Only its caches change, so any thread may use it."""
 
     def __init__(self, model: Model, spec: Spec, compiled: bool, store: Blobs) -> None:
         self.model, self._compiled, self._revised = model, compiled, recent(_REVISIONS)
@@ -39,6 +40,18 @@ class LoadedModel:
         self._layers = Names("ctx.layers", self.layers)
         self._bind(spec)
         fingerprint(compiled)  # so that the first task does not wait for it
+
+    def for_run(self, spec: Spec) -> "LoadedModel":
+        """A cheap copy, for a spec that differs only in its seed and in what setup adds."""
+        other = copy.copy(self)
+        other.spec, other._revised = spec, recent(_REVISIONS)
+        other.rules = [rule.for_run(spec) for rule in self.rules]
+        other.layers = {
+            name: layer._with_goals(spec.layers[name].goals) if isinstance(layer, Network) else layer
+            for name, layer in self.layers.items()
+        }
+        other._layers = Names("ctx.layers", other.layers)
+        return other
 
     def at(self, revision: str | None, store: Blobs) -> "LoadedModel":
         """With the parameters that a task names."""

@@ -1,5 +1,6 @@
 """One behaviour made ready to call: its layout, its searches and, unless it is interpreted, its compiled loop."""
 
+import copy
 from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
@@ -46,6 +47,11 @@ class Rule:
         )
         """The fields to read of the callers."""
         self.has_points = self.layout.me.has_points or any(query.is_spatial for query in behavior.queries)
+
+    def for_run(self, spec: Spec) -> "Rule":
+        other = copy.copy(self)
+        other._spec = spec
+        return other
 
     def callers(self, table: Table) -> np.ndarray:
         """The rows that meet `where`."""

@@ -1,5 +1,6 @@
 """A network layer as Python sees it: `world.layers.NAME` in setup, and `ctx.layers.NAME` in interpreted behaviours."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -100,8 +101,7 @@ class Network:
         members = np.unique(nodes)
         if members.dtype.kind not in "iu" or not len(members) or members[0] < 0 or members[-1] >= len(self.nodes):
             raise InputError(f"Goal {name!r} needs one or more nodes of {self._name!r}, such as .nearest() gives.")
-        self._sets[name] = members.tolist()
-        self._router = Router(self._streets, self._graph, self._sets)
+        self._aim(self._sets | {name: members.tolist()})
         return self._goal(name)
 
     @property
@@ -118,6 +118,16 @@ class Network:
         shares = lengths / (1 + (self._edges["reverse"] >= 0))
         edges = deal(rng, n, shares if weight is None else shares * weights_of(weight, self.edges, "edge"))
         return self.point(edges, rng.random(n) * lengths[edges])
+
+    def _with_goals(self, goals: Mapping[str, list[int]]) -> "Network":
+        if not (goals or self._sets):
+            return self
+        (other := copy.copy(self))._aim(dict(goals))
+        return other
+
+    def _aim(self, goals: dict[str, list[int]]) -> None:
+        """Nothing is changed in place, as copies share it."""
+        self._sets, self._router = goals, Router(self._streets, self._graph, goals)
 
     def _compiled_values(self) -> dict[str, Any]:
         """What compiled code reads on this thread, by path. `view` is there only to keep the address alive."""
