@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dgsim.running.embedded import Embedded, raise_if_failed
-from dgsim.setup.creation import create_world
+from dgsim.setup.creation import Template
 from dgsim.setup.model_lookup import load_model
 from dgsim.setup.scenario_file import read_scenario
 from dgsim.steering.inbox import answering
@@ -19,7 +19,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.error_lines import blaming
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.model_source import load_source, require_source
-from dgsim_shared.modeling.params import check_params
+from dgsim_shared.modeling.params import Params, check_params
 from dgsim_shared.modeling.spec_building import resolve
 from dgsim_shared.number_checks import whole
 from dgsim_shared.records.ids import new_id
@@ -69,6 +69,13 @@ class Execution:
             options.compiled if self.compiled is None else bool(self.compiled),
         )
 
+    def for_new_run(self, model: Model, params: Params) -> Options:
+        until = 0
+        if self.until is None:
+            with blaming(fallback=model._place):
+                until = whole(resolve(model._intervals, params), "`intervals`", 0)
+        return self.over(Options(until))
+
     def thread_count(self, options: Options) -> int:
         """The interpreter gains little from threads, and a debugger wants the main one."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -87,7 +94,8 @@ def start_run(
 ) -> LoadedModel:
     """`out` is written only once the model has compiled and its setup has succeeded."""
     began_s, clock_s = time.perf_counter(), compile_clock.seconds
-    options, seed = execution.over(Options(until=0)), whole(seed, "The seed", 0, MAX_SEED)
+    execution.over(Options(until=0))  # a bad choice is refused before the model's code is run
+    seed = whole(seed, "The seed", 0, MAX_SEED)
     check_output(out, force)
     if execution.cluster:
         from dgsim.cluster.client import check_reachable
@@ -95,11 +103,8 @@ def start_run(
         check_reachable()
     model = load_model(model)
     params = check_params(model._params, {**(read_scenario(scenario, model._params) if scenario else {}), **given})
-    if execution.until is None:
-        with blaming(fallback=model._place):
-            options = replace(options, until=whole(resolve(model._intervals, params), "`intervals`", 0))
-    hot = MemoryStore()
-    loaded, spec_key, manifest = create_world(model, params, seed, options, hot, watcher)
+    options, hot = execution.for_new_run(model, params), MemoryStore()
+    loaded, spec_key, manifest = Template(model, params, options, watcher).create_world(seed, hot)
     if execution.cluster:
         require_source(loaded.spec, "run on a cluster")
     record = RunRecord(new_id(), spec_key, options)

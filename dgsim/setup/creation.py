@@ -1,5 +1,7 @@
 """Begins a run: checks the model, reads its layers, compiles it, runs its setup, and stores the outcome."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from dgsim.review.code import review_code
@@ -19,53 +21,70 @@ from dgsim_shared.records.versions import Manifest, Options
 from dgsim_stdb.state.blobs import encode_record
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.store_contract import Store
+from dgsim_stdb.stores.memory_store import MemoryStore
 from dgsim_worker.rules.compiler.cloning import code_key
 from dgsim_worker.rules.loaded_model import LoadedModel
 
 
-def create_world(
-    model: Model, params: Params, seed: int, options: Options, store: Store, watcher: Watcher
-) -> tuple[LoadedModel, str, Manifest]:
-    """Fill `store`, and give the loaded model, the key of its spec, and the manifest of what setup made."""
-    spec = replace(with_layers(describe(model, params, seed), model, params, store), source=source_of(model))
-    review_code(model, spec, options.compiled)
-    review_display(model, spec)
-    watcher.phase("compiling")
-    loaded = LoadedModel(model, spec, options.compiled, store)
-    watcher.phase("setting up")
-    world = World(spec, loaded.layers)
-    for_setup, read = watched(params)
-    _set_up(model, world, for_setup)
-    tables, next_id, spec = drain(world)
-    spec = replace(spec, setup_params=tuple(sorted(read)))
-    check_cells(model, spec)
-    check_nearness(model, spec, loaded.layers, tables)
-    review_reach(model, spec, tables)
-    writer, loaded.spec = ChunkWriter(spec.space, 0), spec
-    spec_key = writer.blob(encode_record(spec))
-    chunks = {
-        name: writer.cut(
-            spec.types[name],
-            table,
-            chunk_size_for(len(table["id"]), options.chunk_size),
-            first_events(world, name, table["id"]),
-        )
-        for name, table in tables.items()
-    }
-    store.put(writer.blobs)
-    return loaded, spec_key, Manifest(chunks, next_id)
+class Template:
+    """A model with its parameters, checked and compiled: all that runs with different seeds have in common."""
 
+    def __init__(self, model: Model, params: Params, options: Options, watcher: Watcher) -> None:
+        self.model, self.options, store = model, options, MemoryStore()
+        spec = replace(with_layers(describe(model, params, 0), model, params, store), source=source_of(model))
+        review_code(model, spec, options.compiled)
+        review_display(model, spec)
+        watcher.phase("compiling")
+        self._loaded = LoadedModel(model, spec, options.compiled, store)
+        self._layer_blobs = {layer.blob: store.get([layer.blob])[0] for layer in spec.layers.values()}
+        self._params, self._read = watched(params)
+        self._code_keys = {name: code_key(function) for name, function in model._functions().items()}
+        watcher.phase("setting up")
 
-def _set_up(model: Model, world: World, params: Params) -> None:
-    if model._setup is None:
-        return
-    before = {name: code_key(function) for name, function in model._functions().items()}
-    with blaming("Setup failed. ", place_of(model._setup)):
-        model._setup(world, params)
-    for name, function in model._functions().items():
-        if code_key(function) != before[name]:
-            raise InputError(
-                f"Setup changed a global that {name} reads. Workers and resumed runs don't run setup, so "
-                "they would never see the change. Keep the value in a field or a parameter, or compute it at the "
-                f"top of the file.\n{place_of(function)}"
+    @property
+    def is_compiled(self) -> bool:
+        """If so, its runs don't look at the model's globals once they are set up."""
+        return self.options.compiled and all(rule.compiled for rule in self._loaded.spec.rules)
+
+    def create_world(
+        self, seed: int, store: Store, is_untouched: Callable[[], bool] = lambda: False
+    ) -> tuple[LoadedModel, str, Manifest]:
+        """Fill `store`, and give the run's model, the key of its spec, and the manifest of what setup made.
+
+        One thread at a time. `is_untouched` is asked after setup, and a yes spares the search for changed globals.
+        """
+        model, params = self.model, self._params.model_copy()
+        world = World(replace(self._loaded.spec, seed=seed), self._loaded.layers)
+        self._read.clear()
+        if model._setup:
+            with blaming("Setup failed. ", place_of(model._setup)):
+                model._setup(world, params)
+        if not is_untouched():
+            self._check_globals()
+        tables, next_id, spec = drain(world)
+        spec = replace(spec, setup_params=tuple(sorted(self._read)))
+        check_cells(model, spec)
+        check_nearness(model, spec, self._loaded.layers, tables)
+        review_reach(model, spec, tables)
+        writer = ChunkWriter(spec.space, 0)
+        spec_key = writer.blob(encode_record(spec))
+        chunks = {
+            name: writer.cut(
+                spec.types[name],
+                table,
+                chunk_size_for(len(table["id"]), self.options.chunk_size),
+                first_events(world, name, table["id"]),
             )
+            for name, table in tables.items()
+        }
+        store.put(self._layer_blobs | writer.blobs)
+        return self._loaded.for_run(spec), spec_key, Manifest(chunks, next_id)
+
+    def _check_globals(self) -> None:
+        for name, function in self.model._functions().items():
+            if code_key(function) != self._code_keys[name]:
+                raise InputError(
+                    f"Setup changed a global that {name} reads. Workers and resumed runs don't run setup, so "
+                    "they would never see the change. Keep the value in a field or a parameter, or compute it at the "
+                    f"top of the file.\n{place_of(function)}"
+                )

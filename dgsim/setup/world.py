@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import copy
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +38,7 @@ class World:
 
     def __init__(self, spec: Spec, layers: Mapping[str, OpenLayer]) -> None:
         self.rng = np.random.default_rng(spec.seed)
+        layers = {name: copy.copy(layer) for name, layer in layers.items()}  # other runs share those that are given
         self.layers: Any = Names("world.layers", layers)
         self._layers, self._cells = layers, dict[str, Cells]()
         for layer in layers.values():
