@@ -35,11 +35,15 @@ def review_code(model: Model, spec: Spec, compiled: bool) -> None:
 def _warn_of_idle_functions(source: Source, type_names: set[str]) -> None:
     """Those that look like a rule or a setup, have no decorator, and are named nowhere."""
     trees = {name: ast.parse(text) for name, text in source.files.items()}
-    named = {getattr(node, "id", getattr(node, "attr", None)) for tree in trees.values() for node in ast.walk(tree)}
+
+    def is_named(name: str) -> bool:
+        nodes = (node for tree in trees.values() for node in ast.walk(tree))
+        return any(getattr(node, "id", getattr(node, "attr", None)) == name for node in nodes)
+
     for owner in (top := trees[source.main], *top.body):
         is_type = isinstance(owner, ast.ClassDef) and owner.name in type_names
         for node in getattr(owner, "body", ()) if owner is top or is_type else ():
-            if isinstance(node, ast.FunctionDef) and not node.decorator_list and node.name not in named:
+            if isinstance(node, ast.FunctionDef) and not node.decorator_list:
                 arguments = [argument.arg for argument in node.args.args]
                 if is_type and node.name in ("step", "advance", "go"):
                     fix = f"Make it a function of (me, ctx), under @model.behavior({getattr(owner, 'name', '')})."
@@ -49,5 +53,6 @@ def _warn_of_idle_functions(source: Source, type_names: set[str]) -> None:
                     fix = "Put @model.setup above it."
                 else:
                     continue
-                finding = Finding(f"never runs. {fix}", node.lineno, "never")
-                report(f"Function {node.name}", str(Path(source.folder, source.main)), [finding])
+                if not is_named(node.name):
+                    finding = Finding(f"never runs. {fix}", node.lineno, "never")
+                    report(f"Function {node.name}", str(Path(source.folder, source.main)), [finding])

@@ -112,7 +112,9 @@ def given_columns(
 def spread(field: Field, value: Any, rows: int) -> np.ndarray:
     """A value for each of `rows` agents."""
     values = np.asarray(value, dtype=object if field.kind == "label" else None)
-    if values.shape not in ((), field.shape, (rows, *field.shape)):
+    if values.shape == (rows, *field.shape):
+        return values
+    if values.shape not in ((), field.shape):
         one = f"one row of {field.width} numbers" if field.width else "one value"
         raise InputError(
             f"{field.name} takes {one} for all, or one for each of the {rows} agents, and not an array of shape "
