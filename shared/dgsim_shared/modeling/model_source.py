@@ -108,6 +108,7 @@ class _Importer:
             vars(module).update(
                 __file__=path, __package__=package, __builtins__=self._builtins, __dgsim_source__=self._source
             )
+            vars(module)["__dgsim_modules__"] = self._modules  # a `Snapshot` finds even those that a function imports
             linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
             sys.modules[module.__name__] = module  # pydantic and dataclasses look a class's module up here
             exec(compile(text, path, "exec", dont_inherit=True), vars(module))
