@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,12 +26,16 @@ class Outcome(msgspec.Struct, frozen=True):
 class Journal:
     """One process at a time has it, on any of its threads."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
+        """Without a folder it takes a temporary one, which nobody will go on from."""
+        self.is_lasting, folder = folder is not None, folder or Path(tempfile.mkdtemp(prefix="dgsim-"))
         folder.mkdir(exist_ok=True)
         self._folder, self._path, self._lock = folder, folder / "outcomes.sqlite", threading.Lock()
         self._connection = sqlite3.connect(self._path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             self._query("PRAGMA locking_mode = EXCLUSIVE")
+            # An outcome outlives the process at once. The disk is waited for only now and then, at a checkpoint.
+            self._query(f"PRAGMA synchronous = {'NORMAL' if self.is_lasting else 'OFF'}")
             self._query("PRAGMA journal_mode = WAL")
             self._query("CREATE TABLE IF NOT EXISTS marks (what TEXT PRIMARY KEY, mark TEXT)")
             self._query("CREATE TABLE IF NOT EXISTS outcomes (run INTEGER PRIMARY KEY, failed INTEGER, outcome BLOB)")

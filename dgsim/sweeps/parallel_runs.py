@@ -3,22 +3,28 @@
 import contextlib
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
-from queue import Empty, SimpleQueue
+
+import msgspec
 
 from dgsim.running.launch import resume_run, start_run
 from dgsim.sweeps.journal import Journal, Outcome
 from dgsim.sweeps.plan import Plan, Trial
+from dgsim.sweeps.unfiled_run import UnfiledRun
 from dgsim.watcher import LocalRun, Watcher
-from dgsim_shared.errors import Error, InputError
-from dgsim_shared.records.versions import Status
+from dgsim_shared.errors import Error, InputError, error_for
+from dgsim_shared.records.ids import new_id
+from dgsim_shared.records.versions import RunRecord, Status, Version
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.sqlite import delete_database
+from dgsim_stdb.stores.memory_store import MemoryStore
 
 CLUSTER_JOBS = 8
 """As many runs as a worker keeps loaded."""
+_LOOK_S = 0.1
+"""Between reports of progress. On Windows, Ctrl-C too is heard only between waits."""
 
 
 def run_trials(plan: Plan, journal: Journal, jobs: int | None, watcher: Watcher) -> None:
@@ -31,23 +37,18 @@ def run_trials(plan: Plan, journal: Journal, jobs: int | None, watcher: Watcher)
         return
     threads = plan.execution.thread_count(plan.options)
     jobs = min(jobs or (CLUSTER_JOBS if plan.execution.cluster else threads), len(waiting))
-    crew = _Crew(plan, journal, None if plan.execution.cluster else max(threads // jobs, 1), watcher)
+    crew = _Crew(plan, journal, waiting, None if plan.execution.cluster else max(threads // jobs, 1), watcher)
     with ThreadPoolExecutor(jobs, "dgsim-sweep") as pool:
         try:
-            done, finished = len(ended), SimpleQueue[Future[bool]]()
-            for trial in waiting:
-                pool.submit(crew.carry_out, trial).add_done_callback(finished.put)
-            for _ in waiting:
-                done += _next(finished).result()
-                watcher.interval(done, len(plan.trials))
+            busy = {pool.submit(crew.carry_out) for _ in range(jobs)}
+            while busy:
+                idle, busy = wait(busy, _LOOK_S)
+                for future in idle:
+                    future.result()
+                if crew.ended:
+                    watcher.interval(len(ended) + len(crew.ended), len(plan.trials))
         finally:
             crew.halt()
-
-
-def _next(finished: SimpleQueue[Future[bool]]) -> Future[bool]:
-    while True:
-        with contextlib.suppress(Empty):
-            return finished.get(timeout=0.25)  # on Windows, Ctrl-C is heard only between waits
 
 
 def discard_run(path: Path, cluster: bool) -> None:
@@ -63,53 +64,63 @@ def discard_run(path: Path, cluster: bool) -> None:
 
 
 class _Crew:
-    """Runs are set up one at a time: setup is the user's plain Python, and was not written for threads."""
+    """Runs are set up one at a time, in order: setup is the user's plain Python, and was not written for threads."""
 
-    def __init__(self, plan: Plan, journal: Journal, threads: int | None, watcher: Watcher) -> None:
-        self._plan, self._journal, self._watcher = plan, journal, watcher
+    def __init__(
+        self, plan: Plan, journal: Journal, trials: list[Trial], threads: int | None, watcher: Watcher
+    ) -> None:
+        self._plan, self._journal, self._trials, self._watcher = plan, journal, iter(trials), watcher
         self._execution = replace(plan.execution, threads=threads, keep_every=2**53)
+        self.ended: list[int] = []
+        self._begun = set(journal.run_files())
         self._setting_up, self._halted = threading.Lock(), threading.Event()
 
     def halt(self) -> None:
         self._halted.set()
 
-    def carry_out(self, trial: Trial) -> bool:
-        """Whether the run has ended. One that was stopped keeps its file, to go on from."""
-        path = self._journal.run_file(trial.number)
+    def carry_out(self) -> None:
+        """One run after another, until none is left. A run that is stopped leaves a file, to go on from."""
         try:
-            with contextlib.ExitStack() as turn:
-                turn.enter_context(self._setting_up)
-                if self._wants_stop():
-                    return False
-                error = self._run(trial, path, _Steward(self._watcher, self._wants_stop, turn.close))
-            if error is None and self._status(path) != "done":
-                if self._wants_stop():
-                    return False
-                error = "The run was aborted."
-            self._journal.record(trial.number, self._outcome(path, error))
-            discard_run(path, self._execution.cluster)
-            return True
+            while self._carry_out_next():
+                pass
         except BaseException:
             self.halt()
             raise
 
+    def _carry_out_next(self) -> bool:
+        """A run's own error is its outcome. Trouble that every other run would meet too is raised."""
+        with contextlib.ExitStack() as turn:
+            turn.enter_context(self._setting_up)
+            if self._wants_stop() or (trial := next(self._trials, None)) is None:
+                return False
+            path, steward = self._journal.run_file(trial.number), _Steward(self._watcher, self._wants_stop, turn.close)
+            try:
+                outcome = self._run(trial, path, steward)
+            except InputError as error:
+                if path.exists() or steward.doing == "compiling":
+                    raise
+                outcome = Outcome(error=str(error))
+        if outcome is None:
+            return False
+        self._journal.record(trial.number, outcome)
+        if path.exists():
+            discard_run(path, self._execution.cluster)
+        self.ended.append(trial.number)
+        return True
+
     def _wants_stop(self) -> bool:
         return self._halted.is_set() or self._watcher.wants_stop()
 
-    def _run(self, trial: Trial, path: Path, steward: "_Steward") -> str | None:
-        """The run's own error. Trouble that every other run would meet too is raised, and stops the sweep."""
-        try:
+    def _run(self, trial: Trial, path: Path, steward: "_Steward") -> Outcome | None:
+        execution = self._execution
+        if path in self._begun:
             if self._can_resume(path):
-                resume_run(path, self._execution, steward)
-            else:
-                discard_run(path, self._execution.cluster)
-                start_run(self._plan.fresh_model(), path, trial.given, trial.seed, False, self._execution, steward)
-        except Error as error:
-            in_setup = not path.exists() and isinstance(error, InputError) and steward.doing != "compiling"
-            if in_setup or (path.exists() and self._status(path) == "failed"):
-                return str(error)
-            raise
-        return None
+                return self._from_file(path, lambda: resume_run(path, execution, steward))
+            discard_run(path, execution.cluster)
+        if not execution.cluster:
+            return self._from_memory(trial, path, steward)
+        model = self._plan.templates.fresh_model()
+        return self._from_file(path, lambda: start_run(model, path, trial.given, trial.seed, False, execution, steward))
 
     def _can_resume(self, path: Path) -> bool:
         """Resuming runs the code in the file, which must therefore be the code that we were given."""
@@ -117,17 +128,45 @@ class _Crew:
             return self._plan.source is not None and file.spec().source == self._plan.source
         return False
 
+    def _from_memory(self, trial: Trial, path: Path, steward: "_Steward") -> Outcome | None:
+        hot, execution = MemoryStore(), self._execution
+        model, key, manifest, options = self._plan.templates.create_world(
+            trial.given, trial.seed, execution, hot, steward
+        )
+        steward.end_turn()
+        with UnfiledRun(model, RunRecord(new_id(), key, options), hot, path) as run:
+            finish = run.compute(manifest, execution.thread_count(options), steward, self._journal.is_lasting)
+            if finish.status == "stopped":
+                return None
+            if (last := hot.head()) is None:
+                raise error_for(finish.error or "", finish.exit_status)
+            if finish.status == "done":
+                last = msgspec.structs.replace(last, digest=run.digest(last))
+            return self._outcome(last, model.spec.dt, finish.error, lambda: run.versions(last.interval))
+
+    def _from_file(self, path: Path, carry: Callable[[], object]) -> Outcome | None:
+        error = None
+        try:
+            carry()
+        except Error as raised:
+            if not path.exists() or self._status(path) != "failed":
+                raise
+            error = str(raised)
+        if error is None and self._status(path) != "done":
+            if self._wants_stop():
+                return None
+            error = "The run was aborted."
+        with RunFile.open(path) as file:
+            last = file.reached()
+            return self._outcome(last, file.spec().dt, error, lambda: file.versions(0, last.interval))
+
     def _status(self, path: Path) -> Status:
         with RunFile.open(path) as file:
             return file.record().status
 
-    def _outcome(self, path: Path, error: str | None) -> Outcome:
+    def _outcome(self, last: Version, dt: float, error: str | None, series: Callable[[], list[Version]]) -> Outcome:
         """A failed run has no final state. In a series it keeps the intervals that it got through."""
-        if not path.exists():
-            return Outcome(error=error)
-        with RunFile.open(path) as file:
-            last, dt = file.reached(), file.spec().dt
-            versions = file.versions(0, last.interval) if self._plan.series else [] if error else [last]
+        versions = series() if self._plan.series else [] if error else [last]
         history = [(version.interval, version.interval * dt, version.metrics) for version in versions]
         return Outcome(last.interval, None if error else last.digest, error, history)
 
@@ -137,17 +176,17 @@ class _Steward(Watcher):
 
     def __init__(self, sweep: Watcher, wants_stop: Callable[[], bool], end_turn: Callable[[], None]) -> None:
         self.doing = ""
-        self._sweep, self._wants_stop, self._end_turn = sweep, wants_stop, end_turn
+        self._sweep, self._wants_stop, self.end_turn = sweep, wants_stop, end_turn
 
     def phase(self, name: str) -> None:
         self.doing = name
         if name == "uploading":
-            self._end_turn()
+            self.end_turn()
         elif name.startswith("waiting"):
             self._sweep.phase(name)
 
     def began(self, run_id: str, here: LocalRun | None) -> None:
-        self._end_turn()
+        self.end_turn()
 
     def wants_stop(self) -> bool:
         return self._wants_stop()

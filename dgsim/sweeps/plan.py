@@ -11,12 +11,11 @@ from typing import Any
 import xxhash
 
 from dgsim.running.launch import AnyModel, Execution
-from dgsim.setup.model_lookup import load_model
 from dgsim.setup.scenario_file import read_scenario
 from dgsim.sweeps.design import Design, points_of
+from dgsim.sweeps.templates import Templates
 from dgsim_shared.errors import InputError
-from dgsim_shared.modeling.model import Model
-from dgsim_shared.modeling.model_source import load_source, require_source, source_of
+from dgsim_shared.modeling.model_source import require_source
 from dgsim_shared.modeling.params import Params, check_params
 from dgsim_shared.modeling.spec_building import describe
 from dgsim_shared.records.versions import Options
@@ -47,8 +46,8 @@ class Plan:
         series: bool,
     ) -> None:
         self.execution, self.series, self.options = execution, series, execution.over(Options(until=0))
-        self._model, self._is_file = load_model(model), not isinstance(model, Model)
-        self.source = source_of(self._model)
+        self.templates = Templates(model)
+        self._model, self.source = self.templates.model, self.templates.source
         self.trials: list[Trial] = []
         points = points_of(design, declared := self._model._params)
         if both := [name for name in design.vary if name in fixed]:
@@ -77,10 +76,6 @@ class Plan:
             "an input file": _mark(sorted(map(_contents, self._files()))),
             "the way of computing": fingerprint(self.options.compiled),
         }
-
-    def fresh_model(self) -> Model:
-        """A file's code is run anew each time, so that no run meets globals that another's setup has changed."""
-        return load_source(self.source) if self._is_file and self.source else self._model
 
     def _code(self) -> list[str]:
         functions = [*self._model._functions().values(), self._model._setup]

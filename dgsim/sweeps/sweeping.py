@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -78,7 +77,7 @@ def swept(plan: Plan, out: Path | None, jobs: int | None, force: bool, watcher: 
         from dgsim.cluster.client import check_reachable
 
         check_reachable()
-    journal = Journal(journal_folder(out) if out else Path(tempfile.mkdtemp(prefix="dgsim-")))
+    journal = Journal(journal_folder(out) if out else None)
     is_spent = out is None
     try:
         _take_up(plan, journal, force, watcher)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dgsim as dg
-from cli.command import dgsim, reached, started, wait_for
+from cli.command import dgsim, started, wait_for
 from sweeps import drift
 
 SWEEP = "sweep", "drift.py", "--vary", "motes=1:6:1", "--set", "gate=gate", "--set", "note=input.txt", "--jobs", 1
@@ -86,14 +86,17 @@ def test_a_change_is_noticed_and_force_begins_again(killed, what, changes, file)
 
 
 def test_ctrl_c_keeps_even_the_run_under_way(tmp_path):
-    command = "sweep", drift.__file__, "--intervals", 1000, "--set", "gate=gate", "--out", "t.csv"
+    command = "sweep", drift.__file__, "--intervals", 1000, "--set", "gate=gate", "--set", "motes=4", "--out", "t.csv"
     begun = tmp_path / "t.csv.unfinished/run-0.dgsim"
     with started(tmp_path, *command) as process:
-        wait_for(process, lambda: reached(begun) >= 0)
+        wait_for(process, lambda: set_up(tmp_path))
         process.send_signal(signal.SIGINT)
+        assert "Stopping" in next(line for line in process.stderr if "compiling" not in line)
+        (tmp_path / "gate").mkdir()
         assert "Stopped after 0 of 1 runs" in process.communicate()[1]
         assert process.returncode == 130
     assert dg.open(begun).status == "stopped"
     dgsim(tmp_path, *command)
-    assert set_up(tmp_path) == [3]
-    assert pd.read_csv(tmp_path / "t.csv").digest[0] == dg.run(drift.__file__, 1000, keep_every=1000).digest()
+    assert set_up(tmp_path) == [4]
+    alone = dg.run(drift.__file__, 1000, params={"motes": 4}, keep_every=1000)
+    assert pd.read_csv(tmp_path / "t.csv").digest[0] == alone.digest()
