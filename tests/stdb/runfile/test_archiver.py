@@ -1,6 +1,7 @@
 import pytest
 
 from dgsim_shared.errors import InputError, RunError
+from dgsim_stdb.runfile import keeping
 from dgsim_stdb.runfile.archiver import Archiver
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.state import batches
@@ -53,6 +54,7 @@ def test_digests_do_not_depend_on_chunks_batches_sweeps_or_resumes(tmp_path, mon
     unbroken = digests(FakeRun(tmp_path / "a.dgsim", chunk_size=100).advance(9).finish())
     assert len(set(unbroken.values())) == 10
     monkeypatch.setattr(batches, "BATCH_BYTES", 500)
+    monkeypatch.setattr(keeping, "_CHUNKS_AT_ONCE", 30)
     killed = FakeRun(tmp_path / "b.dgsim", keep_every=3, chunk_size=3).advance(5)
     killed.archiver.sweep()
     killed.file.close()
@@ -129,6 +131,17 @@ def test_a_sweep_that_fails_writes_nothing_and_can_be_repeated(tmp_path):
     assert (run.file.head(), list(run.file.keys())) == (None, [])
     run.hot.lost.clear()
     assert faults_in(run.finish()) == []
+
+
+def test_a_sweep_that_is_undone_after_its_states_were_copied_copies_them_again(tmp_path, monkeypatch):
+    def refuse(*versions):
+        raise RunError("The disk is full.")
+
+    run = FakeRun(tmp_path / "a.dgsim").advance(3)
+    with monkeypatch.context() as patch, pytest.raises(RunError):
+        patch.setattr(run.file, "commit", refuse)
+        run.archiver.sweep()
+    assert faults_in(run.advance(2).finish()) == []
 
 
 def test_another_archiver_can_take_over(tmp_path):

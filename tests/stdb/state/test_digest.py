@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from dgsim_stdb.state.digest import digest_of, hash_sum
+from dgsim_stdb.state.digest import digest_of, hash_sum, hash_sums
+from dgsim_stdb.state.pending_events import events_of
 from dgsim_stdb.state.tables import take
 from stdb.fake_run import TYPES, state_at
 
@@ -19,6 +20,24 @@ def test_neither_order_nor_chunks_matter():
     assert digest_of(hash_sum(TYPES["Animal"], take(animals, rows)) for rows in parts) == digest(
         animals, TYPES["Animal"]
     )
+
+
+@pytest.mark.parametrize("block_rows", [1, 7, 10, 1000])
+def test_runs_of_rows_that_are_hashed_together_get_the_sums_that_they_get_alone(monkeypatch, block_rows):
+    animal, animals, starts = TYPES["Animal"], state_at(0, animals=60)["Animal"], [0, 1, 10, 14, 40]
+
+    def events(owners):
+        return events_of(np.array(owners, np.int64), 1.5, 0.0, 3, np.arange(len(owners)), 0, 2.0)
+
+    calendars = [events(owners) for owners in ([], [8, 0, 0], [], [25, *range(20)], [3])]
+    alone = [
+        digest_of(hash_sums(animal, take(animals, slice(first, end)), calendar, [0]))
+        for first, end, calendar in zip(starts, [*starts[1:], 60], calendars, strict=True)
+    ]
+    for first, calendar in zip(starts, calendars, strict=True):
+        calendar[:, 0] += first
+    monkeypatch.setattr("dgsim_stdb.state.digest._BLOCK_ROWS", block_rows)
+    assert [digest_of([each]) for each in hash_sums(animal, animals, np.concatenate(calendars), starts)] == alone
 
 
 def test_every_bit_of_every_number_counts():

@@ -3,20 +3,18 @@
 import contextlib
 from collections.abc import Mapping
 
-import numpy as np
 from msgspec.structs import replace
 
 from dgsim_shared.errors import Error
 from dgsim_shared.records.interventions import Intervention
-from dgsim_shared.records.spec import AgentType, Spec
-from dgsim_shared.records.versions import Chunk, Manifest, Options, Profile, RunRecord, Status, Version
+from dgsim_shared.records.spec import Spec
+from dgsim_shared.records.versions import Manifest, Options, Profile, RunRecord, Status, Version
 from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.keeping import Keeper
 from dgsim_stdb.runfile.sqlite import DamagedFileError
-from dgsim_stdb.state.batches import batches
-from dgsim_stdb.state.blobs import BlobError, decode_column, decode_record, interval_of
-from dgsim_stdb.state.digest import calendar_hash_sum, digest_of, hash_sum
-from dgsim_stdb.state.pending_events import calendar_keys, calendar_of
-from dgsim_stdb.state.store_contract import HotStore
+from dgsim_stdb.state.batches import batches, keys_of
+from dgsim_stdb.state.blobs import BlobError, decode_record, interval_of
+from dgsim_stdb.state.store_contract import HotStore, manifest_key
 
 _LOGS_AT_ONCE = 64
 
@@ -48,8 +46,7 @@ class Archiver:
         self._hot, self._file = hot, file
         self._first_interval = _interval(file.head()) + 1
         self._spec: Spec | None = None
-        self._hash_sums: dict[tuple[str, ...], int] = {}
-        """For each batch of the state that was kept last, by its type and its keys."""
+        self._keeper: Keeper | None = None
 
     def load(self, version: Version | None = None) -> tuple[Spec, Version, Manifest]:
         """Copy the spec, the layers and a kept version, by default the last, to the hot store, and commit it there."""
@@ -57,7 +54,7 @@ class Archiver:
         spec, manifest = file.spec(), file.manifest(version)
         groups = [[key] for key in (*_lasting_keys(file.record(), spec), *_record_keys(version))]
         for name, chunks in manifest.chunks.items():
-            groups += (_keys(spec.types[name], batch) for batch in batches(spec.types[name], chunks))
+            groups += (keys_of(spec.types[name], batch) for batch in batches(spec.types[name], chunks))
         for keys in groups:
             self._hot.put(dict(zip(keys, file.get(keys), strict=True)))
         self._hot.commit(version)
@@ -77,7 +74,7 @@ class Archiver:
             raise BlobError(f"The store lost intervals between {archived} and {head.interval}.")
         record = self._file.record()
         spec, forked_at = self._spec_of(record), record.parent and record.parent.at
-        with self._file.transaction():
+        with self._file.transaction(synced=False):
             if archived < 0:
                 for key in _lasting_keys(record, spec):
                     self._copy([key])
@@ -85,14 +82,9 @@ class Archiver:
             logs += {v.revision for v in versions if v.revision and interval_of(v.revision) > archived}
             for first in range(0, len(logs), _LOGS_AT_ONCE):
                 self._copy(logs[first : first + _LOGS_AT_ONCE])
-            kept, rows = _interval(self._file.last_kept()), []
-            for version in versions:
-                if version.interval % record.options.keep_every and version.interval != forked_at:
-                    rows.append(replace(version, manifest=None))
-                else:
-                    rows.append(self._keep(spec, version, kept))
-                    kept = version.interval
-            self._file.commit(*rows)
+            every = record.options.keep_every
+            digests = self._keep(spec, [v for v in versions if v.interval % every == 0 or v.interval == forked_at])
+            self._file.commit(*(_as_stored(version, digests) for version in versions))
             self._note(fingerprint)
         # The head's state stays, as the next interval starts from it and it may turn out to be the last.
         trim(self._hot, record, spec, head)
@@ -101,11 +93,11 @@ class Archiver:
     def keep_head(self, fingerprint: str | None) -> int:
         """Sweep, and keep the last interval whatever `keep_every` says."""
         file, last = self._file, self.sweep(fingerprint)
-        if (kept := _interval(file.last_kept())) < last:
+        if _interval(file.last_kept()) < last:
             if not (held := self._hot.versions(last, last)):
                 raise BlobError(f"The store lost interval {last} before it was kept.")
             with file.transaction():
-                file.keep_head(self._keep(self._spec_of(file.record()), held[0], kept))
+                file.keep_head(_as_stored(held[0], self._keep(self._spec_of(file.record()), held)))
         return last
 
     def enter(self, entry: Intervention, fingerprint: str | None) -> None:
@@ -133,38 +125,13 @@ class Archiver:
             self._spec = decode_record(self._hot.get([record.spec])[0], Spec)
         return self._spec
 
-    def _copy(self, keys: list[str]) -> list[bytes]:
-        blobs = self._hot.get(keys)
-        self._file.put(dict(zip(keys, blobs, strict=True)))
-        return blobs
+    def _copy(self, keys: list[str]) -> None:
+        self._file.put(dict(zip(keys, self._hot.get(keys), strict=True)))
 
-    def _keep(self, spec: Spec, version: Version, last_kept: int) -> Version:
-        """Copy the state of `version`, and return it with its digest."""
-        manifest = decode_record(self._copy([_manifest_key(version)])[0], Manifest)
-        sums = {}
-        for name, chunks in manifest.chunks.items():
-            for batch in batches(spec.types[name], chunks):
-                keys = _keys(spec.types[name], batch)
-                known = self._hash_sums.get((name, *keys))
-                if known is None or any(interval_of(key) > last_kept for key in keys):
-                    known = self._keep_batch(spec.types[name], batch, last_kept)
-                sums[name, *keys] = known
-        self._hash_sums = sums
-        return replace(version, digest=digest_of(sums.values()))
-
-    def _keep_batch(self, agent_type: AgentType, chunks: list[Chunk], last_kept: int) -> int:
-        keys, n, table = _keys(agent_type, chunks), len(chunks), {}
-        blobs = list(zip(keys, self._hot.get(keys), strict=True))
-        calendars = dict(blobs[n * len(agent_type.fields) :])
-        if new := {key: data for key, data in calendars.items() if interval_of(key) > last_kept}:
-            self._file.put(new, stride=8)
-        for place, field in enumerate(agent_type.fields.values()):
-            column = blobs[place * n : (place + 1) * n]
-            table[field.name] = decode_column((data for _, data in column), field, sum(chunk.rows for chunk in chunks))
-            # An older blob has been in every state since it was written, so the last kept one brought it along.
-            if new := {key: data for key, data in column if interval_of(key) > last_kept}:
-                self._file.put(new, stride=1 if field.kind == "label" else np.dtype(field.dtype).itemsize)
-        return hash_sum(agent_type, table) + calendar_hash_sum(calendar_of(chunks, calendars), table["id"])
+    def _keep(self, spec: Spec, versions: list[Version]) -> dict[int, str]:
+        """Copy their states, and return their digests by interval."""
+        self._keeper = self._keeper or Keeper(self._hot, self._file, spec)
+        return self._keeper.keep(versions, _interval(self._file.last_kept()))
 
     def _note(self, fingerprint: str | None) -> None:
         if fingerprint is None or _interval(self._file.head()) < self._first_interval:
@@ -176,7 +143,7 @@ class Archiver:
 
 def trim(hot: HotStore, record: RunRecord, spec: Spec, head: Version) -> None:
     """Drop all that is older than `head` and that it does not need."""
-    manifest = decode_record(hot.get([_manifest_key(head)])[0], Manifest)
+    manifest = decode_record(hot.get([manifest_key(head)])[0], Manifest)
     hot.trim(head.interval, {*_lasting_keys(record, spec), *_record_keys(head), *manifest.blobs()})
 
 
@@ -184,18 +151,14 @@ def _interval(version: Version | None) -> int:
     return -1 if version is None else version.interval
 
 
-def _manifest_key(version: Version) -> str:
-    assert version.manifest is not None, "a version that is to be kept, or is a head, has a state"
-    return version.manifest
+def _as_stored(version: Version, digests: Mapping[int, str]) -> Version:
+    digest = digests.get(version.interval)
+    return replace(version, manifest=digest and version.manifest, digest=digest)
 
 
 def _record_keys(version: Version) -> list[str]:
-    return [_manifest_key(version), *filter(None, [version.revision])]
+    return [manifest_key(version), *filter(None, [version.revision])]
 
 
 def _lasting_keys(record: RunRecord, spec: Spec) -> list[str]:
     return [record.spec, *(layer.blob for layer in spec.layers.values())]
-
-
-def _keys(agent_type: AgentType, chunks: list[Chunk]) -> list[str]:
-    return [chunk.columns[name] for name in agent_type.fields for chunk in chunks] + calendar_keys(chunks)

@@ -11,6 +11,7 @@ SMALL_BYTES, MOST_GROWTH = 2**16, 256
 PLAIN = 0
 """The stride of a blob that is stored as it is."""
 
+_BYTE = np.dtype(np.uint8)
 _SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18"
 
 
@@ -19,13 +20,14 @@ class Packer:
 
     def __init__(self) -> None:
         self._compressor = zstandard.ZstdCompressor(level=1)
-        # The low bytes of floats are noise. Trying to entropy-code them takes as long again, and gains nothing.
-        self._wide_compressor = zstandard.ZstdCompressor(level=-1)
+        # The low bytes of floats are noise. Coding them or searching them closely takes thrice as long, for nothing.
+        self._wide_compressor = zstandard.ZstdCompressor(level=-3)
         self._decompressor = zstandard.ZstdDecompressor()
 
     def pack(self, data: bytes, stride: int) -> tuple[int, bytes]:
         """The stride and the bytes to store for `data`, which holds values of `stride` bytes each."""
-        shuffled = data if stride == 1 else np.frombuffer(data, np.uint8).reshape(-1, stride).T.tobytes()
+        assert len(data) % stride == 0
+        shuffled = data if stride == 1 else np.ndarray((len(data) // stride, stride), _BYTE, data).tobytes("F")
         packed = (self._wide_compressor if stride == 8 else self._compressor).compress(shuffled)
         if len(data) > SMALL_BYTES and (lacking := -(-len(data) // MOST_GROWTH) - len(packed)) > 0:
             packed += _SKIPPABLE_FRAME + lacking.to_bytes(4, "little") + bytes(lacking)

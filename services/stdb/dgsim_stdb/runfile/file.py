@@ -68,9 +68,9 @@ class RunFile:
             raise damaged(self.path, str(error)) from None
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Make all writes in the block at once, or none."""
-        with self._database.transaction() as outermost:
+    def transaction(self, synced: bool = True) -> Iterator[None]:
+        """Make all writes in the block at once, or none. Unless `synced`, a power cut may yet undo them, as one."""
+        with self._database.transaction(synced) as outermost:
             if outermost and self.record().generation != self._generation:
                 raise CommitError(f"Another process has resumed {self.path}, so this one stops. Nothing is lost.")
             generation = self._generation
@@ -135,16 +135,14 @@ class RunFile:
 
     def put(self, blobs: Mapping[str, bytes], stride: int = 1) -> None:
         """As `Store.put`. Blobs of numbers that are `stride` bytes wide compress better if that is known."""
-        with self.transaction():
-            for key, data in blobs.items():
-                if len(data) > MAX_BLOB_BYTES:
-                    raise RunError(
-                        f"A run file holds layers and columns of up to {MAX_BLOB_BYTES:,} bytes, and one has "
-                        f"{len(data):,}. Use a smaller layer or a smaller --chunk-size."
-                    )
-                with self._packer_lock:
-                    packed = self._packer.pack(data, stride)
-                self._database.query("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", (key, *packed))
+        if (largest := max(map(len, blobs.values()), default=0)) > MAX_BLOB_BYTES:
+            raise RunError(
+                f"A run file holds layers and columns of up to {MAX_BLOB_BYTES:,} bytes, and one has "
+                f"{largest:,}. Use a smaller layer or a smaller --chunk-size."
+            )
+        with self.transaction(), self._packer_lock:
+            rows = ((key, *self._packer.pack(data, stride)) for key, data in blobs.items())
+            self._database.write_rows("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", rows)
 
     def get(self, keys: Sequence[str]) -> list[bytes]:
         return [self._blob(key) for key in keys]

@@ -18,6 +18,8 @@ from dgsim_stdb.state.blobs import BlobError
 APPLICATION_ID = int.from_bytes(b"DGSM")
 FORMAT = 1
 PAGE_BYTES = 65536
+LOG_PAGES = 256
+"""The log is folded in at this length. Writing over a short log is cheaper than growing a long one."""
 LOCK_TIMEOUT_S = 60.0
 CLOSE_TIMEOUT_S = 1.0
 
@@ -112,7 +114,7 @@ class Database:
             self._connection.executemany(sql, rows)
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[bool]:
+    def transaction(self, synced: bool) -> Iterator[bool]:
         """Make everything in the block last, or nothing. Blocks nest; the value is true for the outermost."""
         with self._lock:
             if self._connection.in_transaction:
@@ -120,6 +122,7 @@ class Database:
                 return
             if self._moved():
                 raise RunError(f"{self.path} was moved, deleted or replaced while this run was writing to it.")
+            self.query(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
             try:
                 self.query("BEGIN IMMEDIATE")
                 yield True
@@ -210,7 +213,7 @@ class Database:
                     raise self._locked()
                 if not (self._switch("memory") and self._switch("wal")):
                     time.sleep(0.01)
-        self.query("PRAGMA synchronous = FULL")
+        self.query(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
 
     def _end_logging(self) -> None:
         """Fold the log into the file. If a reader or a full disk prevents it the log stays, and nothing is lost."""

@@ -11,7 +11,7 @@ from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.state.batches import batches
 from dgsim_stdb.state.blobs import interval_of, require
 from dgsim_stdb.state.chunks import read_columns
-from dgsim_stdb.state.digest import calendar_hash_sum, digest_of, hash_sum
+from dgsim_stdb.state.digest import digest_of, hash_sums
 from dgsim_stdb.state.log_records import decode_log
 from dgsim_stdb.state.pending_events import calendar_keys, calendar_of, checked_calendar
 from dgsim_stdb.state.store_contract import Blobs
@@ -83,7 +83,7 @@ def _hash_sum(store: Blobs, spec: Spec, agent_type: AgentType, chunks: list[Chun
     calendars = dict(zip(keys := calendar_keys(chunks), store.get(keys), strict=True))
     for chunk in chunks:
         checked_calendar(spec, chunk, calendars)
-    return hash_sum(agent_type, table) + calendar_hash_sum(calendar_of(chunks, calendars), table["id"])
+    return hash_sums(agent_type, table, calendar_of(chunks, calendars), [0])[0]
 
 
 def _check_end(file: RunFile) -> None:

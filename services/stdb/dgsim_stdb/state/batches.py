@@ -6,8 +6,9 @@ import numpy as np
 
 from dgsim_shared.records.spec import AgentType
 from dgsim_shared.records.versions import Chunk
+from dgsim_stdb.state.pending_events import calendar_keys
 
-BATCH_BYTES = 4 * 2**20
+BATCH_BYTES = 2**20
 
 
 def batches(agent_type: AgentType, chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
@@ -23,3 +24,8 @@ def batches(agent_type: AgentType, chunks: Iterable[Chunk]) -> Iterator[list[Chu
             batch, rows = [], 0
     if batch:
         yield batch
+
+
+def keys_of(agent_type: AgentType, chunks: list[Chunk]) -> list[str]:
+    """Field by field, and then the calendars."""
+    return [chunk.columns[name] for name in agent_type.fields for chunk in chunks] + calendar_keys(chunks)

@@ -3,19 +3,24 @@
 It tells runs apart and is no defence against forgery. It is part of the run-file format; docs/run-file.md defines it.
 """
 
-from collections.abc import Iterable, Iterator
+import bisect
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import xxhash
 
 from dgsim_shared.records.spec import AgentType
 from dgsim_stdb.state.blobs import Table
-from dgsim_stdb.state.pending_events import OWNER
+from dgsim_stdb.state.pending_events import NO_EVENTS, OWNER
 
-_BLOCK_ROWS = 16384  # the hash's four working arrays then stay in the processor's cache
-_NAN = np.uint64(0x7FF8000000000000)
-_MULTIPLIERS = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_SHIFTS = np.uint64(30), np.uint64(27), np.uint64(31)
+_BLOCK_ROWS = 32768  # the hash's three working arrays then stay in the processor's cache
+_LINE_WORDS = 8
+# Arrays of no dimension, since numpy would make one of a scalar at every call.
+_NAN, _FIRST_FACTOR, _SECOND_FACTOR, _27, _30, _31, _32 = (
+    np.array(number, np.uint64)
+    for number in (0x7FF8000000000000, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 27, 30, 31, 32)
+)
 
 
 def digest_of(sums: Iterable[int]) -> str:
@@ -25,56 +30,72 @@ def digest_of(sums: Iterable[int]) -> str:
 
 def hash_sum(agent_type: AgentType, table: Table) -> int:
     """The sum of the hashes of the agents in `table`, which has every field."""
-    return sum(
-        _block_sum(agent_type.name, [table[name][first : first + _BLOCK_ROWS] for name in agent_type.fields])
-        for first in range(0, len(table["id"]), _BLOCK_ROWS)
-    )
+    return hash_sums(agent_type, table, NO_EVENTS, [0])[0]
 
 
-def calendar_hash_sum(events: np.ndarray, ids: np.ndarray) -> int:
-    """The same for the events of a calendar, whose owners are rows of `ids`."""
-    blocks = (events[first : first + _BLOCK_ROWS] for first in range(0, len(events), _BLOCK_ROWS))
-    return sum(_block_sum("@event", [ids[block[:, OWNER]], block[:, OWNER + 1 :]]) for block in blocks)
+def hash_sums(agent_type: AgentType, table: Table, events: np.ndarray, starts: Sequence[int]) -> list[int]:
+    """The same for each run of rows, from each of the rising `starts` to the next, with the events that it owns.
+
+    The owners of `events` are rows of `table`, and the events of one run come before those of the next.
+    """
+    sums = _sums(agent_type.name, [table[name] for name in agent_type.fields], starts)
+    if len(events):
+        runs = np.searchsorted(starts, events[:, OWNER], "right") - 1
+        firsts = np.flatnonzero(np.diff(runs, prepend=-1))
+        columns = [table["id"][events[:, OWNER]], events[:, OWNER + 1 :]]
+        for run, part in zip(runs[firsts].tolist(), _sums("@event", columns, firsts.tolist()), strict=True):
+            sums[run] += part
+    return sums
 
 
-def _block_sum(type_name: str, columns: list[np.ndarray]) -> int:
-    rows = len(columns[0])
-    high, low = (
-        np.full(rows, half, np.uint64) for half in divmod(xxhash.xxh3_128_intdigest(type_name.encode()), 2**64)
-    )
-    scratch = np.empty(rows, np.uint64)
-    padding = np.zeros(rows, np.uint64)
-    for word in (*(word for column in columns for word in _words(column)), padding, padding):
-        high ^= word
-        _mix(high, scratch)
+def _sums(name: str, columns: list[np.ndarray], starts: Sequence[int]) -> list[int]:
+    sums = [0] * len(starts)
+    for first in range(0, len(columns[0]), _BLOCK_ROWS):
+        begun, end = bisect.bisect_right(starts, first), bisect.bisect_left(starts, first + _BLOCK_ROWS)
+        cuts = [0, *(start - first for start in starts[begun:end])]
+        high, low, scratch = _hashes(name, [column[first : first + _BLOCK_ROWS] for column in columns])
+        parts = (np.add.reduceat(words, cuts).tolist() for words in (high, low, np.right_shift(low, _32, scratch)))
+        for run, (highs, lows, upper) in enumerate(zip(*parts, strict=True), begun - 1):
+            # The sum of `low` wraps. That of its upper halves does not, and so tells what was carried.
+            sums[run] += (highs << 64) + (upper << 32) + (lows - (upper << 32)) % 2**64
+    return sums
+
+
+def _hashes(name: str, columns: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The high and the low half of each row's hash, and a spare array like them."""
+    high, low, scratch = _aligned(3, len(columns[0]))
+    high[:], low[:] = divmod(xxhash.xxh3_128_intdigest(name.encode()), 2**64)
+    for word in (*(word for column in columns for word in _words(column)), None, None):
+        if word is not None:
+            high ^= word
+        # SplitMix64's finaliser, in place.
+        high ^= np.right_shift(high, _30, scratch)
+        high *= _FIRST_FACTOR
+        high ^= np.right_shift(high, _27, scratch)
+        high *= _SECOND_FACTOR
+        high ^= np.right_shift(high, _31, scratch)
         low += high
         high, low = low, high
-    halves = low.view("<u4").reshape(rows, 2)
-    return (
-        (int(high.sum()) << 64)
-        + (int(halves[:, 1].sum(dtype=np.uint64)) << 32)
-        + int(halves[:, 0].sum(dtype=np.uint64))
-    )
+    return high, low, scratch
 
 
-def _mix(values: np.ndarray, scratch: np.ndarray) -> None:
-    """SplitMix64's finaliser, in place."""
-    values ^= np.right_shift(values, _SHIFTS[0], scratch)
-    values *= _MULTIPLIERS[0]
-    values ^= np.right_shift(values, _SHIFTS[1], scratch)
-    values *= _MULTIPLIERS[1]
-    values ^= np.right_shift(values, _SHIFTS[2], scratch)
+def _aligned(count: int, rows: int) -> np.ndarray:
+    """Arrays of words that each begin a cache line, so that no vector instruction straddles two."""
+    step = rows + -rows % _LINE_WORDS
+    words = np.empty(count * step + _LINE_WORDS, np.uint64)
+    first = -(words.ctypes.data // 8) % _LINE_WORDS
+    return words[first : first + count * step].reshape(count, step)[:, :rows]
 
 
-def _words(column: np.ndarray) -> Iterator[np.ndarray]:
+def _words(column: np.ndarray) -> np.ndarray:
     """A field as arrays of one 64-bit word for each agent."""
     if column.dtype == object:
         hashes = b"".join([xxhash.xxh3_128_digest(label.encode()) for label in column.tolist()])
         words = np.frombuffer(hashes, ">u8").astype(np.uint64)
     elif column.dtype.kind == "f":
         words = column.astype(np.float64, copy=False).view(np.uint64)
-        if (nan := np.isnan(column)).any():
-            words = np.where(nan, _NAN, words)
+        if math.isnan(column.min()):
+            words = np.where(np.isnan(column), _NAN, words)
     else:
         words = column.astype(np.int64, copy=False).view(np.uint64)
-    yield from words.reshape(len(column), -1).T
+    return words.reshape(len(column), -1).T

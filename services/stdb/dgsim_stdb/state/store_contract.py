@@ -64,6 +64,11 @@ def spec_of(store: Blobs, record: RunRecord, version: Version | None) -> Spec:
     return spec.revised(decode_record(store.get([version.revision])[0], Revision))
 
 
+def manifest_key(version: Version) -> str:
+    assert version.manifest is not None, "a version that is to be kept, or is a head, has a state"
+    return version.manifest
+
+
 def check_batch(versions: Sequence[Version], is_hot: bool) -> None:
     """Refuse what could follow no head."""
     if any(after.interval != before.interval + 1 for before, after in itertools.pairwise(versions)):
