@@ -2,13 +2,14 @@
 
 import contextlib
 import functools
+import inspect
 import os
 import pickle
 import sys
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,13 +18,21 @@ import numba.cpython.hashing  # cached code may need the symbols that this defin
 import platformdirs
 import xxhash
 from llvmlite import ir
-from numba.core import caching, cgutils, compiler, event, serialize, types
+from numba.core import caching, cgutils, codegen, compiler, compiler_lock, event, registry, serialize, sigutils, types
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload, register_jitable
 
-from dgsim_shared.release import VERSION
+from dgsim_worker.kernels.source_keys import key_of
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+SHIPPED = Path(__file__).parent.parent / "machine-code"
+"""What `dgsim_worker.precompile` made when the package was built."""
+PORTABLE_CPU = "x86-64-v3"
+_PORTABLE_FEATURES = (
+    "64bit avx avx2 bmi bmi2 cmov crc32 cx16 cx8 f16c fma fxsr lzcnt mmx movbe popcnt sahf "
+    "sse sse2 sse3 sse4.1 sse4.2 ssse3 xsave"
+)
 
 
 def kernel(function: F) -> F:
@@ -41,8 +50,33 @@ def tight(function: F) -> F:
 
 def _dispatcher(function: F, **options: bool) -> F:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    dispatcher._cache = _DiskCache(f"{function.__module__}.{function.__qualname__}")
+    with contextlib.suppress(OSError):  # without its sources, nothing could tell that stored code was stale
+        dispatcher._cache = _DiskCache(function)
     return cast(F, dispatcher)
+
+
+def is_stored(dispatcher: Any, signature: Any) -> bool:
+    cache = dispatcher._cache
+    return isinstance(cache, _DiskCache) and any(map(os.path.exists, cache.places(signature, dispatcher.targetctx)))
+
+
+def has_mutual_calls(library: Any) -> bool:
+    """Functions that call each other do so through addresses in this process, of machine code of their own."""
+    return any(each.name.startswith(codegen.RuntimeLinker.PREFIX) for each in library._final_module.global_variables)
+
+
+def load_compiler() -> None:
+    """What numba does before it first compiles, less importing `scipy.linalg` only to see that it is there."""
+    from numba.np import linalg
+
+    with compiler_lock.global_compiler_lock:
+        check, linalg.ensure_blas = linalg.ensure_blas, lambda: None
+        try:
+            from numba.np import arraymath
+        finally:
+            linalg.ensure_blas = check
+        arraymath.ensure_blas = check
+        registry.cpu_target.target_context.refresh()
 
 
 def inlined(function: F) -> F:
@@ -70,44 +104,56 @@ overload(rare, inline="always")(lambda condition: lambda condition: _expect_fals
 
 @functools.cache
 def cache_folder() -> Path:
-    """Named by the engine's compiled sources, so that a change to any of them starts afresh."""
-    package = Path(__file__).parent.parent
-    sources = [path.read_bytes() for path in sorted(package.rglob("*.py"))]
-    name = xxhash.xxh3_64_hexdigest(repr((sources, VERSION, numba.__version__, sys.version)).encode())
-    return Path(os.environ.get("DGSIM_CACHE") or platformdirs.user_cache_dir("dgsim")) / name
+    return Path(os.environ.get("DGSIM_CACHE") or platformdirs.user_cache_dir("dgsim")) / SHIPPED.name
+
+
+def runs_portable_code(features: str) -> bool:
+    """Whether a processor with these features, as LLVM lists them, has all those of `PORTABLE_CPU`."""
+    return {f"+{name}" for name in _PORTABLE_FEATURES.split()} <= set(features.split(","))
 
 
 class _DiskCache(caching.NullCache):
-    """One file for each function, signature and processor.
+    """One file for each function, signature and processor: in the package if it came compiled, or else in the cache.
 
     numba's own cache numbers a function's files through a shared index, so two workers that compile different
     signatures at once can leave one's machine code under the other's name.
     """
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        self._sources = key_of(Path(inspect.getfile(sys.modules[function.__module__])).parent)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            saved = pickle.loads(self._path(signature, context).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            return None
-        rtsys.initialize(context)  # all that loaded code needs of `context.refresh`, which imports half of scipy
-        return compiler.CompileResult._rebuild(context, *saved)
+        for path in self.places(signature, context):
+            try:
+                saved = pickle.loads(path.read_bytes())
+            except Exception:  # it is missing, or damaged, which pickle reports with many kinds of error
+                continue
+            rtsys.initialize(context)  # all that loaded code needs of `context.refresh`, which is slow
+            return compiler.CompileResult._rebuild(context, *saved)
+        return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # it holds an address in this process, such as a large array's
-            return
-        path = self._path(signature, result.target_context)
+        if result.library.has_dynamic_globals or has_mutual_calls(result.library):
+            return  # it holds an address in this process, such as a large array's
+        path = self.places(signature, result.target_context)[-1]
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
         with contextlib.suppress(OSError):  # without a cache the next start is slower, and no less right
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             draft.write_bytes(serialize.dumps(result._reduce()))
             draft.replace(path)
 
-    def _path(self, signature: Any, context: Any) -> Path:
-        variant = xxhash.xxh3_128_hexdigest(repr((self._name, signature, context.codegen().magic_tuple())).encode())
-        return cache_folder() / f"{variant}.nbc"
+    def places(self, signature: Any, context: Any) -> list[Path]:
+        """Where to look, in order. The last is where to write."""
+
+        def name(*target: str) -> str:
+            variant = repr((self._name, sigutils.normalize_signature(signature), target))
+            return f"{self._sources}-{xxhash.xxh3_128_hexdigest(variant.encode())}.nbc"
+
+        system, cpu, features = context.codegen().magic_tuple()
+        exact = name(system, cpu, features)
+        shipped = name(system, PORTABLE_CPU, "") if runs_portable_code(features) else exact
+        return [SHIPPED / shipped, cache_folder() / exact]
 
 
 class _CompileClock(event.Listener, threading.local):
@@ -125,6 +171,14 @@ class _CompileClock(event.Listener, threading.local):
         self._depth -= 1
         if self._depth == 0:
             self.seconds += time.perf_counter()
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        self.on_start(None)
+        try:
+            yield
+        finally:
+            self.on_end(None)
 
 
 compile_clock = _CompileClock()
