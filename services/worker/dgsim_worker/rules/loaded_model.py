@@ -19,6 +19,7 @@ from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
+from dgsim_worker.rules.compiler.build import compile_behaviors
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
 
@@ -74,6 +75,9 @@ class LoadedModel:
         functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
         functions += [model._events[event.name].function for event in spec.events]
         self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
+        rules = [rule for rule in self.rules if rule.is_compiled]
+        for rule, loop in zip(rules, compile_behaviors([(r.title, r.function, r.layout) for r in rules]), strict=True):
+            rule.loop = loop
 
     def values(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
         """What compiled code reads through `ctx`, by path. A network's are for the calling thread alone."""

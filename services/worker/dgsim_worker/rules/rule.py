@@ -13,7 +13,7 @@ from dgsim_shared.records.spec import Event, Query, Spec
 from dgsim_shared.records.tasks import Lookup, topic_of
 from dgsim_stdb.state.blobs import Table
 from dgsim_worker.profiling import meter
-from dgsim_worker.rules.compiler.build import compile_behavior
+from dgsim_worker.rules.compiler.build import Loop
 from dgsim_worker.rules.frame_layout import Block, Layout
 from dgsim_worker.search.found import Search
 
@@ -33,9 +33,9 @@ class Rule:
         self.turn = sum((other.stage, place) < (self.stage, rank) for place, other in enumerate(spec.rules))
         """Its place in an interval."""
         self.title = f"{'Handler' if isinstance(behavior, Event) else 'Behaviour'} {self.name}"
-        compiled = compiled and behavior.compiled
-        self.layout = Layout(spec, behavior, function, compiled, values)
-        self.loop = compile_behavior(self.title, function, self.layout) if compiled else None
+        self.is_compiled = compiled and behavior.compiled
+        self.layout = Layout(spec, behavior, function, self.is_compiled, values)
+        self.loop: Loop | None = None
         self._spec, self._me = spec, spec.types[behavior.type]
         self._where = Condition(behavior.where, spec, self._me) if behavior.where else None
         self.searches = [

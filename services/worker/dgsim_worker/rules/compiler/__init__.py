@@ -1,1 +1,1 @@
-"""Turns a behaviour into machine code with numba. `compile_behavior` is the way in, and `Layout` the shared plan."""
+"""Turns a behaviour into machine code with numba. `compile_behaviors` is the way in, and `Layout` the shared plan."""

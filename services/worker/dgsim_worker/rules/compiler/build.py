@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -15,7 +16,8 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_shared.modeling.error_lines import Place, is_library, place_of
 from dgsim_worker.kernels.frames import overflowed
-from dgsim_worker.kernels.jit import kernel
+from dgsim_worker.kernels.jit import compile_clock, is_stored, kernel, load_compiler
+from dgsim_worker.rules.compiler import side_by_side
 from dgsim_worker.rules.compiler.arguments import Arguments
 from dgsim_worker.rules.compiler.cloning import clone, code_key
 from dgsim_worker.rules.compiler.handles import MARK, NOTHING_TYPE
@@ -26,10 +28,13 @@ from dgsim_worker.rules.vocabulary import BY_DOT, NO_SLICES, RESULT_USED
 Loop = Callable[[int, int, int], int]
 """(frame address, first call, last call): makes the calls, and stops early at one whose records did not fit."""
 
+_SIGNATURE = (numba.int64,) * 3
 _WAY_OUT = "Rewrite it with numbers, tuples, math and small numpy arrays, or pass compiled=False to the behaviour."
 
 _loops = recent(1024)
 """LLVM never frees machine code, so a process that loaded a loop again for each run would grow without end."""
+_met = set[str]()
+"""The keys of the loops that this process has had, so that a sweep does not look on the disk for each run."""
 
 behave: Any
 arguments: Any
@@ -43,23 +48,40 @@ def _loop(frame: int, first: int, last: int) -> int:
     return last
 
 
-def compile_behavior(title: str, function: FunctionType, layout: Layout) -> Loop:
-    """The loop, from the cache if the same code has met the same layout before. Parameters are data, not code."""
-    key = xxhash.xxh3_128_hexdigest(repr((code_key(function), layout.identity())).encode())
-    return _loops(key, lambda: _compile(title, function, layout, key))
+def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> list[Loop]:
+    """The loop of each (title, function, layout). Of those that don't compile, the first is reported.
+
+    One comes from the cache if the same code has met the same layout before. Parameters are data, not code.
+    """
+    jobs, new = list[Callable[[], Loop]](), dict[Callable[[], object], int]()
+    for title, function, layout in behaviors:
+        key = xxhash.xxh3_128_hexdigest(repr((code_key(function), layout.identity())).encode())
+        jobs.append(partial(_loops, key, partial(_compile, title, function, layout, key)))
+        if key not in _met and not is_stored(_loop_in({}, key), _SIGNATURE):
+            new[jobs[-1]] = sum(len(called.__code__.co_code) for called in reached(function))
+        _met.add(key)
+    if new:
+        with compile_clock.running():
+            load_compiler()
+            side_by_side.attempt(sorted(new, key=new.__getitem__, reverse=True))
+    return [job() for job in jobs]
+
+
+def _loop_in(scope: dict[str, Any], key: str) -> Any:
+    loop = FunctionType(_loop.__code__, {"__name__": __name__, **scope})
+    loop.__qualname__ = f"loop_{key}"
+    return kernel(loop)
 
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:
-    scope = {"__name__": __name__, "overflowed": overflowed, "arguments": Arguments(layout).maker()}
+    scope = {"overflowed": overflowed, "arguments": Arguments(layout).maker()}
     scope["behave"] = clone(function, key, _jit, layout.handlers)
     scope["behave"].targetoptions["forceinline"] = True  # its helpers are left to LLVM, as they may be recursive
-    loop = FunctionType(_loop.__code__, scope)
-    loop.__qualname__ = f"loop_{key}"
-    compiled: Any = kernel(loop)
+    compiled = _loop_in(scope, key)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", errors.NumbaWarning)
-            compiled.compile((numba.int64,) * 3)
+            compiled.compile(_SIGNATURE)
     except Exception as error:  # numba refuses unsupported code with many kinds of error
         raise InputError(f"{title} does not compile. {_reason(error, function)}") from error
     return compiled

@@ -44,6 +44,8 @@ class Handle(types.Type):
     def __init__(self, name: str, member: Callable[[str], Member], subject: Any = None) -> None:
         """`member` finds a member by name or raises `InputError`. `subject` is what the handle stands for."""
         self.member, self.subject = member, subject
+        self.results: dict[Any, Any] = {}
+        """The result types that are known, by member and argument types. numba asks for each many times."""
         super().__init__(name)
 
 
@@ -106,7 +108,7 @@ class _Method(types.BoundFunction):
         called, given = _Method(self.this, self.method, tuple(kws)), (*args, *kws.values())
         names = [f"_{place}" for place in range(len(args))] + list(kws)
         pysig = inspect.Signature([inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names])
-        return templates.Signature(_result_type(called.write, (self.this, *given)), given, called, pysig)
+        return templates.Signature(_result_type(called, called.write, (self.this, *given)), given, called, pysig)
 
     def write(self, context: Any, builder: Any, this: Code, *given: Code) -> Code:
         positional = len(given) - len(self.keywords)
@@ -119,9 +121,15 @@ def present(kind: Any) -> Any:
     return kind.type if isinstance(kind, types.Optional) else kind
 
 
-def _result_type(write: Writer, argument_types: tuple[Any, ...]) -> Any:
+def _result_type(member: object, write: Writer, argument_types: tuple[Any, ...]) -> Any:
+    known, key = argument_types[0].results, (member, argument_types)
+    if key not in known:
+        known[key] = _try_out(write, argument_types)
+    return known[key]
+
+
+def _try_out(write: Writer, argument_types: tuple[Any, ...]) -> Any:
     context = cpu_target.target_context
-    context.refresh()
     library = context.codegen().create_library("scratch")
     function = ir.Function(context.create_module("scratch"), context.call_conv.get_function_type(types.none, ()), "pad")
     arguments = [Code(kind, context.get_constant_undef(kind)) for kind in argument_types]
@@ -166,7 +174,7 @@ class _Attributes(templates.AttributeTemplate):
 
     def generic_resolve(self, handle: Handle, name: str) -> Any:
         member = _member(handle, name)
-        return _Method(handle, name) if member.is_method else _result_type(member.write, (handle,))
+        return _Method(handle, name) if member.is_method else _result_type(name, member.write, (handle,))
 
 
 @lower_getattr_generic(Handle)
@@ -187,7 +195,7 @@ def _offer_operator(function: Callable[..., Any], member: str) -> None:
     class _Operator(templates.AbstractTemplate):
         def generic(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
             if args and isinstance(args[0], Seen):
-                return templates.signature(_result_type(args[0].member(member).write, args), *args)
+                return templates.signature(_result_type(member, args[0].member(member).write, args), *args)
             return None
 
     @lower_builtin(function, Seen, types.VarArg(types.Any))

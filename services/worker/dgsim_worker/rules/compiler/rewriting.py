@@ -11,6 +11,7 @@ from numba.extending import models, register_model
 from dgsim_worker.rules.compiler import cloning, python_meanings
 from dgsim_worker.rules.compiler.arguments import ASSIGN
 from dgsim_worker.rules.compiler.generators import Fold
+from dgsim_worker.rules.compiler.linking import HelperLibrary
 from dgsim_worker.rules.compiler.walrus import Translate
 
 _UNKNOWN = object()
@@ -18,6 +19,10 @@ _IDENTITY = {operator.is_: python_meanings.identical, operator.is_not: python_me
 
 
 class Pipeline(compiler.CompilerBase):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = HelperLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.passes = [(Translate if p is untyped_passes.TranslateByteCode else p, name) for p, name in passes.passes]
