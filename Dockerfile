@@ -16,6 +16,8 @@ COPY . .
 # What the cluster's models import besides dgsim, such as "shapely networkx".
 ARG MODEL_PACKAGES=""
 RUN python -m venv /opt/dgsim
+# The kernels are compiled in pip's own environment, and are of use only if it has the same numba.
+ENV PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt
 RUN --mount=type=cache,target=/root/.cache /opt/dgsim/bin/pip install --constraint constraints.txt . $MODEL_PACKAGES
 
 FROM base

@@ -3,13 +3,16 @@
 PYTHON ?= python3
 PEERS_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# The kernels are compiled in pip's own environment, and are of use only if it has the same numba.
+PIP := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 WEB := services/viz/web
 PAGE := services/viz/dgsim_viz/static/index.html
+KERNELS := .venv/.compiled
 
 .PHONY: install demo cluster test lint bench compare servers node chromium
 
-install: .venv/.installed $(PAGE)
+install: .venv/.installed $(KERNELS) $(PAGE)
 
 # More flags for `dgsim run` go in FLAGS: make demo FLAGS=--no-browser
 demo: install
@@ -24,7 +27,7 @@ cluster: install
 	@echo "The cluster is ready. Try: $(BIN)/dgsim run red-blue --cluster --watch"
 
 # The tests start hundreds of processes, and each would otherwise compile the sources to bytecode again.
-test: .venv/.installed-dev $(PAGE) servers chromium
+test: .venv/.installed-dev $(KERNELS) $(PAGE) servers chromium
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadgroup
 
 lint: .venv/.installed-dev $(WEB)/node_modules/.installed
@@ -35,11 +38,11 @@ lint: .venv/.installed-dev $(WEB)/node_modules/.installed
 	npm --prefix $(WEB) run --silent lint
 
 # Rows and flags go in FLAGS: make bench FLAGS="events towns --repeats 3"
-bench: .venv/.installed .peers/.installed servers
+bench: .venv/.installed $(KERNELS) .peers/.installed servers
 	$(BIN)/python benchmarks/speed.py $(FLAGS)
 
 # Models and flags go in FLAGS: make compare FLAGS="flocking --seed 3 --intervals 20"
-compare: .venv/.installed
+compare: .venv/.installed $(KERNELS)
 	$(BIN)/python scripts/compare_release.py $(FLAGS)
 
 .peers/.installed: benchmarks/peers/requirements.txt
@@ -76,6 +79,11 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip node
 	$(PIP) --editable '.[dev]'
 	@touch $@ .venv/.installed
+
+# Installing the package compiles its kernels. This follows later edits, and compiles only what they can have changed.
+$(KERNELS): .venv/.installed $(shell find shared services/stdb services/worker -name '*.py')
+	$(BIN)/python -m dgsim_worker.precompile
+	@touch $@
 
 # Installing the package builds the page, and leaves out its linters. These rules add them, and follow later edits.
 $(WEB)/node_modules/.installed: $(WEB)/package-lock.json | node

@@ -16,7 +16,7 @@ from dotenv import dotenv_values
 import dgsim as dg
 from cli.command import dgsim
 from deploy.containers import Container
-from deploy.image import install
+from deploy.image import compiles_a_kernel, install
 from deploy.project import generate_secrets, program, services_of
 from dgsim.cluster import private_servers
 
@@ -74,6 +74,10 @@ def containers(project, services, installed, home):
 
 def browser():
     return build_opener(ProxyHandler({}), HTTPCookieProcessor())
+
+
+def test_pip_compiles_the_kernels_with_what_the_build_declares(installed, tmp_path):
+    assert not compiles_a_kernel(installed / "bin/python", tmp_path, {})
 
 
 def test_a_run_from_the_host_has_the_embedded_digest_and_can_be_watched(project, installed, home, containers, tmp_path):

@@ -12,7 +12,7 @@ import zipfile
 import pytest
 
 from cli.command import MODEL, dgsim, started
-from deploy.image import copy_context
+from deploy.image import compiles_a_kernel, copy_context
 from surroundings import REPOSITORY
 
 STATIC = "services/viz/dgsim_viz/static"
@@ -48,6 +48,12 @@ def test_a_wheel_holds_the_globe_the_models_and_every_licence(tmp_path):
         re.findall(r"^===== (\S+) ", notices, re.MULTILINE)
     )
     assert "Apache License" in notices and "SIL OPEN FONT LICENSE" in notices and "### Draco" in notices
+
+
+def test_a_wheels_kernels_are_not_compiled_again(tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(unpacked_wheel(tmp_path, with_page=False))}
+    shutil.rmtree(tmp_path / "source")
+    assert not compiles_a_kernel(sys.executable, tmp_path, environment)
 
 
 def test_without_node_it_runs_headless_and_says_how_to_get_the_viewer(tmp_path):

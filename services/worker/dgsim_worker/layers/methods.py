@@ -40,7 +40,7 @@ def method(one: Any, stored: int = 1) -> Callable[..., Any]:
         return shaped if gives else shaped[0]
 
     listed = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in ("self", *(t.name for t in takes))]
-    vars(ask).update(kernel=one, takes=takes, __signature__=inspect.Signature(listed))
+    vars(ask).update(kernel=one, for_arrays=many, takes=takes, __signature__=inspect.Signature(listed))
     return functools.update_wrapper(ask, one.py_func, ("__name__", "__doc__"), ())
 
 
