@@ -16,6 +16,8 @@ class LocalRun(Protocol):
 
     model: LoadedModel
     hot: HotStore
+    is_watched: bool
+    """A viewer sets this, to have a new state in `hot` every moment."""
 
     def answer(self, question: Asking) -> Standing | Verdict: ...
 
@@ -30,7 +32,7 @@ class Watcher:
         """The run can now be shown and steered: through `here` if this process carries it out, else its cluster."""
 
     def interval(self, interval: int, until: int) -> None:
-        """`interval` is committed."""
+        """`interval` has been computed."""
 
     def wants_stop(self) -> bool:
         """Asked often. True ends the run at the next interval's edge."""

@@ -28,7 +28,9 @@ class LocalRuns:
         self._runs, self._forks = runs, list[Background]()
 
     def hot(self, record: RunRecord) -> Store | None:
-        return here.hot if (here := self._runs.get(record.id)) else None
+        if here := self._runs.get(record.id):
+            here.is_watched = True
+        return here.hot if here else None
 
     def standing(self, record: RunRecord) -> Standing | None:
         answer = here.answer(Inquire()) if (here := self._runs.get(record.id)) else None

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from dgsim.watcher import Watcher
@@ -22,6 +23,7 @@ from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.proposals import Proposals
 from dgsim_stdb.state.store_contract import HotStore
 from dgsim_worker.rules.loaded_model import LoadedModel
+from dgsim_worker.steps.job import Crew
 from dgsim_worker.steps.worker import Worker
 
 TASK_COST_S = 0.0002
@@ -46,8 +48,9 @@ class Embedded:
     ) -> None:
         self.model, self.hot = model, hot
         spec = model.at(version.revision if version else None, hot).spec
-        self._machine = ProfiledMachine(record, spec, version, manifest, threads, TASK_COST_S, journal=journal)
-        self._worker = Worker(lambda task, store: model)
+        self._machine = ProfiledMachine(
+            record, spec, version, manifest, threads, TASK_COST_S, journal=journal, are_threads=True
+        )
         self._threads, self._until = threads, record.options.until
         self._events = SimpleQueue[Event | Future[Event]]()
         self._sweep_now = threading.Event()
@@ -57,6 +60,8 @@ class Embedded:
         self._status: Status = "running"
         self._verdict: Verdict | None = None
         self._held_under: int | None = None
+        self.is_watched = self._is_asked = False
+        """A person waits for the machine, so a task of many intervals should end soon."""
 
     def answer(self, question: Asking) -> Standing | Verdict:
         status = self._status  # read first: whatever was decided before the end is then found
@@ -66,6 +71,7 @@ class Embedded:
             case Propose(proposal):
                 if self._proposals.take(proposal):
                     self._events.put(self._proposals.docket())
+                    self._is_asked = True
                 if verdict := self._proposals.verdict(proposal.id):
                     return verdict
         steering = self._steering
@@ -79,6 +85,8 @@ class Embedded:
         With `inline` it is called on this thread instead, and only when the machine would soon wait for it.
         """
         pool = ThreadPoolExecutor(self._threads, "dgsim-worker")
+        crew = Crew(pool, self._threads, partial(self._must_yield, watcher))
+        self._worker = Worker(lambda task, store: self.model, crew)
         try:
             with self._keeping(keep) if keep and not inline else contextlib.nullcontext():
                 instructions = self._machine.start(self._steering)
@@ -91,6 +99,8 @@ class Embedded:
             return finish
         finally:
             pool.shutdown(cancel_futures=True)
+            self.model.drop_large_patches()
+            del self._worker
 
     def run(self, file: RunFile, watcher: Watcher) -> None:
         """`compute`, with the run file kept up to date."""
@@ -115,10 +125,15 @@ class Embedded:
             self._status = finish.status
         raise_if_failed(finish)
 
+    def _must_yield(self, watcher: Watcher, interval: int) -> bool:
+        watcher.interval(interval, self._until)
+        return self._is_asked or self.is_watched or watcher.wants_stop()
+
     def _obey(self, command: Command) -> Steering:
         with self._steering_lock:
             self._steering = self._steering.after(command, self._interval())
             self._events.put(self._steering)
+            self._is_asked = True
             return self._steering
 
     def _interval(self) -> int:
@@ -130,6 +145,9 @@ class Embedded:
             event = self._events.get(timeout=None if alarm_s is None else max(alarm_s - time.monotonic(), 0))
         except Empty:
             return Alarm(time.monotonic())
+        self._is_asked = False
+        if not self._events.empty():
+            self._is_asked = True
         return event.result() if isinstance(event, Future) else event
 
     def _carry_out(self, instructions: list[Instruction], pool: ThreadPoolExecutor, watcher: Watcher) -> Finish | None:
@@ -145,9 +163,9 @@ class Embedded:
                         break
                 case machine.Send(task):
                     pool.submit(self._perform, task).add_done_callback(self._events.put)
-                case machine.Commit(version, urgent):
-                    self.hot.commit(version)
-                    watcher.interval(version.interval, self._until)
+                case machine.Commit(versions, urgent):
+                    self.hot.commit(*versions)
+                    watcher.interval(versions[-1].interval, self._until)
                     if urgent:
                         self._sweep_now.set()
                 case machine.Decide(verdict):

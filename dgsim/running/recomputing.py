@@ -10,7 +10,7 @@ from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.runfile.archiver import Archiver, trim
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.verify import state_digest
-from dgsim_stdb.state.blobs import decode_record, encode_record
+from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.stores.memory_store import MemoryStore
 from dgsim_worker.fingerprint import fingerprint
 
@@ -34,13 +34,14 @@ def recompute_run(file: RunFile, watcher: Watcher) -> None:
             return checked
         for version in versions:
             (stored,) = file.versions(version.interval, version.interval)
+            version = replace(version, digest=None)
             if stored.digest:
                 assert version.manifest is not None
                 state = decode_record(hot.get([version.manifest])[0], Manifest)
                 version = replace(version, digest=state_digest(hot, spec, state))
             for part in ("digest", "agents", "metrics"):
                 was, now = getattr(stored, part), getattr(version, part)
-                if encode_record(was) != encode_record(now):  # as bytes, since a NaN does not equal itself
+                if repr(was) != repr(now):  # as text, since a NaN does not equal itself
                     raise RunError(
                         f"Recomputing gives another interval {version.interval}: the file has the {part} {was}, and "
                         f"this gives {now}. Does a rule with compiled=False read a file, the clock or a global?"

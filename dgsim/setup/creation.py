@@ -10,14 +10,13 @@ from dgsim.review.query_distances import review_reach
 from dgsim.setup.declared_layers import check_cells, check_nearness, with_layers
 from dgsim.setup.world import World, drain, first_events
 from dgsim.watcher import Watcher
-from dgsim_coordinator.task_sizing import chunk_size_for
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.error_lines import blaming, place_of
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.model_source import source_of
 from dgsim_shared.modeling.params import Params, watched
 from dgsim_shared.modeling.spec_building import describe
-from dgsim_shared.records.versions import Manifest, Options
+from dgsim_shared.records.versions import Manifest, Options, chunk_size_for
 from dgsim_stdb.state.blobs import encode_record
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.store_contract import Store

@@ -7,15 +7,11 @@ from pathlib import Path
 from dgsim.running.embedded import Embedded
 from dgsim.watcher import Watcher
 from dgsim_coordinator.machine import UNARCHIVED_AGENTS, Finish
-from dgsim_shared.records.spec import Spec
 from dgsim_shared.records.versions import Manifest, RunRecord, Version
 from dgsim_stdb.runfile.archiver import Archiver
 from dgsim_stdb.runfile.file import RunFile
-from dgsim_stdb.state.batches import batches
+from dgsim_stdb.runfile.verify import state_digest
 from dgsim_stdb.state.blobs import decode_record
-from dgsim_stdb.state.chunks import read_columns
-from dgsim_stdb.state.digest import calendar_hash_sum, digest_of, hash_sum
-from dgsim_stdb.state.pending_events import calendar_keys, read_calendar
 from dgsim_stdb.stores.memory_store import MemoryStore, return_freed_memory
 from dgsim_worker.rules.loaded_model import LoadedModel
 
@@ -47,7 +43,9 @@ class UnfiledRun(contextlib.ExitStack):
 
     def digest(self, version: Version) -> str:
         assert version.manifest is not None, "the last interval has its state"
-        return _digest(self._model.spec, decode_record(self._hot.get([version.manifest])[0], Manifest), self._hot)
+        return version.digest or state_digest(
+            self._hot, self._model.spec, decode_record(self._hot.get([version.manifest])[0], Manifest)
+        )
 
     def _keep(self) -> int:
         if self._filed is None and time.monotonic() < self._file_at_s:
@@ -64,14 +62,3 @@ class UnfiledRun(contextlib.ExitStack):
             self._filed = file, Archiver(self._hot, file)
             return_freed_memory()
         return self._filed[1]
-
-
-def _digest(spec: Spec, manifest: Manifest, hot: MemoryStore) -> str:
-    sums = []
-    for name, kind in spec.types.items():
-        for batch in batches(kind, manifest.chunks[name]):
-            table = read_columns(hot, batch, kind.fields.values())
-            sums.append(hash_sum(kind, table))
-            if calendar_keys(batch):
-                sums.append(calendar_hash_sum(read_calendar(hot, batch), table["id"]))
-    return digest_of(sums)

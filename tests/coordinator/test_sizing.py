@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dgsim_coordinator.task_sizing import MOST_CHUNKS, Sizing, chunk_size_for
-from dgsim_shared.records.versions import Chunk
+from dgsim_coordinator.task_sizing import Sizing
+from dgsim_shared.records.versions import MOST_CHUNKS, Chunk, chunk_size_for
 
 
 def spans(sizing, rows):

@@ -12,12 +12,12 @@ from dgsim_shared.records.versions import Manifest, Options, RunRecord, Version
 def machine():
     spec = Spec("still", Space("none"), 1.0, None, {}, (), (), (), {}, {}, {}, {}, 0)
     return RunMachine(
-        RunRecord("run", "0-spec", Options(100)), spec, Version(0, "0-m", {}, {}), Manifest({}, 0), 1, 1.0
+        RunRecord("run", "0-spec", Options(100, chunk_size=1)), spec, Version(0, "0-m", {}, {}), Manifest({}, 0), 1, 1.0
     )
 
 
 def committed(instructions):
-    return [each.version.interval for each in instructions if isinstance(each, Commit)]
+    return [version.interval for each in instructions if isinstance(each, Commit) for version in each.versions]
 
 
 def test_a_hold_that_is_told_twice_lets_the_run_go_once(machine):

@@ -37,7 +37,7 @@ def test_a_wheel_holds_the_globe_the_models_and_every_licence(tmp_path):
     packages = {"dgsim", *(f"dgsim_{part}" for part in ("shared", "stdb", "coordinator", "worker", "viz"))}
     assert {path.name for path in site.iterdir()} == {*packages, about.name}
     assert all((site / package / "py.typed").exists() for package in packages)
-    assert (site / "dgsim/models/red_blue.py").exists() and (site / "dgsim/starter.py").exists()
+    assert (site / "dgsim/models/red_blue.py").exists() and (site / "dgsim/cli/new_model_template.py").exists()
     assert "License-Expression: MIT" in (about / "METADATA").read_text()
     assert "the dgsim authors" in (about / "licenses/LICENSE").read_text()
     assert "Natural Earth" in (about / "licenses/NOTICE").read_text()

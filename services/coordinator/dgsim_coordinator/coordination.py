@@ -170,10 +170,10 @@ class Coordination:
             case machine.Send(task):
                 run.laps.note(task.step, self._clock())
                 self._dispatcher.add(task)
-            case machine.Commit(version, urgent):
-                run.store.commit(version)
-                run.interval = version.interval
-                run.laps.note(None, self._clock())
+            case machine.Commit(versions, urgent):
+                run.store.commit(*versions)
+                run.interval = versions[-1].interval
+                run.laps.note(None, self._clock(), len(versions))
                 if urgent:
                     self._report(run, urgent=True)
             case machine.Decide(verdict):

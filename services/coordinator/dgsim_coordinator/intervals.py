@@ -1,22 +1,26 @@
-"""Takes a run from one version to the next: its stages in order, a sort if one is due, and the metrics."""
+"""Takes a run onward: in one task that holds the whole world, or in rounds for its stages, a sort and the metrics."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from dgsim_coordinator.intervening import intervene
 from dgsim_coordinator.manifest_draft import Draft
-from dgsim_coordinator.metrics import Metrics, Values
 from dgsim_coordinator.resorting import resort
-from dgsim_coordinator.rounds import Rounds
+from dgsim_coordinator.rounds import Mail, Rounds
 from dgsim_coordinator.stage import Stage
 from dgsim_coordinator.task_sizing import Sizing
+from dgsim_shared.modeling.metric_values import Metrics, Values
+from dgsim_shared.records import tasks
 from dgsim_shared.records.interventions import Intervention, Proposal
 from dgsim_shared.records.spec import Spec
-from dgsim_shared.records.versions import Manifest, Version
+from dgsim_shared.records.versions import Manifest, Options, Version
 from dgsim_stdb.state.blobs import encode_record, key_for
 
 
 class Intervals:
-    def __init__(self, spec: Spec, sizing: Sizing, version: Version | None, manifest: Manifest) -> None:
+    def __init__(
+        self, spec: Spec, sizing: Sizing, version: Version | None, manifest: Manifest, options: Options
+    ) -> None:
         """Without a version, `manifest` is what setup made, and the first `advance` makes interval 0 of it."""
         self.interval = version.interval if version else -1
         self.metrics: Values = version.metrics if version else {}
@@ -26,7 +30,8 @@ class Intervals:
         self._blobs: dict[str, bytes] = {}
         self._measured = manifest if version else None
         """The state that `metrics` are of."""
-        self._interventions = 0
+        self._interventions, self._options = 0, options
+        self._may_be_unsorted = version is not None
 
     @property
     def agents(self) -> int:
@@ -59,20 +64,50 @@ class Intervals:
             self._metrics = Metrics(self._spec)
         return entry
 
-    def advance(self) -> Rounds[Version]:
-        draft, log = self._draft, list[str]()
-        logged: dict[str, int] = {}
+    def advance(self, until: int) -> Rounds[list[Version]]:
+        """By one interval or more."""
+        draft, types = self._draft, self._spec.types
+        words = sum(draft.manifest.count(name) * (f.width or 1) for name in types for f in types[name].fields.values())
+        is_compiled = self._options.compiled and all(rule.compiled for rule in self._spec.rules)
+        needs_first_sort = self.interval < 0 and self.agents > tasks.SMALL_ROWS
+        if draft.sizing.fits_one_task(self.agents, words, is_compiled) and not needs_first_sort:
+            versions, results = yield from self._in_one_task(until)
+        else:
+            versions, results = yield from self._in_rounds()
+        if self.interval >= 0:
+            spent = [item for result in results for item in result.profile.seconds.items()]
+            draft.sizing.rules_s = sum(s for part, s in spent if part.startswith(("rule:", "search:"))) / len(versions)
+        self.interval, self.metrics = versions[-1].interval, versions[-1].metrics
+        self._measured, self._interventions = draft.manifest, 0
+        return versions
+
+    def _in_one_task(self, until: int) -> Rounds[tuple[list[Version], list[tasks.Result]]]:
+        (result,) = yield [(tasks.Advance(until, self._options.keep_every), {})]
+        key = result.versions[-1].manifest
+        assert result.manifest is not None and key is not None
+        self._draft.manifest, self._stored, self._may_be_unsorted = result.manifest, (result.manifest, key), True
+        return result.versions, [result]
+
+    def _in_rounds(self) -> Rounds[tuple[list[Version], list[tasks.Result]]]:
+        draft, results = self._draft, list[tasks.Result]()
+        if self._may_be_unsorted:
+            yield from resort(draft)
         for ranks in self._stages():
-            for result in (yield from Stage(draft, ranks, self.interval).rounds()):
-                log += result.log
-                logged |= {kind: logged.get(kind, 0) + count for kind, count in result.logged.items()}
+            results += yield from Stage(draft, ranks, self.interval).rounds()
         yield from resort(draft)
-        unchanged = self.metrics if draft.manifest is self._measured else None
-        self.metrics = yield from self._metrics.measure(draft, logged, unchanged)
+        totals = self.metrics if draft.manifest is self._measured else (yield from self._measure())
         agents = {name: draft.manifest.count(name) for name in self._spec.types}
-        version = Version(self.interval + 1, self.manifest_key(), agents, self.metrics, tuple(log), None, self.revision)
-        self.interval, self._measured, self._interventions = self.interval + 1, draft.manifest, 0
-        return version
+        metrics = self._metrics.values(totals, agents, sum((Counter(result.logged) for result in results), Counter()))
+        log, self._may_be_unsorted = tuple(key for result in results for key in result.log), False
+        return [Version(self.interval + 1, self.manifest_key(), agents, metrics, log, None, self.revision)], results
+
+    def _measure(self) -> Rounds[Values]:
+        tallied, types = self._metrics.tallied, self._spec.types
+        spans = self._draft.spans(sorted({name for metric in tallied for name in types[metric.of].covers}))
+        results = yield from Mail().exchange([(tasks.Measure(span), {}) for span in spans])
+        return {
+            m.name: self._metrics.total(m, [r.tallies[m.name] for r in results if m.name in r.tallies]) for m in tallied
+        }
 
     def _stages(self) -> Iterator[list[int]]:
         """The ranks of the behaviours that are due, stage by stage, and then of the handlers if an event is due."""

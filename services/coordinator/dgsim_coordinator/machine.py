@@ -18,7 +18,8 @@ from dgsim_shared.records.tasks import Failure, Result, Task
 from dgsim_shared.records.versions import Manifest, RunRecord, Version
 
 UNARCHIVED_AGENTS = 4_000_000
-UNARCHIVED_INTERVALS = 512
+UNARCHIVED_STATES = 512
+UNARCHIVED_INTERVALS = 2048
 UNSTEERED = Steering()
 
 
@@ -55,7 +56,8 @@ class Send:
 
 @dataclass(frozen=True)
 class Commit:
-    version: Version
+    versions: list[Version]
+    """At once, so that the newest always has its state."""
     urgent: bool
     """The run will soon wait for the archive, so archive now and not at the next batch."""
 
@@ -114,6 +116,7 @@ class RunMachine:
         task_cost_s: float,
         fingerprint: str | None = None,
         journal: Sequence[Intervention] = (),
+        are_threads: bool = False,
     ) -> None:
         parent, interval = record.parent, version.interval if version else -1
         self.fingerprint = parent.fingerprint if parent and interval < parent.at else fingerprint
@@ -122,11 +125,13 @@ class RunMachine:
         self.alarm_s: float | None = None
         """When to send `Alarm`, if only the limit on the pace is holding the run."""
         self._record = record
-        self._sizing = Sizing(record.options.chunk_size, workers, task_cost_s)
-        self._intervals = Intervals(spec, self._sizing, version, manifest)
-        self._rounds: Rounds[Version | Intervention] = self._intervals.advance()
+        self._sizing = Sizing(record.options.chunk_size, workers, task_cost_s, are_threads)
+        self._intervals = Intervals(spec, self._sizing, version, manifest, record.options)
+        self._rounds: Rounds[list[Version] | Intervention] = self._intervals.advance(0)
         self._barrier = _Barrier()
         self._archived = interval
+        self._states: deque[int] = deque()
+        """The intervals after that whose states are in the hot store."""
         self._own_from = parent.at if parent else 0
         """Until then a fork only catches up with its parent, and nobody can hold it or step in."""
         self._journal = deque(entry for entry in journal if entry.interval >= interval)
@@ -164,6 +169,8 @@ class RunMachine:
                 self._now_s = now_s
             case Archived(interval):
                 self._archived = max(self._archived, interval)
+                while self._states and self._states[0] <= interval:
+                    self._states.popleft()
             case _ if event.generation == self._record.generation and event.number in self._barrier.waiting:
                 return self._on_reply(event)
         return [] if self._barrier.waiting else self._from_edge()
@@ -204,7 +211,7 @@ class RunMachine:
             elif self._lag() >= 1 or (is_own and not self._is_due()):
                 break
             else:
-                instructions += self._begin(intervals.advance())
+                instructions += self._begin(intervals.advance(self._next_edge()))
         return instructions
 
     def _is_due(self) -> bool:
@@ -221,10 +228,24 @@ class RunMachine:
 
     def _lag(self) -> float:
         """How far the archive is behind, as a share of what is allowed."""
-        allowed = min(max(UNARCHIVED_AGENTS // max(self._intervals.agents, 1), 2), UNARCHIVED_INTERVALS)
-        return (self._intervals.interval - self._archived) / allowed
+        return max(
+            len(self._states) / self._most_states(), (self._intervals.interval - self._archived) / UNARCHIVED_INTERVALS
+        )
 
-    def _begin(self, rounds: Rounds[Version | Intervention]) -> list[Instruction]:
+    def _most_states(self) -> int:
+        return min(max(UNARCHIVED_AGENTS // max(self._intervals.agents, 1), 2), UNARCHIVED_STATES)
+
+    def _next_edge(self) -> int:
+        """The first interval at which the machine is known to have something to decide."""
+        interval, options, steering = self._intervals.interval, self._record.options, self.steering
+        room = (self._most_states() - len(self._states)) * options.keep_every
+        edges = [options.until, interval + room, self._archived + UNARCHIVED_INTERVALS]
+        edges += [self._journal[0].interval] if self._journal else []
+        if interval < self._own_from:
+            return min(self._own_from, *edges)
+        return min(steering.hold_at or (interval + 1 if steering.pace else options.until), *edges)
+
+    def _begin(self, rounds: Rounds[list[Version] | Intervention]) -> list[Instruction]:
         self._rounds = rounds
         return self._next_round(None)
 
@@ -238,8 +259,9 @@ class RunMachine:
             return self._fail(str(error), error.exit_status)
         return self._send(planned)
 
-    def _conclude(self, outcome: Version | Intervention) -> list[Instruction]:
-        if isinstance(outcome, Version):
+    def _conclude(self, outcome: list[Version] | Intervention) -> list[Instruction]:
+        if isinstance(outcome, list):
+            self._states.extend(version.interval for version in outcome if version.manifest)
             return [Commit(outcome, urgent=self._lag() >= 0.5)]
         if self._vetting is None:  # it came from the journal
             return []

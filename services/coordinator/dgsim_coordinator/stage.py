@@ -1,7 +1,5 @@
 """The rounds of one stage. Each is skipped when it has nothing to settle, so a plain stage takes one."""
 
-from itertools import accumulate
-
 from msgspec.structs import replace
 
 from dgsim_coordinator.manifest_draft import Draft
@@ -32,7 +30,7 @@ class Stage:
         self._note_costs(calls, results)
         if not self._mail.is_empty():
             for number, result in (yield from self._settle(calls)).items():
-                results[number] = replace(result, changed=results[number].changed | result.changed)
+                results[number] = replace(result, profile=results[number].profile)
         # Until now every round had to read the frozen state.
         self._draft.change((call.span, result.changed) for call, result in zip(calls, results, strict=True))
         if not self._mail.is_empty():
@@ -41,7 +39,7 @@ class Stage:
 
     def _calls(self) -> list[Behave]:
         spec, draft, calls, others_s = self._spec, self._draft, list[tuple[tasks.Span, tuple[int, ...]]](), 0.0
-        merges = list(accumulate((span.last - span.first for span in self._merges[:-1]), initial=0))
+        merges = [span.address(list(spec.types).index(span.type)) for span in self._merges]
         for name, chunks in draft.manifest.chunks.items():
             if ranks := tuple(rank for rank in self._ranks if name in spec.types[spec.rules[rank].type].covers):
                 parts = sum(1 + len(spec.rules[rank].queries) for rank in ranks)

@@ -7,14 +7,9 @@ from itertools import accumulate, pairwise
 
 from dgsim_shared.records import tasks
 from dgsim_shared.records.tasks import SLOTS, Span
-from dgsim_shared.records.versions import Chunk
+from dgsim_shared.records.versions import Chunk, chunk_size_for
 
-CHUNK_ROWS = 2048
-MOST_CHUNKS = 1024
-"""Beyond this many, chunks grow instead, so that manifests stay small."""
 MOST_TASK_ROWS = 131_072
-MOST_CHUNK_ROWS = MOST_TASK_ROWS // 2
-"""They grow no further, as a task reads its own chunks and their neighbours whole."""
 MOST_BULK_ROWS = 2**20
 MOST_TASKS_A_WORKER = 16
 RIMMED_TASK_S = 0.5
@@ -24,16 +19,31 @@ LONGEST_TASK_S = 2.0
 """So that a lost task costs little, and a new worker soon has something to do."""
 
 
-def chunk_size_for(rows: int, fixed: int | None) -> int:
-    return fixed or min(CHUNK_ROWS << (rows // (CHUNK_ROWS * MOST_CHUNKS)).bit_length(), MOST_CHUNK_ROWS)
+MOST_WHOLE_BYTES = 2**29
+"""Of a state that one task holds. It takes about four times that in memory."""
+_SPLIT_INTERVAL_S, _SPLIT_ROW_S, _WHOLE_ROW_S = 0.01, 100e-9, 20e-9
+"""What the engine adds to the rules' time: in rounds, for an interval and an agent; and in one task, unshared."""
 
 
 class Sizing:
-    def __init__(self, chunk_size: int | None, workers: int, task_cost_s: float) -> None:
-        """`task_cost_s` is what an empty task costs in this wiring."""
+    def __init__(self, chunk_size: int | None, workers: int, task_cost_s: float, are_threads: bool = False) -> None:
+        """`task_cost_s` is what an empty task costs. Workers that `are_threads` can all work on one task."""
         self.workers = workers
         self._chunk_size, self._task_cost_s = chunk_size, task_cost_s
+        self._are_threads = are_threads
+        self.rules_s: float | None = None
+        """What the rules and their searches took in a recent interval, on one thread."""
         self._row_cost_s: dict[Hashable, float] = {}
+
+    def fits_one_task(self, rows: int, words: int, is_compiled: bool) -> bool:
+        """Whether the whole world, of so many agents and values, is better kept in one task than split in rounds."""
+        if self._chunk_size or 8 * words > MOST_WHOLE_BYTES:
+            return False
+        if self._are_threads:
+            return rows * _WHOLE_ROW_S <= rows * _SPLIT_ROW_S / self.workers + _SPLIT_INTERVAL_S
+        rules_s = (rows * _SPLIT_ROW_S if is_compiled else math.inf) if self.rules_s is None else self.rules_s
+        split_s = (rules_s + rows * _SPLIT_ROW_S) / self.workers + _SPLIT_INTERVAL_S
+        return rows <= MOST_TASK_ROWS and rules_s + rows * _WHOLE_ROW_S <= min(split_s, LONGEST_TASK_S)
 
     def chunk_size(self, rows: int) -> int:
         return chunk_size_for(rows, self._chunk_size)

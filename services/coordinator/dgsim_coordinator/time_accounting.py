@@ -40,12 +40,12 @@ class Laps:
         self._lap: dict[str, float] = {}
         self._laps: deque[dict[str, float]] = deque(maxlen=RECENT_INTERVALS)
 
-    def note(self, step: Step | None, now_s: float) -> None:
-        """A task has been planned or, with None, an interval committed."""
+    def note(self, step: Step | None, now_s: float, intervals: int = 1) -> None:
+        """A task has been planned or, with None, so many intervals committed."""
         self._lap[self._part] = self._lap.get(self._part, 0.0) + now_s - self._since_s
         self._part, self._since_s = PART_OF[type(step)] if step else WAITING, now_s
         if step is None:
-            self._laps.append(self._lap)
+            self._laps.append({part: seconds / intervals for part, seconds in self._lap.items()})
             self._lap = {}
 
     def mean(self) -> dict[str, float]:

@@ -1,7 +1,4 @@
-"""The frozen state that a round's tasks read: a manifest, and tables cut from its chunks.
-
-An agent's address is its row, counted through every type's chunks in order. It holds until the stage ends.
-"""
+"""The frozen state that a round's tasks read: a manifest, and tables cut from its chunks."""
 
 import bisect
 from collections.abc import Callable, Hashable, Iterable
@@ -20,16 +17,14 @@ from dgsim_stdb.state.chunks import read_columns, widen
 from dgsim_stdb.state.pending_events import read_calendar
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_stdb.state.tables import take
-from dgsim_worker.kernels.spaces import points_of
 
 T = TypeVar("T")
 
 ADDRESS = "@"
-POINTS = ("@a", "@b", "@c")
 
 
 class State:
-    """Chunks are numbered through all types, like addresses."""
+    """Chunks are numbered through all types."""
 
     def __init__(self, spec: Spec, manifest: Manifest, store: Blobs) -> None:
         self.spec, self.manifest, self._store = spec, manifest, store
@@ -37,6 +32,13 @@ class State:
         self.starts = [0, *accumulate(chunk.rows for chunk in self.chunks)]
         ends = list(accumulate(len(manifest.chunks[name]) for name in spec.types))
         self._numbers = dict(zip(spec.types, map(range, [0, *ends], ends), strict=False))
+        self.addresses = [
+            Span(name, first, first).address(number)
+            for number, name in enumerate(spec.types)
+            for first in accumulate((chunk.rows for chunk in manifest.chunks[name][:-1]), initial=0)
+            if manifest.chunks[name]
+        ]
+        """Of each chunk's first agent."""
         self._shared: dict[Hashable, Any] = {}
 
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -45,15 +47,11 @@ class State:
             self._shared[key] = make()
         return self._shared[key]
 
-    def first_address(self, type_name: str) -> int:
-        return self.starts[self._numbers[type_name].start]
+    def first_address(self, span: Span) -> int:
+        return span.address(list(self.spec.types).index(span.type))
 
     def first_chunk(self, type_name: str) -> int:
         return self._numbers[type_name].start
-
-    def type_numbers(self, addresses: np.ndarray) -> np.ndarray:
-        """The place among the spec's types of each agent's own."""
-        return np.searchsorted([self.first_address(name) for name in self.spec.types], addresses, side="right") - 1
 
     def own_chunks(self, type_name: str) -> np.ndarray:
         return np.arange(self._numbers[type_name].start, self._numbers[type_name].stop)
@@ -66,7 +64,7 @@ class State:
         return sum([self.chunks[number].rows for number in chunks.tolist()])
 
     def chunks_in(self, span: Span) -> np.ndarray:
-        base = self.first_address(span.type)
+        base = self.starts[self.first_chunk(span.type)]
         first = bisect.bisect(self.starts, base + span.first) - 1
         return np.arange(first, bisect.bisect_left(self.starts, base + span.last, first))
 
@@ -91,19 +89,15 @@ class State:
         """Fields of whole chunks as models read them, with `id`."""
         table = {name: widen(values) for name, values in self.stored(agent_type, chunks, {"id", *names}).items()}
         if addresses:
-            parts = [np.arange(self.starts[number], self.starts[number + 1]) for number in chunks.tolist()]
+            parts = [self.addresses[number] + np.arange(self.chunks[number].rows) for number in chunks.tolist()]
             table[ADDRESS] = parts[0] if len(parts) == 1 else np.concatenate([chunks[:0], *parts])
         return table
 
     def span_table(self, span: Span, names: Iterable[str], addresses: bool = False) -> Table:
-        chunks, rows, address = self.chunks_in(span), span.last - span.first, self.first_address(span.type) + span.first
+        chunks, rows, address = self.chunks_in(span), span.last - span.first, self.first_address(span)
         table = self.table(self.spec.types[span.type], chunks, names, addresses=False)
         if len(table["id"]) > rows:
-            table = take(table, slice(first := address - self.starts[chunks[0]], first + rows))
+            table = take(table, slice(first := address - self.addresses[chunks[0]], first + rows))
         if addresses:
             table[ADDRESS] = np.arange(address, address + rows)
         return table
-
-    def with_points(self, table: Table) -> Table:
-        points = points_of(self.spec.space, *(table[axis] for axis in self.spec.space.axes))
-        return table | dict(zip(POINTS, points, strict=True))

@@ -4,6 +4,7 @@ The build runs `python -m dgsim_worker.precompile`. Run again, it compiles what 
 """
 
 import inspect
+import itertools
 import os
 import subprocess
 import sys
@@ -17,12 +18,13 @@ from numba import types
 from numba.core import codegen
 from numba.extending import is_jitted
 
-from dgsim_worker.kernels import call_checks, event_heaps, frames, hilbert_curve, jit, random_draws, spaces
+from dgsim_worker.kernels import call_checks, frames, hilbert_curve, jit, memory, ops, random_draws, spaces
 from dgsim_worker.kernels.source_keys import key_of
 from dgsim_worker.layers.network import kernels as networks
 from dgsim_worker.layers.opening import KINDS
 from dgsim_worker.layers.polygons import kernels as polygons
-from dgsim_worker.layers.raster import array_kernels
+from dgsim_worker.layers.raster import locating
+from dgsim_worker.patch import whole_world  # noqa: F401 - it imports every op
 from dgsim_worker.rules import vocabulary
 from dgsim_worker.rules.compiler import arguments, layers, lowering, side_by_side
 
@@ -48,10 +50,21 @@ def refresh() -> None:
     for path in jit.SHIPPED.iterdir():
         if path.name.partition("-")[0] not in current or path.suffix != ".nbc":
             path.unlink(missing_ok=True)
-    jobs = [partial(_compile, _of_layers), partial(_compile, _of_vocabulary)]
+    by_room = itertools.groupby(sorted(ops.ALL_OPS, key=_room_of), _room_of)
+    jobs = [partial(_compile_ops, list(some)) for _, some in by_room]
+    jobs += [partial(_compile, _of_layers), partial(_compile, _of_vocabulary)]
     side_by_side.attempt(jobs)
     for job in jobs:
         job()
+
+
+def _room_of(op: Any) -> str:
+    return op.__module__.split(".")[1]
+
+
+def _compile_ops(some: list[Any]) -> None:
+    for op in some:
+        ops.entry_of(op)
 
 
 def _compile(kernels: Callable[[], Iterator[tuple[Any, tuple[Any, ...]]]]) -> None:
@@ -60,7 +73,7 @@ def _compile(kernels: Callable[[], Iterator[tuple[Any, tuple[Any, ...]]]]) -> No
 
 
 def _of_vocabulary() -> Iterator[tuple[Any, tuple[Any, ...]]]:
-    yield from _annotated(arguments, call_checks, event_heaps, frames, random_draws, spaces)
+    yield from _annotated(arguments, call_checks, frames, memory, random_draws, spaces)
     for name in vocabulary.methods_of(vocabulary.Draws):
         draw = getattr(random_draws, name)
         yield random_draws.many(draw), (types.int64, types.int64, types.Tuple(_takes(draw)[1:]))
@@ -68,6 +81,7 @@ def _of_vocabulary() -> Iterator[tuple[Any, tuple[Any, ...]]]:
         yield lowering._length, (vector,)
         yield lowering._element, (vector, types.int64)
     yield spaces._earth_points, (_FIXED_FLOATS, _FIXED_FLOATS, _FLOATS, _FLOATS, _FLOATS)
+    yield ops.run_steps, (types.int64,) * 4
     yield hilbert_curve.hilbert, (_FLOATS, _FLOATS, _LONGS)
 
 
@@ -80,12 +94,12 @@ def _of_layers() -> Iterator[tuple[Any, tuple[Any, ...]]]:
                 yield method.for_arrays, (types.Tuple(stored), types.Tuple([each[::1] for each in numbers]), _TABLE)
     yield from _annotated(networks)
     yield polygons.holds_each, (types.int64, _LONGS, _FLOATS, _FLOATS, types.boolean[::1])
-    yield array_kernels.locate, (_FIXED_FLOATS, _TABLE, _TABLE)
-    yield array_kernels.longest_cell, (_FIXED_FLOATS, _TABLE)
-    yield array_kernels.cell_areas, (_FIXED_FLOATS, _TABLE, _FLOATS)
-    yield array_kernels.refine_positions, (_FIXED_FLOATS, _TABLE, _TABLE)
+    yield locating.locate, (_FIXED_FLOATS, _TABLE, _TABLE)
+    yield locating.longest_cell, (_FIXED_FLOATS, _TABLE)
+    yield locating.cell_areas, (_FIXED_FLOATS, _TABLE, _FLOATS)
+    yield locating.refine_positions, (_FIXED_FLOATS, _TABLE, _TABLE)
     for raster in _RASTERS:
-        yield array_kernels.cell_numbers, (*raster, _TABLE, _LONGS)
+        yield locating.cell_numbers, (*raster, _TABLE, _LONGS)
     for column in (_FIXED_FLOATS, _FIXED_LONGS, types.Array(types.int32, 1, "C", readonly=True)):
         yield layers._element, (column, types.int64)
 

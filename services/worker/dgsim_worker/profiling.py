@@ -3,13 +3,12 @@
 import secrets
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from time import perf_counter
 
 from dgsim_shared.records.versions import Profile
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.kernels.jit import loading_clock
-from dgsim_worker.search.found import Found
 
 
 class _Meter(threading.local):
@@ -30,18 +29,21 @@ class _Meter(threading.local):
         self._part, self._since_s = part, now_s
         return before
 
+    def move(self, source: str, part: str, seconds: float) -> None:
+        """For time that compiled code has measured for itself."""
+        self._seconds[source] -= seconds
+        self._seconds[part] += seconds
+
     def end(self) -> Profile:
         self.switch("")
-        return Profile({**self._seconds, "loading": loading_clock.seconds - self._loaded_s}, dict(self.counts))
+        return Profile(
+            {part: max(seconds, 0.0) for part, seconds in self._seconds.items()}
+            | {"loading": loading_clock.seconds - self._loaded_s},
+            dict(self.counts),
+        )
 
 
 meter = _Meter()
-
-
-def metered_search(name: str, batches: Iterator[Found]) -> Iterator[Found]:
-    for found in batches:
-        meter.counts[f"seen:{name}"] += int(found.ends[-1] - found.ends[0])
-        yield found
 
 
 class MeteredStore:

@@ -1,12 +1,11 @@
 """The grammar of `where=`, `stop_when` and derived metrics.
 
-Text is parsed to a syntax tree, and only the node kinds listed here become numpy operations. Nothing is evaluated as
-Python.
+Text is parsed to a syntax tree, and only the node kinds listed here become terms. Nothing is evaluated as Python.
+The engine compiles the terms of a `where=`; everything else has numpy work them out.
 """
 
 import ast
-from collections.abc import Callable, Collection, Mapping
-from functools import reduce
+from collections.abc import Collection, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,24 +17,25 @@ MAX_LENGTH = 2000
 MAX_DEPTH = 100
 
 Values = Mapping[str, Any]
-_Term = Callable[[Values, Values], Any]
+Term = tuple[Any, ...]
+"""("constant", value), ("theirs", field), ("mine", field), or the name of a numpy function and then its terms."""
 
-_ARITHMETIC: dict[type, np.ufunc] = {
-    ast.Add: np.add,
-    ast.Sub: np.subtract,
-    ast.Mult: np.multiply,
-    ast.Div: np.true_divide,
-    ast.FloorDiv: np.floor_divide,
-    ast.Mod: np.mod,
-    ast.Pow: np.float_power,
+_ARITHMETIC: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "true_divide",
+    ast.FloorDiv: "floor_divide",
+    ast.Mod: "mod",
+    ast.Pow: "float_power",
 }
-_COMPARISONS: dict[type, np.ufunc] = {
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
+_COMPARISONS: dict[type, str] = {
+    ast.Eq: "equal",
+    ast.NotEq: "not_equal",
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
 }
 _WORDS = {"NOBODY": NOBODY, "true": True, "false": False}
 
@@ -71,12 +71,12 @@ class Condition:
             level = [child for node in level for child in ast.iter_child_nodes(node)]
         if level:
             self._refuse(f"It nests more than {MAX_DEPTH} deep.")
-        self._term = self._number(tree)
+        self.term = self._number(tree)
 
     def value(self, values: Values, mine: Values | None = None) -> Any:
         """The result for columns or single values, which are 64 bits wide."""
         with np.errstate(all="ignore"):
-            return self._term(values, mine or {})
+            return _value(self.term, values, mine or {})
 
     def holds(self, rows: int, values: Values, mine: Values | None = None) -> np.ndarray:
         """One boolean for each of `rows` rows."""
@@ -89,12 +89,12 @@ class Condition:
     def _message(self, reason: str) -> str:
         return f"In the condition {self._text!r}: {reason}"
 
-    def _number(self, node: ast.expr) -> _Term:
+    def _number(self, node: ast.expr) -> Term:
         if self._is_text(node):
             self._refuse(f"{ast.unparse(node)} is text, which can only be compared with other text.")
         return self._parse(node)
 
-    def _parse(self, node: ast.expr, beside: Field | None = None) -> _Term:
+    def _parse(self, node: ast.expr, beside: Field | None = None) -> Term:
         match node:
             case ast.Constant(value=bool() | int() | float() | str() as value):
                 return self._constant(value)
@@ -109,34 +109,31 @@ class Condition:
             case ast.Attribute(value=ast.Name(id=owner), attr=name) if owner in self._spec.enums:
                 return self._constant(self._member(owner, self._spec.enums[owner], name))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
-                term = self._number(operand)
-                return lambda values, mine: np.logical_not(term(values, mine))
+                return "logical_not", self._number(operand)
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 factor = ast.Constant(-1 if isinstance(sign, ast.USub) else 1)
                 return self._parse(ast.BinOp(factor, ast.Mult(), operand))
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
-                function, a, b = _ARITHMETIC[type(op)], self._number(left), self._number(right)
-                return lambda values, mine: function(_countable(a(values, mine)), _countable(b(values, mine)))
+                return _ARITHMETIC[type(op)], self._number(left), self._number(right)
             case ast.BoolOp(op=op, values=operands):
                 terms = [self._number(operand) for operand in operands]
-                return _joined(np.logical_and if isinstance(op, ast.And) else np.logical_or, terms)
+                return _joined("logical_and" if isinstance(op, ast.And) else "logical_or", terms)
             case ast.Compare(left=left, ops=ops, comparators=rest) if all(type(op) in _COMPARISONS for op in ops):
                 pairs = zip([left, *rest], ops, rest, strict=False)
-                return _joined(np.logical_and, [self._compare(a, op, b) for a, op, b in pairs])
+                return _joined("logical_and", [self._compare(a, op, b) for a, op, b in pairs])
         self._refuse(
             f"`{ast.unparse(node)}` is not allowed. Use comparisons, arithmetic, `and`, `or` and `not` "
             "over names and numbers."
         )
 
-    def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> _Term:
+    def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Term:
         a, b = self._parse(left, self._field(right)), self._parse(right, self._field(left))
         if self._is_text(left) != self._is_text(right):
             self._refuse(
                 f"{ast.unparse(left)} and {ast.unparse(right)} can't be compared, as only one is text. "
                 "Write a label in quotes, and an enum member without."
             )
-        function = _COMPARISONS[type(op)]
-        return lambda values, mine: function(a(values, mine), b(values, mine))
+        return _COMPARISONS[type(op)], a, b
 
     def _known(self) -> Collection[str]:
         return self._subject.fields if isinstance(self._subject, AgentType) else self._subject
@@ -157,21 +154,21 @@ class Condition:
                 return isinstance(self._spec.params.get(name), str)
         return (field := self._field(node)) is not None and field.kind == "label"
 
-    def _constant(self, value: object) -> _Term:
+    def _constant(self, value: object) -> Term:
         if not isinstance(value, bool | int | float | str):
             self._refuse(f"{value!r} is neither a number nor text.")
         if isinstance(value, int) and abs(value) >= 2**63:
             self._refuse("A whole number must fit in 64 bits.")
-        return lambda values, mine: value
+        return "constant", value
 
-    def _read(self, name: str, mine: bool) -> _Term:
+    def _read(self, name: str, mine: bool) -> Term:
         if mine and self._me is None:
             self._refuse("`me.` is allowed only in the `where` of a query other than Sample.")
         owner = self._me if mine else self._subject
         if isinstance(owner, AgentType) and self._member(owner.name, owner.fields, name).kind == "vector":
             self._refuse(f"{name} is a vector. Keep the number you need in a field of its own.")
         (self.my_names if mine else self.names).add(name)
-        return lambda values, my_values: (my_values if mine else values)[name]
+        return "mine" if mine else "theirs", name
 
     def _member(self, owner: str, members: Values, name: str) -> Any:
         if name not in members:
@@ -206,5 +203,29 @@ def _countable(value: Any) -> Any:
     return array.astype(np.int64) if array.dtype == bool else array
 
 
-def _joined(function: np.ufunc, terms: list[_Term]) -> _Term:
-    return lambda values, mine: reduce(function, (term(values, mine) for term in terms))
+def _joined(function: str, terms: list[Term]) -> Term:
+    """As a balanced tree, so that a long condition is no deep one."""
+    half = len(terms) // 2
+    return (function, _joined(function, terms[:half]), _joined(function, terms[half:])) if half else terms[0]
+
+
+def _value(term: Term, values: Values, mine: Values) -> Any:
+    name, *parts = term
+    if name in ("constant", "theirs", "mine"):
+        return parts[0] if name == "constant" else (mine if name == "mine" else values)[parts[0]]
+    operands = [_value(part, values, mine) for part in parts]
+    return getattr(np, name)(*(map(_countable, operands) if name in _ARITHMETIC.values() else operands))
+
+
+def conjuncts(term: Term) -> list[Term]:
+    return [each for part in term[1:] for each in conjuncts(part)] if term[0] == "logical_and" else [term]
+
+
+def conjunction(terms: list[Term]) -> Term | None:
+    return _joined("logical_and", terms) if terms else None
+
+
+def names_in(term: Term | None, whose: str) -> set[str]:
+    if term is None or term[0] in ("constant", "theirs", "mine"):
+        return {term[1]} if term and term[0] == whose else set()
+    return set().union(*(names_in(part, whose) for part in term[1:]))

@@ -4,13 +4,16 @@ from msgspec import Struct
 
 from dgsim_shared.records.interventions import Action
 from dgsim_shared.records.spec import Revision
-from dgsim_shared.records.versions import Chunk, Profile
+from dgsim_shared.records.versions import Chunk, Manifest, Profile, Version
 
 SLOTS = 256
 """Ids and keys hash to this many slots, and a bucket is a run of slots. Ranks follow slots, so it is fixed for good."""
 
 SMALL_ROWS = 16_384
 """A population up to this size is read whole, once for all of a round's tasks. No result depends on it."""
+
+ROW_BITS = 32
+"""An agent's address is its type's place in the spec, and in these bits its row. It holds until the stage ends."""
 
 
 class Span(Struct, frozen=True):
@@ -19,6 +22,9 @@ class Span(Struct, frozen=True):
     type: str
     first: int
     last: int
+
+    def address(self, type_number: int) -> int:
+        return (type_number << ROW_BITS) + self.first
 
 
 class Lookup(Struct, frozen=True):
@@ -31,6 +37,13 @@ class Lookup(Struct, frozen=True):
 def topic_of(lookup: Lookup | None) -> str:
     """What follows "offer:", "ask:" or "answer:" in the channels of a lookup, or of the search for ids."""
     return f"{lookup.behavior}.{lookup.query}" if lookup else "ids"
+
+
+class Advance(Struct, frozen=True, tag=True):
+    """Take the whole world through intervals: at least one, up to `until`, and no more than a moment's worth."""
+
+    until: int
+    keep_every: int
 
 
 class Offer(Struct, frozen=True, tag=True):
@@ -137,12 +150,12 @@ class Intervene(Struct, frozen=True, tag=True):
 
 
 Step = (
-    Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth
+    Advance | Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth
     | Survey | Scatter | Gather | Measure | Intervene
 )  # fmt: skip
 
 PARTS = {
-    "behaviours": (Behave,),
+    "behaviours": (Advance, Behave),
     "lookups": (Offer, Ask, Answer),
     "effects": (Arbitrate, Dispatch, Merge, Birth, Intervene),
     "sorting": (Survey, Scatter, Gather),
@@ -185,8 +198,8 @@ class Tally(Struct, frozen=True):
     """One metric over some agents."""
 
     count: int
-    exact: str = "0"
-    """The sum of the finite values, or an integer extreme, as a fraction."""
+    exact: bytes = b""
+    """The sum of the finite values or a whole extreme, signed and little-endian. Floats count in the least float."""
     rest: float = 0.0
     """The sum of the values that are not finite, or a float extreme."""
 
@@ -210,6 +223,9 @@ class Result(Struct, tag=True):
     tallies: dict[str, Tally] = {}
     found: list[int] = []
     """Of the agents that an action lists, those that it was done to."""
+    versions: list[Version] = []
+    manifest: Manifest | None = None
+    """Of the last of those. Of the others, only those that are to be kept have a state."""
     revision: Revision | None = None
     profile: Profile = Profile()
     lane: int = 0

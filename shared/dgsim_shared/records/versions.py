@@ -8,6 +8,11 @@ from typing import Literal
 from msgspec import Struct
 
 MAX_CHUNK_SIZE = 2**24
+CHUNK_ROWS = 2048
+MOST_CHUNKS = 1024
+"""Beyond this many, chunks grow instead, so that manifests stay small."""
+MOST_CHUNK_ROWS = 65_536
+"""They grow no further than half a task, as a task reads its own chunks and their neighbours whole."""
 
 Box = tuple[float, float, float, float]
 """Centre x, centre y, half width, half height. It may reach over the edge of a space that wraps."""
@@ -22,6 +27,10 @@ class Chunk(Struct, frozen=True):
     """The key of its agents' pending events."""
     due: float = float("inf")
     """The time of the first."""
+
+
+def chunk_size_for(rows: int, fixed: int | None) -> int:
+    return fixed or min(CHUNK_ROWS << (rows // (CHUNK_ROWS * MOST_CHUNKS)).bit_length(), MOST_CHUNK_ROWS)
 
 
 class Manifest(Struct, frozen=True):
@@ -52,7 +61,7 @@ class Version(Struct, frozen=True):
     log: tuple[str, ...] = ()
     """Keys of the records that were logged on the way from the interval before to this one."""
     digest: str | None = None
-    """Set when the interval is kept."""
+    """Set when the interval is kept, if not before."""
     revision: str | None = None
     """The key of the `Revision` that it was computed with, once parameters have changed."""
 

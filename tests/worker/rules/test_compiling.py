@@ -78,6 +78,13 @@ def test_the_first_behaviour_that_does_not_compile_is_the_one_reported(tmp_path)
     assert "Behaviour first does not compile" in message and "open('a')" in message and "third" not in message
 
 
+@pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="It needs Linux and two cores.")
+def test_the_command_shares_out_only_what_is_not_in_the_cache(tmp_path):
+    model = f"import os\nos.register_at_fork(after_in_parent=lambda: print('forked'))\n{MODEL}"
+    assert "forked" in run(tmp_path, model).stderr
+    assert "forked" not in run(tmp_path, model).stderr
+
+
 @pytest.fixture
 def two_cores(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)

@@ -90,13 +90,13 @@ class Archiver:
         trim(self._hot, record, spec, head)
         return head.interval
 
-    def keep_head(self, fingerprint: str | None) -> int:
+    def keep_head(self, fingerprint: str | None, synced: bool = True) -> int:
         """Sweep, and keep the last interval whatever `keep_every` says."""
         file, last = self._file, self.sweep(fingerprint)
         if _interval(file.last_kept()) < last:
             if not (held := self._hot.versions(last, last)):
                 raise BlobError(f"The store lost interval {last} before it was kept.")
-            with file.transaction():
+            with file.transaction(synced):
                 file.keep_head(_as_stored(held[0], self._keep(self._spec_of(file.record()), held)))
         return last
 
@@ -110,7 +110,7 @@ class Archiver:
         """Sweep, keep the last interval, and record how the run ended. `seconds` amends those in the record."""
         file = self._file
         try:
-            self.keep_head(fingerprint)
+            self.keep_head(fingerprint, synced=False)  # the next transaction syncs the whole log
             with file.transaction():
                 self._note(fingerprint)
                 file.update(status=status, error=error, seconds={**file.record().seconds, **seconds})

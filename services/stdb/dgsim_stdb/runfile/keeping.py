@@ -1,22 +1,22 @@
-"""Copies states into a run file, and works out their digests on the way.
+"""Copies states into a run file, and works out their digests on the way, unless the workers have.
 
 Whatever the size of a state, the work is done on batches of about one size: a large state is cut up, and the chunks
 of many small ones are taken together.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import itemgetter
 
 import numpy as np
 
-from dgsim_shared.records.spec import AgentType, Spec
+from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_shared.records.versions import Chunk, Manifest, Version
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.state.batches import batches, keys_of
 from dgsim_stdb.state.blobs import decode_column, decode_record, interval_of
 from dgsim_stdb.state.digest import digest_of, hash_sums
-from dgsim_stdb.state.pending_events import NO_EVENTS, calendar_of
+from dgsim_stdb.state.pending_events import NO_EVENTS, calendar_keys, calendar_of
 from dgsim_stdb.state.store_contract import Blobs, manifest_key
 
 _CHUNKS_AT_ONCE = 1024
@@ -39,11 +39,15 @@ class Keeper:
         """The digests by interval. `versions` rise from after `last_kept`, the last whose state the file has."""
         if last_kept != self._last_kept:  # what was kept has been rolled back, or another has kept more
             self._last_kept, self._sums = last_kept, {}
-        digests: dict[int, str] = {}
+        digests, given = dict[int, str](), {version.interval: version.digest for version in versions}
         try:
             for group in self._groups(versions):
-                sums = [self._keep_type(agent_type, group) for agent_type in self._spec.types.values()]
-                digests |= {interval: digest_of(each[interval] for each in sums) for interval in group}
+                if all(given.get(interval) for interval in group):
+                    self._copy_states(group.values())
+                    digests |= {interval: str(given[interval]) for interval in group}
+                else:
+                    sums = [self._keep_type(agent_type, group) for agent_type in self._spec.types.values()]
+                    digests |= {interval: digest_of(each[interval] for each in sums) for interval in group}
                 self._last_kept, self._met = max(group), set()
         except BaseException:
             self._sums, self._met = {}, set()
@@ -62,6 +66,20 @@ class Keeper:
                 self._copy(blobs.items(), 1)
                 yield group
                 group, blobs, chunks = {}, {}, 0
+
+    def _copy_states(self, manifests: Collection[Manifest]) -> None:
+        """Whose digests are known, so that no blob need be decoded."""
+        self._sums = {}
+        for name, agent_type in self._spec.types.items():
+            chunks = [chunk for manifest in manifests for chunk in manifest.chunks[name]]
+            for batch in batches(agent_type, chunks):
+                for field in agent_type.fields.values():
+                    self._copy(self._new([chunk.columns[field.name] for chunk in batch]), _stride_of(field))
+                self._copy(self._new(calendar_keys(batch)), 8)
+
+    def _new(self, keys: list[str]) -> Iterable[tuple[str, bytes]]:
+        keys = [key for key in keys if key not in self._met and interval_of(key) > self._last_kept]
+        return zip(keys, self._hot.get(keys), strict=True) if keys else ()
 
     def _keep_type(self, agent_type: AgentType, group: dict[int, Manifest]) -> dict[int, int]:
         """The sum of the hashes of its agents, at each interval."""
@@ -83,8 +101,7 @@ class Keeper:
         for place, field in enumerate(agent_type.fields.values()):
             column = slice(place * n, (place + 1) * n)
             table[field.name] = decode_column(blobs[column], field, rows)
-            stride = 1 if field.kind == "label" else np.dtype(field.dtype).itemsize
-            self._copy(zip(keys[column], blobs[column], strict=True), stride)
+            self._copy(zip(keys[column], blobs[column], strict=True), _stride_of(field))
         calendars = dict(zip(keys[n * len(table) :], blobs[n * len(table) :], strict=True))
         self._copy(calendars.items(), 8)
         return hash_sums(agent_type, table, calendar_of(chunks, calendars) if calendars else NO_EVENTS, starts)
@@ -96,3 +113,7 @@ class Keeper:
         met.update(unmet)
         if new := {key: data for key, data in unmet.items() if interval_of(key) > last_kept}:
             self._file.put(new, stride)
+
+
+def _stride_of(field: Field) -> int:
+    return 1 if field.kind == "label" else np.dtype(field.dtype).itemsize

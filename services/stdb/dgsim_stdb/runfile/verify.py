@@ -1,6 +1,7 @@
 """Checks that a run file is whole and agrees with itself, without running any of its code."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 
 from dgsim_shared.errors import Error
@@ -13,7 +14,7 @@ from dgsim_stdb.state.blobs import interval_of, require
 from dgsim_stdb.state.chunks import read_columns
 from dgsim_stdb.state.digest import digest_of, hash_sums
 from dgsim_stdb.state.log_records import decode_log
-from dgsim_stdb.state.pending_events import calendar_keys, calendar_of, checked_calendar
+from dgsim_stdb.state.pending_events import NO_EVENTS, calendar_keys, calendar_of, checked_calendar
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_stdb.state.tables import concatenate
 
@@ -81,9 +82,9 @@ def state_digest(store: Blobs, spec: Spec, manifest: Manifest) -> str:
 def _hash_sum(store: Blobs, spec: Spec, agent_type: AgentType, chunks: list[Chunk]) -> int:
     table = concatenate([read_columns(store, [chunk], agent_type.fields.values()) for chunk in chunks])
     calendars = dict(zip(keys := calendar_keys(chunks), store.get(keys), strict=True))
-    for chunk in chunks:
+    for chunk in chunks if calendars or any(chunk.due < math.inf for chunk in chunks) else ():
         checked_calendar(spec, chunk, calendars)
-    return hash_sums(agent_type, table, calendar_of(chunks, calendars), [0])[0]
+    return hash_sums(agent_type, table, calendar_of(chunks, calendars) if calendars else NO_EVENTS, [0])[0]
 
 
 def _check_end(file: RunFile) -> None:

@@ -87,11 +87,16 @@ def _aligned(count: int, rows: int) -> np.ndarray:
     return words[first : first + count * step].reshape(count, step)[:, :rows]
 
 
+def label_words(labels: np.ndarray) -> np.ndarray:
+    """Two for each."""
+    hashes = b"".join([xxhash.xxh3_128_digest(label.encode()) for label in labels.tolist()])
+    return np.frombuffer(hashes, ">u8").astype(np.uint64)
+
+
 def _words(column: np.ndarray) -> np.ndarray:
     """A field as arrays of one 64-bit word for each agent."""
     if column.dtype == object:
-        hashes = b"".join([xxhash.xxh3_128_digest(label.encode()) for label in column.tolist()])
-        words = np.frombuffer(hashes, ">u8").astype(np.uint64)
+        words = label_words(column)
     elif column.dtype.kind == "f":
         words = column.astype(np.float64, copy=False).view(np.uint64)
         if math.isnan(column.min()):

@@ -24,19 +24,15 @@ def keyed(key: Any, number: Any) -> Any:
     return np.int64(mixed(mixed(np.uint64(number) + GOLDEN) ^ np.uint64(key)))
 
 
+@inlined
+def spread(number: Any) -> Any:
+    """A word of its own for each number, such that numbers that lie close together are spread evenly."""
+    return np.int64(np.uint64(number) * GOLDEN)
+
+
 def slots_of(keys: np.ndarray) -> np.ndarray:
     return keyed(0, keys) & (SLOTS - 1)
 
 
 def buckets_of(keys: np.ndarray, buckets: int) -> np.ndarray:
     return slots_of(keys) * buckets // SLOTS if buckets > 1 else np.zeros(len(keys), np.int64)
-
-
-def ranks(slots: np.ndarray, ties: list[np.ndarray], counts: list[int]) -> np.ndarray:
-    """Each row's place in the order (slot, *ties) among all rows anywhere, of which each slot has `counts`.
-
-    The rows must be all those of a run of slots. So numbering a population needs no sort of the whole of it.
-    """
-    numbered = np.empty(len(slots), np.int64)
-    numbered[np.lexsort((*reversed(ties), slots))] = np.arange(len(slots)) + sum(counts[: slots.min(initial=SLOTS)])
-    return numbered

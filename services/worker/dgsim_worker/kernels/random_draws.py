@@ -6,14 +6,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dgsim_worker.kernels.frames import RANDOM, words_at
-from dgsim_worker.kernels.hashing import GOLDEN, keyed, mixed
+from dgsim_worker.kernels.frames import RANDOM
+from dgsim_worker.kernels.hashing import GOLDEN, mixed
 from dgsim_worker.kernels.jit import inlined, kernel, tight
+from dgsim_worker.kernels.memory import words
 
 
 @inlined
 def _bits(address: int) -> np.uint64:
-    frame = words_at(address)
+    frame = words(address)
     state = np.uint64(frame[RANDOM]) + GOLDEN
     frame[RANDOM] = np.int64(state)
     return mixed(state)
@@ -29,7 +30,7 @@ def uniform(address: int, low: float, high: float) -> float:
     return low + (high - low) * random(address)
 
 
-@kernel
+@tight
 def integers(address: int, low: int, high: int, endpoint: int) -> int:
     high += endpoint != 0
     if high <= low:
@@ -104,29 +105,6 @@ def poisson(address: int, lam: float) -> int:
             return count
 
 
-@kernel
-def distinct(stream: int, ids: np.ndarray, population: int, drawn: np.ndarray) -> None:
-    """Fill each id's row of `drawn` with different numbers below `population`, every sequence as likely as another."""
-    frame = np.zeros(RANDOM + 1, np.int64)
-    size = 4
-    while size < 2 * drawn.shape[1]:
-        size *= 2
-    taken = np.empty(size, np.int64)
-    for row in range(len(ids)):
-        frame[RANDOM] = keyed(stream, ids[row])
-        taken.fill(-1)
-        count = 0
-        while count < drawn.shape[1]:
-            number = integers(np.int64(frame.ctypes.data), 0, population, 0)  # type: ignore[arg-type]
-            place = number & (size - 1)
-            while taken[place] != -1 and taken[place] != number:
-                place = (place + 1) & (size - 1)
-            if taken[place] == -1:
-                taken[place] = drawn[row, count] = number
-                count += 1
-    frame[RANDOM] = 0  # a last use keeps the array alive while only its address is in use
-
-
 @functools.cache
 def many(draw: Callable[..., float]) -> Callable[..., np.ndarray]:
     """`draw` with numpy's `size`."""
@@ -142,7 +120,7 @@ def many(draw: Callable[..., float]) -> Callable[..., np.ndarray]:
     return kernel(draw_many)
 
 
-@kernel
+@tight
 def pick(address: int, count: int) -> int:
     if count == 0:
         raise IndexError("pick() found nobody to choose from. Check `len(...)` first.")

@@ -88,9 +88,12 @@ def _flat_offset_to(x: float, y: float, to_x: float, to_y: float, shape: Shape) 
 
 @inlined
 def _inside(value: float, size: float, last: float, wrap: float) -> float:
-    if 0 <= value < last:
+    if not rare((value < 0) | (value >= last)):
         return value
-    return value % size % size if wrap else min(max(value, 0.0), last)
+    if not wrap:
+        return min(max(value, 0.0), last)
+    turned = value + size if value < 0 else value - size if value >= size else value  # as `%` gives, and far sooner
+    return turned if 0 <= turned < size else value % size % size
 
 
 @tight
@@ -138,7 +141,7 @@ def grid_distance_to(x: float, y: float, to_x: float, to_y: float, shape: Shape)
     return max(abs(dx), abs(dy))
 
 
-@kernel
+@tight
 def grid_move(x: float, y: float, dx: float, dy: float, shape: Shape) -> Pair:
     _finite(dx, dy)
     if dx != math.floor(dx) or dy != math.floor(dy):
@@ -174,7 +177,7 @@ def sine_and_cosine(degrees: float) -> Pair:
 
 
 @tight
-def _earth_point(lon: float, lat: float) -> Point:
+def earth_point(lon: float, lat: float) -> Point:
     (sine, cosine), (east, ahead) = sine_and_cosine(lat), sine_and_cosine(lon)
     across = EQUATOR_RADIUS_M / math.sqrt(1 - ECCENTRICITY_SQUARED * sine * sine)
     from_axis = across * max(cosine, _POLE_COSINE)
@@ -184,7 +187,7 @@ def _earth_point(lon: float, lat: float) -> Point:
 @tight
 def _earth_points(lon: np.ndarray, lat: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray) -> None:
     for row in range(len(lon)):
-        a[row], b[row], c[row] = _earth_point(lon[row], lat[row])
+        a[row], b[row], c[row] = earth_point(lon[row], lat[row])
 
 
 @inlined
@@ -220,7 +223,7 @@ def earth_place(lon: float, lat: float) -> Point:
     _finite(lon, lat)
     if abs(lat) > 90:
         raise ValueError("A latitude lies between -90 and 90. Points are given as (lon, lat).")
-    return _earth_point(lon, lat)
+    return earth_point(lon, lat)
 
 
 @inlined

@@ -12,11 +12,8 @@ from dgsim_shared.modeling.agents import OFFSETS
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values, reached, steps_of
 from dgsim_shared.records.kinds import EFFECTS
 from dgsim_shared.records.spec import AgentType, Behavior, Event, Spec
+from dgsim_worker.engine.calls import BLOCK_WORDS
 from dgsim_worker.kernels.frames import HEADER_WORDS
-
-# A block describes one table of agents: the callers', or what a query found. After these words come the columns'
-# addresses, then for the callers the addresses of the flags that say which rows were assigned.
-ADDRESSES, POINT_A, POINT_B, POINT_C, ENDS, FOUND, BLOCK_WORDS = range(7)
 
 CLOCK = {"interval": int, "dt": float, "time": float, "hour": int, "weekday": int}
 POSITION = "position"
@@ -33,6 +30,8 @@ class Value:
 
 @dataclass(frozen=True)
 class Block:
+    """After its first words come its columns' addresses, then those of the flags that say which rows were assigned."""
+
     word: int
     type: AgentType
     read: tuple[str, ...]
@@ -42,9 +41,9 @@ class Block:
         return BLOCK_WORDS + list(self.type.fields).index(field)
 
     @cached_property
-    def words(self) -> list[tuple[str, int]]:
+    def words(self) -> dict[str, int]:
         """Where in the frame each column that is read has its address."""
-        return [(name, self.word + self.column(name)) for name in self.read]
+        return {name: self.word + self.column(name) for name in self.read}
 
     def flags(self, field: str) -> int:
         return self.column(field) + len(self.type.fields)
@@ -67,7 +66,8 @@ class Layout:
         self.words = HEADER_WORDS
         named, assigned, self.texts = _mentions(function) if compiled else (None, None, [])
         me = spec.types[behavior.type]
-        self.aims = named is None or any(effect.has_target for name, effect in EFFECTS.items() if name in named)
+        self.effects = {name for name in EFFECTS if named is None or name in named}
+        self.aims = any(EFFECTS[name].has_target for name in self.effects)
         """Whether it has an effect with a target, and so needs agents' addresses."""
         self.writable = self._writable(me, named, assigned)
         measures = named is None or not named.isdisjoint((*OFFSETS, "log", "distance_to"))

@@ -1,8 +1,10 @@
-"""Runs a behaviour as the plain Python that it is, over the same frame, tables and vocabulary as compiled code."""
+"""Runs a behaviour as the plain Python that it is, over the same frame and vocabulary as compiled code."""
 
+import ctypes
 import numbers
 import operator
 import reprlib
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import FunctionType
@@ -14,42 +16,63 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.agents import OFFSETS
 from dgsim_shared.modeling.model import Handler
 from dgsim_shared.records.spec import AgentType, Field
-from dgsim_stdb.state.blobs import Table
-from dgsim_worker.frozen_state import ADDRESS, POINTS
+from dgsim_worker.engine import calls
 from dgsim_worker.kernels import call_checks, frames
+from dgsim_worker.kernels.memory import view
 from dgsim_worker.kernels.spaces import shape_of
+from dgsim_worker.kernels.structs import address_of
 from dgsim_worker.rules import vocabulary
-from dgsim_worker.rules.frame import Frame
-from dgsim_worker.rules.frame_layout import Block
+from dgsim_worker.rules.frame_layout import Block, Layout
+from dgsim_worker.tables.texts import Texts
 
 _MOTION = vocabulary.methods_of(vocabulary.Motion)
 
 
+_word, _float = ctypes.c_int64.from_address, ctypes.c_double.from_address
+
+
 class Interpreter:
-    """The vocabulary's backend for plain Python values."""
+    """The vocabulary's backend for plain Python values. It hands out copies, since the frame's memory may move."""
 
-    def __init__(self, frame: Frame, enums: Mapping[str, type], inputs: Mapping[str, Any]) -> None:
-        """`inputs` are the members of `ctx` other than the effects and `rng`."""
-        self.layout, self.frame, self.shape = frame.layout, frame.address, shape_of(frame.layout.space)
+    def __init__(self, layout: Layout, words: np.ndarray, texts: Texts) -> None:
+        self.layout, self.frame, self.shape = layout, address_of(words), shape_of(layout.space)
         self.me: Any = None
-        self._frame, self._enums = frame, enums
+        self._calls = 0
+        self._words, self._texts = words.data, texts
+        self._enums: Mapping[str, type] = {}
+        self._inputs: Mapping[str, Any] | None = None
         self._met: dict[tuple[str, int], _Agent] = {}
-        rng = Names("ctx.rng", self._bound(vocabulary.Draws))
-        self._context = Names("ctx", {**inputs, "rng": rng, **self._bound(vocabulary.Effects)})
-        self._moment = self._bound(vocabulary.Moment) if self.layout.is_event else {}
+        self._vectors: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        """Those of `me` that the call has touched: its own copy, and where that goes back to."""
 
-    def run(self, function: FunctionType, first: int, last: int) -> int:
-        frame = self._frame
+    def run(
+        self, function: FunctionType, given: tuple[Mapping[str, type], Mapping[str, Any]], first: int, last: int
+    ) -> None:
+        """`given` is the enums, and the members of `ctx` other than the effects and `rng`."""
+        if given[1] is not self._inputs:
+            self._enums, self._inputs = given
+            rng = Names("ctx.rng", self._bound(vocabulary.Draws))
+            self._context = Names("ctx", {**given[1], "rng": rng, **self._bound(vocabulary.Effects)})
+            self._moment = self._bound(vocabulary.Moment) if self.layout.is_event else {}
         for call in range(first, last):
-            self.me = _Agent(self, self.layout.me, frame.callers, frames.begin(self.frame, call))
-            self._met.clear()
+            row, self._calls = frames.begin(self.frame, call), self._calls + 1
+            self.me, self._met, self._vectors = _Agent(self, self.layout.me, row), {}, {}
             vars(self._context).update((name, read()) for name, read in self._moment.items())
-            seen = [
-                _Seen(self, block, found.table, found.rows_of(call))
-                for block, found in zip(self.layout.seen, frame.found, strict=True)
-            ]
+            seen = [_Seen(self, block, call) for block in self.layout.seen]
             function(self.me, *seen, self._context)
-        return last
+            for mine, stored in self._vectors.values():
+                stored[:] = mine
+            self._release(seen)
+
+    def _release(self, seen: list["_Seen"]) -> None:
+        """An agent that the rule has kept, say in a list of its own, keeps the values that it has now."""
+        for each in seen:
+            if sys.getrefcount(each) > 3:
+                each._kept = list(each)
+        for agent in (self.me, *self._met.values()):
+            if sys.getrefcount(agent) > 4:
+                names = (*agent._block.words, *(OFFSETS if agent is not self.me and agent._block.has_points else ()))
+                vars(agent).update({name: getattr(agent, name) for name in names})
 
     def call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         return kernel(*arguments)
@@ -72,41 +95,68 @@ class Interpreter:
         return value is None
 
     def read(self, agent: "_Agent", field: Field) -> Any:
-        column = agent._table[field.name]
+        if agent._call != self._calls:
+            return vars(agent)[field.name]
         if field.kind == "vector":
-            row = column[agent._row]
-            row.flags.writeable = agent._block is self.layout.me
-            return row
-        value = column.item(agent._row)
-        return self._enums[str(field.to)](value) if field.members and value in field.members.values() else value
+            return self._vector(agent, field)
+        address = self._words[agent._block.words[field.name]] + 8 * agent._row
+        if field.kind == "float":
+            return _float(address).value
+        value = _word(address).value
+        if field.kind == "enum" and value in field.members.values():
+            return self._enums[str(field.to)](value)
+        return bool(value) if field.kind == "bool" else self._texts.all[value] if field.kind == "label" else value
 
     def write(self, field: Field, value: Any) -> None:
+        block, row = self.layout.me, self.me._row
+        address = self._words[block.words[field.name]] + 8 * row
         if field.kind == "vector":
             call_checks.same_length(len(value := _row(value)), field.width)
-        elif field.kind != "label":
-            value = _number(value)
-        self._frame.callers[field.name][self.me._row] = value
-        self._frame.flags[field.name][self.me._row] = True
+            self._vector(self.me, field)[:] = value
+        elif field.kind == "label":
+            if not isinstance(value, str):
+                raise InputError(f"{field.name} can't be {value!r}. It is a label: give text.")
+            _word(address).value = self._texts.number_of(value)
+        elif field.kind == "float":
+            _float(address).value = _number(value)
+        else:
+            _word(address).value = bool(_number(value)) if field.kind == "bool" else _number(value)
+        ctypes.c_bool.from_address(self._words[block.word + block.flags(field.name)] + row).value = True
+
+    def _vector(self, agent: "_Agent", field: Field) -> np.ndarray:
+        if agent is self.me and field.name in self._vectors:
+            return self._vectors[field.name][0]
+        stored = view(self._words[agent._block.words[field.name]] + 8 * agent._row * field.width, field.width, float)
+        values = stored.copy()
+        if agent is self.me:
+            self._vectors[field.name] = values, stored
+        values.flags.writeable = agent is self.me
+        return values
 
     def address(self, agent: "_Agent") -> int:
-        return agent._table[ADDRESS].item(agent._row)
+        if agent._call != self._calls:
+            return frames.UNKNOWN
+        return _word(self._words[agent._block.word + calls.ADDRESSES] + 8 * agent._row).value
 
     def point(self, agent: "_Agent") -> tuple[float, ...]:
-        return tuple(agent._table[name].item(agent._row) for name in POINTS)
+        first = agent._block.word + calls.POINT_A
+        return tuple(_float(address + 8 * agent._row).value for address in self._words[first : first + 3])
 
     def length(self, seen: "_Seen") -> int:
         return len(seen)
 
     def item(self, seen: "_Seen", place: int) -> "_Agent":
         """One object for each agent that a call meets, so that `is` holds."""
-        row = seen._rows.item(place)
-        key = seen._block.type.name, seen._table["id"].item(row)
-        return self._met.get(key) or self._met.setdefault(key, _Agent(self, seen._block, seen._table, row))
+        if seen._kept is not None:
+            return seen._kept[place]
+        block, row = seen._block, ctypes.c_int32.from_address(seen._rows + 4 * place).value
+        key = block.type.name, _word(self._words[block.words["id"]] + 8 * row).value
+        return self._met.get(key) or self._met.setdefault(key, _Agent(self, block, row))
 
     def text(self, value: Any) -> int:
         if not isinstance(value, str):
             raise InputError('A log\'s kind is text, as in ctx.log("fire").')
-        return self._frame.texts.setdefault(value, len(self._frame.texts))
+        return self._texts.number_of(value)
 
     def handler(self, value: Any) -> int:
         if not (isinstance(value, Handler) and value.__name__ in self.layout.handlers):
@@ -114,8 +164,7 @@ class Interpreter:
         return self.layout.handlers.index(value.__name__)
 
     def begin_effect(self) -> None:
-        self._frame.make_room(2)  # for the records that a kernel emits by itself
-        self._frame.words[frames.SEQUENCE] += 1
+        self._words[frames.SEQUENCE] += 1
 
     def emit(self, kind: int, name: int, to: int, at: int, value: Any) -> None:
         if isinstance(value, str):
@@ -126,7 +175,6 @@ class Interpreter:
             form, words = frames.FLOAT, [np.float64(value).view(np.int64).item()]
         else:
             form, words = frames.INTEGER, [self.whole(value)]
-        self._frame.make_room(len(words))
         for word in words:
             frames.emit(self.frame, kind, name, form, to, at, word)
 
@@ -174,11 +222,11 @@ class _Agent:
     _stands_for_an_agent = True
     _backend: Interpreter
     _block: Block
-    _table: Table
+    _call: int
     _row: int
 
-    def __init__(self, backend: Interpreter, block: Block, table: Table, row: int) -> None:
-        vars(self).update(_backend=backend, _block=block, _table=table, _row=row)
+    def __init__(self, backend: Interpreter, block: Block, row: int) -> None:
+        vars(self).update(_backend=backend, _block=block, _row=row, _call=backend._calls)
 
     def __getattr__(self, name: str) -> Any:
         b, block = self._backend, self._block
@@ -209,11 +257,14 @@ class _Agent:
 
 
 class _Seen:
-    def __init__(self, backend: Interpreter, block: Block, table: Table, rows: np.ndarray) -> None:
-        self._backend, self._block, self._table, self._rows = backend, block, table, rows
+    def __init__(self, backend: Interpreter, block: Block, call: int) -> None:
+        ends, found = backend._words[block.word + calls.ENDS : block.word + calls.FOUND + 1]
+        first, last = _word(ends + 8 * call).value, _word(ends + 8 * call + 8).value
+        self._backend, self._block, self._rows, self._count = backend, block, found + 4 * first, last - first
+        self._kept: list[_Agent] | None = None
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return self._count
 
     def __iter__(self) -> Iterator[_Agent]:
         return (self._backend.item(self, place) for place in range(len(self)))

@@ -10,6 +10,7 @@ import numpy as np
 from dgsim_shared.caching import recent
 from dgsim_shared.modeling.agents import annotations_of
 from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.modeling.metric_values import Metrics
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.params import restore_params
 from dgsim_shared.modeling.used_agent_types import agent_classes
@@ -24,6 +25,7 @@ from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
 
 _REVISIONS = 2
+_KEPT_ROWS = 100_000
 
 
 class LoadedModel:
@@ -46,7 +48,6 @@ class LoadedModel:
         """A cheap copy, for a spec that differs only in its seed and in what setup adds."""
         other = copy.copy(self)
         other.spec, other._revised = spec, recent(_REVISIONS)
-        other.rules = [rule.for_run(spec) for rule in self.rules]
         other.layers = {
             name: layer._with_goals(spec.layers[name].goals) if isinstance(layer, Network) else layer
             for name, layer in self.layers.items()
@@ -68,10 +69,13 @@ class LoadedModel:
 
     def _bind(self, spec: Spec) -> None:
         self.spec, model, compiled = spec, self.model, self._compiled
+        self.idle_patches: dict[tuple[Any, ...], list[Any]] = {}
+        self.metrics, self._start_s = Metrics(spec), spec.start_s
         self.metric_filters = {m.name: Condition(m.where, spec, spec.types[m.of]) for m in spec.metrics if m.where}
         self._params = restore_params(model._params, spec.params)
         self._fixed = {f"params.{name}": _as_data(value) for name, value in self._params}
-        example = self.values(0, {metric.name: 0 for metric in spec.metrics})
+        metrics = self._metrics({metric.name: 0 for metric in spec.metrics})
+        example = self.clock(0) | {f"metrics.{name}": value for name, value in metrics.items()} | self.values()
         functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
         functions += [model._events[event.name].function for event in spec.events]
         self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
@@ -79,21 +83,26 @@ class LoadedModel:
         for rule, loop in zip(rules, compile_behaviors([(r.title, r.function, r.layout) for r in rules]), strict=True):
             rule.loop = loop
 
-    def values(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
-        """What compiled code reads through `ctx`, by path. A network's are for the calling thread alone."""
-        named = {f"metrics.{name}": value for name, value in self._metrics(metrics).items()}
+    def drop_large_patches(self, only_whole: bool = False) -> None:
+        for (is_whole, *_), idle in list(self.idle_patches.items()):
+            if (is_whole or not only_whole) and any(patch.rows > _KEPT_ROWS for patch in idle):
+                idle.clear()
+
+    def values(self) -> dict[str, Any]:
+        """What compiled code reads through `ctx` in any interval, by path. A network's are for this thread alone."""
+        named = {"dt": self.spec.dt} | self._fixed
         for name, layer in self.layers.items():
             named |= {f"layers.{name}.{path}": value for path, value in layer._compiled_values().items()}
-        return self._clock(interval) | self._fixed | named
+        return named
 
     def inputs(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
-        """The same for the interpreter, as members of `ctx`."""
+        """The members of the interpreter's `ctx`."""
         members = {"params": Names("Params", dict(self._params)), "layers": self._layers}
-        return self._clock(interval) | members | {"metrics": Names("ctx.metrics", self._metrics(metrics))}
+        return self.clock(interval) | members | {"metrics": Names("ctx.metrics", self._metrics(metrics))}
 
-    def _clock(self, interval: int) -> dict[str, Any]:
+    def clock(self, interval: int) -> dict[str, Any]:
         time = interval * self.spec.dt
-        day, hour = divmod(int((self.spec.start_s + time) // 3600), 24)
+        day, hour = divmod(int((self._start_s + time) // 3600), 24)
         return {"interval": interval, "dt": self.spec.dt, "time": time, "hour": hour, "weekday": day % 7}
 
     def _metrics(self, metrics: Mapping[str, float]) -> dict[str, Any]:

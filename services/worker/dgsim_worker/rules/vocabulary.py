@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.modeling.agents import METHODS, OFFSETS
 from dgsim_shared.records.spec import NOBODY, AgentType, Field
-from dgsim_worker.kernels import call_checks, event_heaps, frames, random_draws
+from dgsim_worker.kernels import call_checks, frames, random_draws
 from dgsim_worker.kernels.spaces import RULES
 from dgsim_worker.rules.frame_layout import Block, Layout
 
@@ -219,7 +219,7 @@ class Effects:
     def schedule(b: Backend, handler: Any, after: Any, to: Any = None, value: Any = 0.0) -> object:
         number, target = b.handler(handler), _target(b, b.me if b.is_none(to) else to)
         b.begin_effect()
-        b.call(event_heaps.schedule, b.frame, number, len(b.layout.handlers), *target, b.real(after), b.real(value))
+        b.call(frames.schedule, b.frame, number, len(b.layout.handlers), *target, b.real(after), b.real(value))
         return NOTHING
 
 
@@ -228,23 +228,23 @@ class Moment:
 
     @staticmethod
     def time(b: Backend) -> Any:
-        return b.call(event_heaps.now, b.frame)
+        return b.call(frames.now, b.frame)
 
     @staticmethod
     def value(b: Backend) -> Any:
-        return b.call(event_heaps.value, b.frame)
+        return b.call(frames.value, b.frame)
 
     @staticmethod
     def sender(b: Backend) -> Any:
-        return b.call(event_heaps.sender, b.frame)
+        return b.call(frames.sender, b.frame)
 
     @staticmethod
     def hour(b: Backend) -> Any:
-        return b.call(event_heaps.clock, b.frame, b.layout.spec.start_s, 3600.0, 24)
+        return b.call(frames.clock, b.frame, b.layout.spec.start_s, 3600.0, 24)
 
     @staticmethod
     def weekday(b: Backend) -> Any:
-        return b.call(event_heaps.clock, b.frame, b.layout.spec.start_s, 86400.0, 7)
+        return b.call(frames.clock, b.frame, b.layout.spec.start_s, 86400.0, 7)
 
 
 def methods_of(group: type) -> dict[str, Callable[..., Any]]:

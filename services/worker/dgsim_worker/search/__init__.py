@@ -1,1 +1,1 @@
-"""Answers queries. Each kind yields `Found` batches for a task's callers, in an order that no chunking can change."""
+"""Answers queries: an index over whom a query may find, and a finder that lists them for each caller."""

@@ -1,49 +1,105 @@
-"""`Adjacent`: the agents in the cells around the caller's, on the raster that their type was made from, or a Grid."""
+"""`Adjacent`: the agents in the cells around the caller's, on the raster that their type was made from, or a Grid.
 
-from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Any
+A cell's key is its row times the columns, plus its column; or -1 off the raster.
+"""
 
-import numpy as np
+from numba import carray
+from numba.extending import register_jitable
 
-from dgsim_shared.records import tasks
-from dgsim_shared.records.spec import Spec
-from dgsim_shared.records.tasks import Span
-from dgsim_stdb.layer_format import raster_grid as geo
-from dgsim_stdb.state.blobs import Table
-from dgsim_worker.frozen_state import State
-from dgsim_worker.search.adjacent_kernels import find_around
-from dgsim_worker.search.cell_lists import CellList, cell_list, in_batches
-from dgsim_worker.search.found import Found, Search
-
-
-def find_adjacent(
-    search: Search, state: State, span: Span, callers: Table, layers: Mapping[str, Any]
-) -> Iterator[Found]:
-    spec = state.spec
-    made = spec.cells_of(search.type.name)
-    raster = layers[made.layer] if made else None
-
-    def by_cell(table: Table) -> tuple[CellList, int]:
-        keys = _keys(spec, raster, table)
-        highest = int(keys.max(initial=0))
-        lowest = int(keys.min(initial=highest, where=keys >= 0))
-        return cell_list(table, keys - lowest, highest - lowest + 1), lowest
-
-    chunks = state.chunks_of(search.type)
-    if state.rows_in(chunks) <= tasks.SMALL_ROWS:
-        near, lowest = search.index(state, by_cell)
-    else:
-        near, lowest = by_cell(search.read(state, chunks[state.gaps(span, chunks) <= (made.reach if made else 1)]))
-    if raster:
-        shape = *raster.cells.shape[::-1], raster._grid[geo.COLUMNS_WRAP], raster._grid[geo.ROWS_WRAP]
-    else:
-        shape = spec.space.width, spec.space.height, spec.space.wrap, spec.space.wrap
-    lattice, my_keys = tuple(map(int, (*shape, search.query.diagonal, lowest))), _keys(spec, raster, callers)
-    find = partial(find_around, my_keys, near.starts, near.cells, near.shift, lattice)
-    return in_batches(search, near.table, callers, find)
+from dgsim_worker.kernels.jit import inlined, rare
+from dgsim_worker.kernels.memory import floats
+from dgsim_worker.kernels.ops import op
+from dgsim_worker.kernels.packed_arrays import Floats, Ints
+from dgsim_worker.kernels.structs import Struct, copied, struct
+from dgsim_worker.layers.raster.kernels import cell_number
+from dgsim_worker.search import simd_tests
+from dgsim_worker.search.finders import Finder, passing, room_for
+from dgsim_worker.search.simd_tests import LANES
+from dgsim_worker.tables.derived import Derived, renew
+from dgsim_worker.tables.sorting import Sorter, range_of
 
 
-def _keys(spec: Spec, raster: Any, table: Table) -> np.ndarray:
-    x, y = (table[axis] for axis in spec.space.axes)
-    return raster._cell_numbers(x, y) if raster else y * int(spec.space.width) + x
+@struct
+class CellKeys(Struct):
+    derived: Derived
+    """From a position, which for a raster is in floats."""
+    columns: int
+    rows: int
+    grid: Floats
+    grid_size: int
+
+
+@op
+def derive_grid_cells(cells: CellKeys, part: int, parts: int) -> None:
+    derived = cells.derived
+    if renew(derived):
+        keys, x, y = derived.made[0].values.data, derived.sources[0].values.data, derived.sources[1].values.data
+        columns = cells.columns
+        for row in range(derived.table.rows):
+            keys[row] = y[row] * columns + x[row]
+
+
+@op
+def derive_raster_cells(cells: CellKeys, part: int, parts: int) -> None:
+    if renew(cells.derived):
+        _locate_all(cells)
+
+
+@register_jitable(error_model="numpy", _nrt=True)  # without reference counts numba makes no view of memory
+def _locate_all(cells: CellKeys) -> None:
+    derived = cells.derived
+    keys, x, y = derived.made[0].values.data, derived.sources[0].values.data, derived.sources[1].values.data
+    grid, shaped = carray(cells.grid, cells.grid_size), carray(cells.grid, (cells.rows, cells.columns))
+    for place in range(derived.table.rows):
+        keys[place] = cell_number(shaped, grid, floats(x)[place], floats(y)[place])
+
+
+@inlined
+def _beside(place: int, step: int, size: int, wraps: int) -> int:
+    """-1 beyond the edge. An axis of one or two cells does not wrap, which would only meet a cell again."""
+    if 0 <= place + step < size:
+        return place + step
+    return place + step - step * size if wraps and size > 2 else -1
+
+
+@inlined
+def _append_cells(cells: Sorter, key: int, count: int, found: Ints, used: int) -> int:
+    """List those in `count` cells side by side, and give the new end."""
+    low, high = range_of(cells, key, count)
+    simd_tests.append(found, used, low, (1 << LANES) - 1)  # however few are there, which saves a toss-up
+    while rare(high - low > LANES):
+        used, low = used + LANES, low + LANES
+        simd_tests.append(found, used, low, (1 << LANES) - 1)
+    return used + high - low
+
+
+@op
+def find_adjacent(finder: Finder, first: int, last: int) -> None:
+    cells, my_keys, diagonal = copied(finder.index.sorter), finder.mine[1].values.data, finder.diagonal
+    columns, rows = int(finder.width), int(finder.height)
+    per_column = 1 / finder.width  # if rounding gives the wrong row, the cell is only taken for one at an edge
+    used, room, found = 0, 4096, room_for(finder, 4096)
+    for call in range(first, last):
+        me, begun = finder.callers[call], used
+        if rare(used + cells.count > room):
+            room = 2 * used + cells.count + 4096
+            found = room_for(finder, room)
+        key = my_keys[me]
+        if (
+            diagonal
+            and columns < key < (rows - 1) * columns
+            and 0 < key - int(key * per_column) * columns < columns - 1
+        ):  # most cells: four runs of keys
+            used = _append_cells(cells, key - columns - 1, 3, found, used)
+            used = _append_cells(cells, key - 1, 1, found, used)
+            used = _append_cells(cells, key + 1, 1, found, used)
+            used = _append_cells(cells, key + columns - 1, 3, found, used)
+        elif key >= 0:
+            row, column = key // columns, key % columns
+            for down in range(-1, 2):
+                near_row = _beside(row, down, rows, finder.rows_wrap)
+                for across in range(-1, 2 if near_row >= 0 else -1):
+                    near_column = _beside(column, across, columns, finder.columns_wrap)
+                    if near_column >= 0 and (down or across) and (diagonal or not (down and across)):
+                        used = _append_cells(cells, near_row * columns + near_column, 1, found, used)
+        finder.ends.data[call - first + 1] = used = passing(finder, found, begun, used, me)

@@ -1,74 +1,137 @@
 """`All`, `Via`, `Members`, `Same` and `Sample`: queries that match a caller's key with other agents' keys.
 
-The table that is matched is the whole population when that is small, and else what a shuffle brought to this task.
+The index holds the whole population or, for a large one that is split among tasks, what a shuffle brought here.
 """
 
-from collections.abc import Iterator
+from dgsim_worker.kernels import frames
+from dgsim_worker.kernels.hashing import keyed
+from dgsim_worker.kernels.jit import inlined, rare
+from dgsim_worker.kernels.memory import Buffer, as_float, as_word, at, clear, resized, subroutine
+from dgsim_worker.kernels.ops import op
+from dgsim_worker.kernels.packed_arrays import Longs
+from dgsim_worker.kernels.random_draws import integers
+from dgsim_worker.kernels.structs import copied
+from dgsim_worker.search import simd_tests
+from dgsim_worker.search.finders import Finder, passing, room_for
+from dgsim_worker.search.indexes import Index
+from dgsim_worker.search.simd_tests import LANES
+from dgsim_worker.tables.columns import FLOAT
+from dgsim_worker.tables.sorting import bounds_of, key_by_slot, ordered, range_of
 
-import numpy as np
-
-from dgsim_shared.records.kinds import RANK, ZERO
-from dgsim_stdb.state.blobs import Table
-from dgsim_stdb.state.tables import take
-from dgsim_worker.kernels.hashing import ranks, slots_of
-from dgsim_worker.kernels.random_draws import distinct
-from dgsim_worker.kernels.spaces import read_only
-from dgsim_worker.search.choosing import skip_through
-from dgsim_worker.search.found import BATCH_PAIRS, Found, Search, from_ranges
-from dgsim_worker.search.key_ranges import ranges_of
-
-KEY = "@key"
-
-
-def offered_keys(search: Search, table: Table) -> np.ndarray:
-    """The key under which each agent can be found. `Sample` turns these into ranks, in `sorted_by_key`."""
-    return _keys(table, search.query.keys[1])
+_TESTED_AT_ONCE = 32
 
 
-def _keys(table: Table, key: str | None) -> np.ndarray:
-    return 0 * table["id"] if key == ZERO else table["id" if key == RANK else str(key)].astype(np.int64, copy=False)
-
-
-def sorted_by_key(search: Search, table: Table, counts: list[int] | None) -> Table:
-    """The table with its keys, in the order in which a caller sees agents. `counts` is None for a whole population."""
-    if KEY not in table:
-        keys = offered_keys(search, table)
-        table = table | {KEY: ranks(slots_of(keys), [keys], counts or []) if RANK in search.query.keys else keys}
-    order_by = [table[search.query.order_by]] if search.query.order_by else []
-    return take(table, np.lexsort((table["id"], *order_by, table[KEY])))
-
-
-def wanted_keys(search: Search, callers: Table, stream: int, population: int) -> np.ndarray:
-    """A row of keys for each caller. `Sample` draws one more than `k`, in case one is the caller's own."""
-    if RANK in search.query.keys:
-        ids = callers["id"]
-        drawn = np.empty((len(ids), min((search.query.k or 0) + 1, population)), np.int64)
-        distinct(stream, read_only(ids), population, drawn)
-        return drawn
-    return _keys(callers, search.query.keys[0])[:, None]
-
-
-def find_keyed(search: Search, table: Table, callers: Table, stream: int, population: int) -> Iterator[Found]:
-    if RANK in search.query.keys:
-        yield from _sampled(search, table, callers, stream, population)
+@op
+def key_by_field(index: Index, part: int, parts: int) -> None:
+    """The second input is the key, or with only the ids they are. A third orders those of one key."""
+    if not index.is_stale:
         return
-    keys = wanted_keys(search, callers, stream, population)[:, 0]
-    lows, highs = ranges_of(table[KEY], keys)
-    if order_by := search.query.order_by:
-        inputs = (table[order_by], table["id"], callers[order_by], callers["id"], highs)
-        skip_through(*map(read_only, inputs), lows)  # type: ignore[call-arg]
-    most = None if search.is_personal else search.query.k
-    for found in from_ranges(
-        table, np.arange(len(table[KEY])), np.where(keys < 0, highs, lows), highs, callers["id"], most
-    ):
-        yield search.personal(found, callers)
+    inputs = index.inputs
+    index.key_data = inputs[min(len(inputs) - 1, 1)].data
+    index.sorter.lowest, index.sorter.highest = bounds_of(index.key_data, 1, index.count)
+    if len(inputs) > 2:
+        index.tie_data = inputs[2].data
+    if len(inputs) > 2 and index.orders_as_floats:
+        index.tie_data, is_float = resized(index.ties, index.count), inputs[2].origins[0].kind == FLOAT
+        for row in range(index.count):
+            index.tie_data[row] = _as_ordered_float(inputs[2].data[row], is_float)
 
 
-def _sampled(search: Search, table: Table, callers: Table, stream: int, population: int) -> Iterator[Found]:
-    batch = max(BATCH_PAIRS // min((search.query.k or 0) + 1, population + 1), 1)
-    for first in range(0, len(callers["id"]), batch):
-        some = {"id": callers["id"][first : first + batch]}
-        drawn = wanted_keys(search, some, stream, population)
-        lows = np.arange(len(drawn)) * drawn.shape[1]
-        rows = drawn.ravel() if len(table[KEY]) == population else ranges_of(table[KEY], drawn.ravel())[0]
-        yield from from_ranges(table, rows, lows, lows + drawn.shape[1], some["id"], search.query.k, first)
+@op
+def key_by_rank(index: Index, part: int, parts: int) -> None:
+    if index.is_stale:
+        index.key_data = resized(index.keys, index.count)
+        key_by_slot(index.key_data, index.inputs[0].data, 1, index.count)
+        index.sorter.lowest, index.sorter.highest = bounds_of(index.key_data, 1, index.count)
+
+
+@inlined
+def _as_ordered_float(word: int, is_float: bool) -> int:
+    return ordered(as_float(word) if is_float else float(word))
+
+
+@op
+def find_by_key(finder: Finder, first: int, last: int) -> None:
+    """`mine` has the ids, and then as the index's inputs do."""
+    index, mine, k, callers, ends = finder.index, finder.mine, finder.k, finder.callers, finder.ends.data
+    keys, ids, my_ids, inputs = copied(index.sorter), index.copies[0].data, mine[0].values.data, len(mine)
+    my_keys, is_tested = mine[min(inputs - 1, 1)].values.data, bool(finder.test)
+    used, room, found = 0, 4096, room_for(finder, 4096)
+    for call in range(first, last):
+        row = callers[call]
+        me, low, high = my_ids[row], 0, keys.count
+        if inputs > 1:
+            low, high = range_of(keys, my_keys[row]) if my_keys[row] >= 0 else (0, 0)
+        if inputs > 2:
+            tie, ties, end = mine[2].values.data[row], keys.ties.data, high
+            tie = _as_ordered_float(tie, mine[2].kind == FLOAT) if index.orders_as_floats else tie
+            while low < end:
+                middle = (low + end) >> 1
+                is_after = (ties[middle] > tie) | (ties[middle] == tie) & (ids[middle] > me)
+                low, end = (low, middle) if is_after else (middle + 1, end)
+        full = used + min(k, high - low)
+        while True:
+            count, begun = min(high - low, max(full - used + 1, _TESTED_AT_ONCE * is_tested)), used
+            if rare(used + count > room):
+                room = 2 * (used + count)
+                found = room_for(finder, room)
+            used += simd_tests.append(found, used, low, simd_tests.others(ids, low, count, me))
+            for place in range(LANES, count, LANES):
+                used += simd_tests.append(
+                    found, used, low + place, simd_tests.others(ids, low + place, count - place, me)
+                )
+            low, used = low + count, min(passing(finder, found, begun, used, row) if is_tested else used, full)
+            if not rare((low < high) & (used < full)):
+                break
+        ends[call - first + 1] = used
+
+
+@subroutine
+def _draw(state: Buffer, stream: int, agent: int, count: int, population: int) -> Longs:
+    """`count` different numbers below `population`, every sequence as likely as another."""
+    size = 4
+    while size < 2 * count:
+        size *= 2
+    frame = resized(state, frames.RANDOM + 1 + count + size)
+    drawn, taken, place = at(frame, frames.RANDOM + 1), at(frame, frames.RANDOM + 1 + count), 0
+    frame[frames.RANDOM] = keyed(stream, agent)
+    clear(taken, size)
+    while place < count:
+        number = integers(as_word(frame), 0, population, 0)
+        slot = number & (size - 1)
+        while taken[slot] and taken[slot] != number + 1:
+            slot = (slot + 1) & (size - 1)
+        if not taken[slot]:
+            taken[slot], drawn[place], place = number + 1, number, place + 1
+    return drawn
+
+
+@op
+def find_sample(finder: Finder, first: int, last: int) -> None:
+    """It draws one more than `k`, in case one is the caller's own rank."""
+    index = finder.index
+    population = index.count if finder.population < 0 else finder.population
+    count, ids, used = min(finder.k + 1, population), index.copies[0].data, 0
+    found = room_for(finder, (last - first) * count)
+    for call in range(first, last):
+        me, full = finder.mine[0].values.data[finder.callers[call]], used + finder.k
+        drawn = _draw(finder.state, finder.stream[0], me, count, population)
+        for place in range(count):
+            if used < full:
+                row = drawn[place] if finder.population < 0 else range_of(index.sorter, drawn[place])[0]
+                found[used] = row
+                used += ids[row] != me
+        finder.ends.data[call - first + 1] = used
+
+
+@op
+def list_draws(finder: Finder, first: int, last: int) -> None:
+    """The ranks that `find_sample` will want, in `answers`."""
+    count = min(finder.k + 1, finder.population)
+    ranks = resized(finder.answers, (last - first) * count)
+    for call in range(first, last):
+        drawn = _draw(
+            finder.state, finder.stream[0], finder.mine[0].values.data[finder.callers[call]], count, finder.population
+        )
+        for place in range(count):
+            ranks[(call - first) * count + place] = drawn[place]

@@ -11,6 +11,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
+from dgsim_worker.kernels.jit import inlined
+
 LANES = 8
 
 _WORD, _PLACE = ir.IntType(64), ir.IntType(32)
@@ -18,12 +20,8 @@ _SET_BITS = [[lane for lane in range(LANES) if bits >> lane & 1] for bits in ran
 
 
 class _Vectors:
-    def __init__(self, context: Any, builder: Any, kinds: Any, values: list[Any]) -> None:
+    def __init__(self, builder: Any) -> None:
         self.b = builder
-        self.arguments = [
-            context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
-            for kind, value in zip(kinds, values, strict=True)
-        ]
 
     def at(self, data: Any, first: Any) -> Any:
         return self.b.bitcast(self.b.gep(data, [first]), ir.VectorType(data.type.pointee, LANES).as_pointer())
@@ -60,8 +58,7 @@ def _instructions(write: Callable[..., Any]) -> Any:
     """Let compiled code call `write`, which gets `_Vectors` and then the arguments, and makes one word."""
 
     def generate(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
-        vectors = _Vectors(context, builder, signature.args[0], cgutils.unpack_tuple(builder, values[0]))
-        return write(vectors, *vectors.arguments)
+        return write(_Vectors(builder), *cgutils.unpack_tuple(builder, values[0]))
 
     def typed(_: Any, *arguments: Any) -> Any:
         return types.int64(types.StarArgTuple.from_types(arguments)), generate
@@ -86,8 +83,14 @@ def in_ball(v: _Vectors, xs: Any, ys: Any, zs: Any, first: Any, x: Any, y: Any, 
 
 
 @_instructions
-def differ(v: _Vectors, ids: Any, first: Any, mine: Any) -> Any:
+def _differ(v: _Vectors, ids: Any, first: Any, mine: Any) -> Any:
     return v.bits(v.b.icmp_signed("!=", v.load(ids, first), v.spread(mine)))
+
+
+@inlined
+def others(ids: Any, first: int, count: int, mine: int) -> int:
+    """Of no more than `count` rows, those that are not the caller."""
+    return _differ(ids, first, mine) & ((1 << min(count, LANES)) - 1)
 
 
 @_instructions

@@ -1,78 +1,105 @@
-"""Calls a stage's behaviours for a span of agents, against the frozen state."""
-
-from collections.abc import Iterator
-from functools import partial
+"""Calls a stage's behaviours, or the handlers of the events that are due, for a span of agents."""
 
 import numpy as np
 
-from dgsim_shared.records.tasks import Behave
+from dgsim_shared.records.tasks import Behave, Dispatch
 from dgsim_stdb.state.blobs import Table
-from dgsim_stdb.state.pending_events import BEHAVIOR_SERIALS
-from dgsim_stdb.state.tables import take
-from dgsim_worker.frozen_state import POINTS
 from dgsim_worker.kernels import frames
-from dgsim_worker.profiling import meter, metered_search
-from dgsim_worker.rules.frame import Frame
-from dgsim_worker.rules.rule import Rule
-from dgsim_worker.search.adjacent import find_adjacent
-from dgsim_worker.search.found import Found, Search
-from dgsim_worker.search.near import find_near
-from dgsim_worker.search.nearest import find_nearest
-from dgsim_worker.steps.call_results import CallResults
-from dgsim_worker.steps.calling import caller
-from dgsim_worker.steps.effects import settle
-from dgsim_worker.steps.events import handle_events
+from dgsim_worker.kernels.frames import R_AT, R_FORM, R_KIND, R_NAME, R_TO, R_VALUE, RECORD_WORDS
+from dgsim_worker.patch.drafts import Drafting, buffer_of
+from dgsim_worker.patch.patch import Patch, borrowed
+from dgsim_worker.profiling import meter
+from dgsim_worker.steps import effects, lookups
 from dgsim_worker.steps.job import Job
-from dgsim_worker.steps.lookups import find_by_key
+from dgsim_worker.steps.reading import load_span, read_for
 
 
 def behave(job: Job, step: Behave) -> None:
+    """It settles at once, unless other tasks must first rank claims or find the agents that `Ref`s name."""
+    with borrowed(job.model, is_whole=False) as patch:
+        drafts = _open(job, patch, step)
+        for each in filter(lambda each: each.draft.rows.used, drafts):
+            patch.run(each.needs.values())
+            for place, query in enumerate(each.queries):
+                meter.switch(f"search:{each.rules[0].name}")
+                read_for(job, patch, step, query, each.parts[0][0].call.finders[place], each.draft.rows.view())
+            patch.run([each.calling])
+        meter.switch("effects")
+        patch.run(patch.lodging(drafts))
+        events = patch.agents[step.span.type].events() if drafts[0].is_events else None
+        effects.send_claims(job, patch, step)
+        unsure = [_records(each) for each in drafts if each.draft.is_unsure]
+        if asked := [part[part[:, R_AT] == frames.UNKNOWN, R_TO] for parts in unsure for part in parts]:
+            lookups.ask_for_ids(job, step, np.concatenate(asked))
+        if job.result.parcels:
+            job.post("pending", step.number, _packed(patch, drafts) | ({} if events is None else {"events": events}))
+        else:
+            patch.world.lost.used = 0
+            effects.settle(job, patch, step, drafts, events)
+
+
+def dispatch(job: Job, step: Dispatch) -> None:
+    with borrowed(job.model, is_whole=False) as patch:
+        drafts, pending, lost = _open(job, patch, step.behave), job.received("pending"), job.received("lost")
+        meter.switch("effects")
+        _unpack(patch, drafts, pending)
+        patch.run(patch.lodging(drafts))
+        patch.world.claims.used = 0
+        patch.world.lost.assign(lost.get("calls", np.empty(0, np.int64)))
+        effects.settle(job, patch, step.behave, drafts, pending.get("events"))
+
+
+def _open(job: Job, patch: Patch, step: Behave) -> list[Drafting]:
+    """The span's drafts, with their callers chosen."""
     meter.switch("store")
-    rules = [job.model.rules[rank] for rank in step.behaviors]
-    if rules[0].layout.is_event:
-        return handle_events(job, step)
-    names = frozenset().union(*(rule.names for rule in rules))
-    frozen = job.state.span_table(step.span, names, any(rule.layout.aims for rule in rules))
-    if any(rule.has_points for rule in rules):
-        frozen = job.state.with_points(frozen)
-    settle(job, step, [_call(job, step, rule, frozen, rows) for rule in rules if len(rows := rule.callers(frozen))])
+    agents, stage = patch.agents[step.span.type], job.spec.rules[step.behaviors[0]].stage
+    drafts = [each for each in patch.stages[stage] if each.agents is agents and each.rules[0].rank in step.behaviors]
+    load_span(job, agents, step.span, set[str]().union(*(each.names for each in drafts)))
+    if drafts[0].is_events:
+        agents.load_events(job.state.calendar(job.state.chunks_in(step.span)))
+    for place, each in enumerate(drafts):
+        each.draft.number = step.number * len(job.spec.rules) + place
+    patch.inputs.set(job.task.interval, job.task.metrics)
+    patch.run(each.choosing for each in drafts)
+    return drafts
 
 
-def _call(job: Job, step: Behave, rule: Rule, frozen: Table, rows: np.ndarray) -> CallResults:
-    meter.switch(f"rule:{rule.name}")
-    interval = job.task.interval
-    frame = Frame(rule.layout, frozen, rows, rule.stream(interval, "rng"), job.model.values(interval, job.task.metrics))
-    frame.words[frames.SERIAL] = BEHAVIOR_SERIALS + (rule.turn << 32)
-    run = caller(job, rule, frame)
-    meter.switch(f"{'search' if rule.searches else 'rule'}:{rule.name}")
-    searches = [metered_search(rule.name, _search(job, step, rule, each, frozen, rows)) for each in rule.searches]
-    batches, first = [next(search) for search in searches], 0
-    while first < len(rows):
-        batches = [batch if batch.last > first else next(more) for batch, more in zip(batches, searches, strict=True)]
-        frame.see(batches)
-        last = min((batch.last for batch in batches), default=len(rows))
-        run(first, last)
-        first = last
-    meter.switch("effects")
-    assigned = {}
-    for name, flags in frame.flags.items():
-        if frozen[name].ndim == 2:  # a vector's elements are written in place, with no flag raised
-            flags = flags | (frame.callers[name].view(np.int64) != frozen[name].view(np.int64)).any(axis=1)
-        if flags[flags.argmax()]:
-            assigned[name] = flags
-    values = {name: frame.callers[name] for name in assigned}
-    return CallResults(rule, interval, frozen["id"], assigned, values, frame.records, np.array([*frame.texts], object))
+def _records(drafting: Drafting) -> list[np.ndarray]:
+    return [each.call.records.view().reshape(-1, RECORD_WORDS) for each in drafting.parts[0]]
 
 
-def _search(job: Job, step: Behave, rule: Rule, search: Search, frozen: Table, rows: np.ndarray) -> Iterator[Found]:
-    callers = {name: frozen[name] for name in (*search.my_names, *(POINTS if search.query.is_spatial else ()))}
-    if len(rows) < len(frozen["id"]):
-        callers = take(callers, rows)
-    if search.query.is_spatial:
-        finders = {
-            "near": find_near,
-            "nearest": find_nearest,
-            "adjacent": partial(find_adjacent, layers=job.model.layers),
-        }
-        return finders[search.query.kind](search, job.state, step.span, callers)  # type: ignore[operator]
-    return find_by_key(job, step, rule, search, callers)
+def _texts_in(records: np.ndarray, is_compiled: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Where records have numbers of texts, which hold only in the patch that made them."""
+    is_text = np.zeros(records.shape, bool)
+    if not is_compiled:
+        is_text[:, R_NAME] = records[:, R_KIND] == frames.LOG
+        is_text[:, R_VALUE] = (records[:, R_KIND] <= frames.BORN_WITH) & (records[:, R_FORM] == frames.TEXT)
+    rows, words = is_text.nonzero()
+    return rows, words
+
+
+def _packed(patch: Patch, drafts: list[Drafting]) -> Table:
+    table = {}
+    for place, each in enumerate(drafts):
+        for rule, records in zip(each.rules, _records(each), strict=True):
+            table[f"records {rule.rank}"] = records
+            table[f"texts {rule.rank}"] = patch.texts.spelled(records[_texts_in(records, bool(rule.loop))])
+        table |= {f"flags {place} {group}": flags.marks.view() for group, flags in each.flags.items()}
+        for name, write in each.writes.items():
+            if write.assigned.marks.view().any():
+                table[f"values {place} {name}"] = each.agents.read(name, buffer_of(write))
+    return table
+
+
+def _unpack(patch: Patch, drafts: list[Drafting], table: Table) -> None:
+    for place, each in enumerate(drafts):
+        for rule, calling in zip(each.rules, each.parts[0], strict=True):
+            records = table[f"records {rule.rank}"].copy()
+            records[_texts_in(records, bool(rule.loop))] = patch.texts.numbered(table[f"texts {rule.rank}"])
+            calling.call.records.assign(records)
+        for group, flags in each.flags.items():
+            flags.marks.assign(table[f"flags {place} {group}"])
+        for name, write in each.writes.items():
+            if (values := table.get(f"values {place} {name}")) is not None:
+                each.agents.fill(buffer_of(write), name, values)
+                write.is_doubtful = True

@@ -1,7 +1,10 @@
 """A task in hand: what it reads, and what it has made so far."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +17,31 @@ from dgsim_worker.frozen_state import State
 from dgsim_worker.rules.loaded_model import LoadedModel
 
 
+class Crew(NamedTuple):
+    """What the embedded wiring lends a task that holds the whole world."""
+
+    pool: Executor | None = None
+    threads: int = 1
+    must_yield: Callable[[int], bool] = lambda interval: True
+    """Is told the interval reached, every moment, and says whether anyone is waiting for the state."""
+
+
 class Job:
-    def __init__(self, task: Task, model: LoadedModel, state: State, store: Blobs, result: Result) -> None:
-        self.task, self.model, self.spec, self.state, self.result = task, model, model.spec, state, result
+    def __init__(
+        self, task: Task, model: LoadedModel, state: Callable[[], State], store: Blobs, result: Result, crew: Crew
+    ) -> None:
+        self.task, self.model, self.spec, self._state, self.result = task, model, model.spec, state, result
         self.writer = ChunkWriter(model.spec.space, task.interval + 1)
-        self._store = store
+        self.store, self.crew = store, crew
+
+    @cached_property
+    def state(self) -> State:
+        return self._state()
 
     def received(self, channel: str) -> Table:
         """All that was sent here on a channel, or no columns at all. Its order must never matter."""
         keys = self.task.parcels.get(channel)
-        return decode_table(self._store.get(keys)) if keys else {}
+        return decode_table(self.store.get(keys)) if keys else {}
 
     def post(self, channel: str, to: int, table: Table) -> None:
         self.result.parcels.append(Parcel(channel, to, self.writer.blob(encode_table(table))))

@@ -4,46 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dgsim_shared.errors import RunError
-from dgsim_shared.modeling.value_checks import Who, confined, stored
-from dgsim_shared.records.spec import Field, Space
 from dgsim_shared.records.tasks import Merge, Span
 from dgsim_shared.records.versions import Chunk
 from dgsim_stdb.state.blobs import Table
-from dgsim_stdb.state.chunks import widen
 from dgsim_stdb.state.pending_events import OWNER, owned, split
 from dgsim_stdb.state.tables import take
+from dgsim_worker.engine.merging import AMOUNT, CELL, CHANGE_WORDS, apply_changes
+from dgsim_worker.engine.world import Barrier
 from dgsim_worker.frozen_state import ADDRESS
+from dgsim_worker.patch.patch import borrowed
+from dgsim_worker.patch.program import Step
 from dgsim_worker.steps.job import Job
-
-
-def admitted(space: Space, field: Field, values: np.ndarray, who: Who) -> np.ndarray:
-    """A behaviour's values as they are stored."""
-    values = stored(field, values, who, RunError)
-    return confined(space, field.name, values, who, RunError) if field.name in space.position else values
+from dgsim_worker.steps.reading import load_span
 
 
 def merge(job: Job, step: Merge) -> None:
-    state, span = job.state, step.span
-    kind, chunks, first = job.spec.types[span.type], state.chunks_in(span), state.first_address(span.type) + span.first
-    names = {channel.partition(":")[2] for channel in job.task.parcels if ":" in channel}
-    columns = {name: values.copy() for name, values in state.stored(kind, chunks, names).items()}
-
-    def who(row: int) -> str:
-        return f"ctx.add failed for agent {state.span_table(span, ())['id'][row]} in interval {job.task.interval}"
-
+    state, span, channels = job.state, step.span, [channel.split(":") for channel in job.task.parcels]
+    kind, chunks, first = job.spec.types[span.type], state.chunks_in(span), state.first_address(span)
+    written = [channel[1] for channel in channels if channel[0] == "write"]
+    columns = {name: values.copy() for name, values in state.stored(kind, chunks, written).items()}
     for name, column in columns.items():
-        if writes := job.received(f"write:{name}"):
-            column[writes[ADDRESS] - first] = writes["value"]
-        if sets := job.received(f"set:{name}"):
-            order = np.lexsort((sets["order"], sets["source"], sets["lot"], sets[ADDRESS]))
-            winners = order[np.diff(sets[ADDRESS][order], append=-1) != 0]
-            column[sets[ADDRESS][winners] - first] = sets["value"][winners]
-        if adds := job.received(f"add:{name}"):
-            if "source" in adds:
-                adds = take(adds, np.lexsort((adds["order"], adds["source"])))
-            totals = _added(widen(column), adds[ADDRESS] - first, adds["value"])
-            columns[name] = admitted(job.spec.space, kind.fields[name], totals, who)
+        writes = job.received(f"write:{name}")
+        column[writes[ADDRESS] - first] = writes["value"]
+    if parcels := [job.received(":".join(channel)) for channel in channels if channel[0] in ("add", "set")]:
+        columns |= _changed(job, span, columns, parcels)
     staying = np.ones(span.last - span.first, bool)
     if removals := job.received("remove"):
         staying[removals[ADDRESS] - first] = False
@@ -53,13 +37,28 @@ def merge(job: Job, step: Merge) -> None:
     rewrite(job, span, columns, staying, events)
 
 
-def _added(totals: np.ndarray, rows: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    """Whole numbers that could wrap are added as Python's, so that a total that does not fit is refused."""
-    if totals.dtype.kind == "i" and np.abs(totals, dtype=float).max() + np.abs(amounts, dtype=float).sum() > 2.0**62:
-        totals, amounts = totals.astype(object), amounts.astype(object)
-    with np.errstate(all="ignore"):
-        np.add.at(totals, rows, amounts)
-    return totals
+def _changed(job: Job, span: Span, written: Table, parcels: list[Table]) -> Table:
+    """The columns that sets and adds change."""
+    with borrowed(job.model, is_whole=False) as patch:
+        agents, used = patch.agents[span.type], 0
+        agents.table.changes.resize(
+            CHANGE_WORDS * sum(len(each.get("bare", each.get("changes", ()))) for each in parcels)
+        )
+        changes = agents.table.changes.view().reshape(-1, CHANGE_WORDS)
+        for parcel in parcels:
+            given = parcel["bare"] if "bare" in parcel else parcel["changes"]
+            some, used = changes[used : used + len(given)], used + len(given)
+            some[:] = 0
+            some[:, [CELL, AMOUNT] if "bare" in parcel else slice(None)] = given
+            if "texts" in parcel:
+                some[:, AMOUNT] = patch.texts.numbered(parcel["texts"])
+        numbers = np.flatnonzero(np.bincount(changes[:, CELL] >> 1 & (1 << patch.world.name_bits) - 1))
+        names = {patch.commons.names[number] for number in numbers}
+        load_span(job, agents, span, names - written.keys())
+        agents.load({name: written[name] for name in names & written.keys()})
+        patch.inputs.set(job.task.interval, job.task.metrics)
+        patch.run([Step(apply_changes, Barrier(world=patch.world, table=agents.table))])
+        return {name: values.copy() for name, values in agents.stored(names).items()}
 
 
 def rewrite(

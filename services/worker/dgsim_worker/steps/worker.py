@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,21 +20,23 @@ from dgsim_worker.frozen_state import State
 from dgsim_worker.kernels.jit import compile_clock
 from dgsim_worker.profiling import MeteredStore, meter
 from dgsim_worker.rules.loaded_model import LoadedModel
-from dgsim_worker.steps import behave, births, claims, effects, intervene, lookups, merge, metrics, sorting
-from dgsim_worker.steps.job import Job
+from dgsim_worker.steps import advance, behave, births, effects, intervene, lookups, merge, metrics, sorting
+from dgsim_worker.steps.job import Crew, Job
 
 UNFIT_REST_S = 1.0
 
 _STATES = 4
+_ALONE = Crew()
 _LARGE_BLOCK_BYTES = 30_000_000
 
 _STEPS: dict[type, Callable[[Job, Any], None]] = {
+    tasks.Advance: advance.advance,
     tasks.Offer: lookups.offer,
     tasks.Ask: lookups.ask,
     tasks.Answer: lookups.answer,
     tasks.Behave: behave.behave,
-    tasks.Arbitrate: claims.arbitrate,
-    tasks.Dispatch: effects.dispatch,
+    tasks.Arbitrate: effects.arbitrate,
+    tasks.Dispatch: behave.dispatch,
     tasks.Merge: merge.merge,
     tasks.Birth: births.birth,
     tasks.Survey: sorting.survey,
@@ -47,8 +50,8 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, model_of: Callable[[Task, Blobs], LoadedModel]) -> None:
-        self._model_of = model_of
+    def __init__(self, model_of: Callable[[Task, Blobs], LoadedModel], crew: Crew = _ALONE) -> None:
+        self._model_of, self._crew = model_of, crew
         self._states = recent(_STATES)
         # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise every task's
         # columns go back to the system and are paged in again, which costs a tenth of a light behaviour's time.
@@ -81,11 +84,12 @@ class Worker:
         began_s, loaded_s = time.perf_counter(), compile_clock.seconds
         meter.begin(PART_OF[type(task.step)])
         store = MeteredStore(store)
-        state = self._states(
+        state = partial(
+            self._states,
             (task.run, task.generation, task.manifest, task.revision),
             lambda: State(model.spec, decode_record(store.get([task.manifest])[0], Manifest), store),
         )
-        job = Job(task, model, state, store, result)
+        job = Job(task, model, state, store, result, self._crew)
         _STEPS[type(task.step)](job, task.step)
         store.put(job.writer.blobs)
         result.profile, result.lane = meter.end(), meter.lane

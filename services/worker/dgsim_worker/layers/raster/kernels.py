@@ -185,6 +185,14 @@ def index_of(cells: np.ndarray, column: float, row: float) -> tuple[int, int]:
 
 
 @inlined
+def cell_number(cells: np.ndarray, grid: np.ndarray, x: float, y: float) -> int:
+    """The row times the number of columns, plus the column; or -1 outside. It reads no cell."""
+    column, row = locate(grid, x, y)
+    i, j = index_of(cells, column, row)
+    return i * cells.shape[1] + j if i >= 0 else -1
+
+
+@inlined
 def _cell(cells: np.ndarray, grid: np.ndarray, i: int, j: int) -> float:
     """A cell that may be one step beyond the rim."""
     rows, columns = cells.shape

@@ -12,8 +12,8 @@ from dgsim_stdb.layer_format import raster_grid as geo
 from dgsim_stdb.state.blobs import Table
 from dgsim_worker.layers.methods import method
 from dgsim_worker.layers.random_points import checked_rng
-from dgsim_worker.layers.raster import array_kernels
 from dgsim_worker.layers.raster import kernels as native
+from dgsim_worker.layers.raster import locating
 
 _Box = tuple[float, float, float, float]
 _Test = Callable[[np.ndarray, np.ndarray], Any]
@@ -67,10 +67,7 @@ class Raster:
         return self._draw_points(n, draw, lambda x, y: rng.random(len(x)) * largest < self._cell_areas(x, y), self._has)
 
     def _cell_numbers(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Each position's row times the number of columns, plus its column; or -1 outside."""
-        array_kernels.cell_numbers(
-            self.cells, self._grid, np.array([x, y], np.float64), numbers := np.empty(len(x), int)
-        )
+        locating.cell_numbers(self.cells, self._grid, np.array([x, y], np.float64), numbers := np.empty(len(x), int))
         return numbers
 
     def _compiled_values(self) -> dict[str, Any]:
@@ -80,7 +77,7 @@ class Raster:
     def _centres(self, places: np.ndarray) -> tuple[np.ndarray, float]:
         """The x and y of the cells at these (row, column), and how far apart points of adjacent ones can be."""
         points = self._positions(np.array(places.T[::-1] + 0.5, order="C"))
-        return np.array(self._into_space(*points)[:2]), 2.2 * array_kernels.longest_cell(self._grid, points)
+        return np.array(self._into_space(*points)[:2]), 2.2 * locating.longest_cell(self._grid, points)
 
     def _has(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return ~np.isnan(self.at(x, y))
@@ -122,7 +119,7 @@ class Raster:
 
     def _places(self, points: np.ndarray) -> np.ndarray:
         places = np.empty(points.shape)
-        array_kernels.locate(self._grid, np.ascontiguousarray(points), places)
+        locating.locate(self._grid, np.ascontiguousarray(points), places)
         return places
 
     def _window(self, box: _Box | None) -> np.ndarray:
@@ -165,13 +162,13 @@ class Raster:
         known = self._places(mesh)
         on_map = ~np.isnan(known[0])
         points = np.ascontiguousarray(mesh[:, on_map][:, KDTree(known[:, on_map].T).query(places.T)[1]])
-        array_kernels.refine_positions(self._grid, places, points)
+        locating.refine_positions(self._grid, places, points)
         return points
 
     def _cell_areas(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The ground that a cell would cover at each position."""
         areas = np.empty(len(x))
-        array_kernels.cell_areas(self._grid, np.array([x, y]), areas)
+        locating.cell_areas(self._grid, np.array([x, y]), areas)
         return areas
 
     def _into_space(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -15,7 +15,6 @@ from dgsim_shared.caching import recent
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_shared.modeling.error_lines import Place, is_library, place_of
-from dgsim_worker.kernels.frames import overflowed
 from dgsim_worker.kernels.jit import compile_clock, is_stored, kernel, load_compiler
 from dgsim_worker.rules.compiler import side_by_side
 from dgsim_worker.rules.compiler.arguments import Arguments
@@ -25,8 +24,8 @@ from dgsim_worker.rules.compiler.rewriting import Pipeline
 from dgsim_worker.rules.frame_layout import Layout
 from dgsim_worker.rules.vocabulary import BY_DOT, NO_SLICES, RESULT_USED
 
-Loop = Callable[[int, int, int], int]
-"""(frame address, first call, last call): makes the calls, and stops early at one whose records did not fit."""
+Loop = Callable[[int, int, int], None]
+"""(frame address, first call, last call): makes the calls."""
 
 _SIGNATURE = (numba.int64,) * 3
 _WAY_OUT = "Rewrite it with numbers, tuples, math and small numpy arrays, or pass compiled=False to the behaviour."
@@ -40,12 +39,9 @@ behave: Any
 arguments: Any
 
 
-def _loop(frame: int, first: int, last: int) -> int:
+def _loop(frame: int, first: int, last: int) -> None:
     for call in range(first, last):
         behave(*arguments(frame, call))  # noqa: F821 - each copy of this function has its own
-        if overflowed(frame):
-            return call
-    return last
 
 
 def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> list[Loop]:
@@ -74,7 +70,7 @@ def _loop_in(scope: dict[str, Any], key: str) -> Any:
 
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:
-    scope = {"overflowed": overflowed, "arguments": Arguments(layout).maker()}
+    scope = {"arguments": Arguments(layout).maker()}
     scope["behave"] = clone(function, key, _jit, layout.handlers)
     scope["behave"].targetoptions["forceinline"] = True  # its helpers are left to LLVM, as they may be recursive
     compiled = _loop_in(scope, key)

@@ -10,9 +10,9 @@ from numba.core import cgutils, types
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.records.spec import AgentType, Field
+from dgsim_worker.engine import calls as words
 from dgsim_worker.kernels import call_checks, frames
 from dgsim_worker.kernels.jit import kernel
-from dgsim_worker.rules import frame_layout as words
 from dgsim_worker.rules.compiler.handles import NOTHING_TYPE, Code, Handle, TokenType, present
 from dgsim_worker.rules.frame_layout import Block, Layout, Value
 from dgsim_worker.rules.vocabulary import NOT_A_HANDLER, NOTHING, RESULT_USED
@@ -102,7 +102,7 @@ class Lowering:
             return self._array(first, types.float64, [_WORD(field.width)], writable=block is self.layout.me)
         load = self._load if block is self.layout.me else self._fixed
         if field.kind == "bool":
-            return self._cast(load(column, row, types.uint8), types.boolean)
+            return self._cast(load(column, row), types.boolean)
         return load(column, row, types.float64 if field.kind == "float" else types.int64)
 
     def write(self, field: Field, value: Any) -> None:
@@ -121,7 +121,7 @@ class Lowering:
             cgutils.memcpy(self._builder, self._at(column, first, types.float64), draft, _WORD(field.width))
         else:
             if field.kind == "bool":
-                value = self._cast(self._cast(self._number(value), types.boolean), types.uint8)
+                value = self._cast(self._cast(self._number(value), types.boolean), types.int64)
             self._builder.store(value.value, self._at(column, row, value.type))
         flags, _ = self._column(me, block.flags(field.name))
         self._builder.store(ir.IntType(8)(1), self._at(flags, row, types.uint8))

@@ -10,8 +10,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba.core import types
-from numba.extending import overload, overload_attribute, register_jitable
+from numba.extending import intrinsic, overload, overload_attribute, register_jitable
 
 from dgsim_worker.rules.compiler.handles import Handle, Seen, present
 
@@ -108,6 +109,40 @@ def exponent(base: Any, power: Any) -> Any:
     if isinstance(power, types.IntegerLiteral):
         return as_float if power.literal_value < 0 else unchanged
     return checked
+
+
+def table_of(items: Any) -> np.ndarray | None:
+    """A constant tuple of numbers of one type, or of such tuples of one length, as an array."""
+    rows = items if type(items) is tuple and all(type(row) is tuple for row in items) else [items]
+    if not (rows and type(rows[0]) is tuple and len(set(map(len, rows))) == 1):
+        return None
+    is_even = {type(number) for row in rows for number in row} in ({int}, {float})
+    return table if is_even and (table := np.array(items)).dtype in (np.int64, np.float64) else None
+
+
+@_by_type
+def looked_up(items: Any, table: Any, place: Any) -> Any:
+    """`items[place]`. numba would branch on the place, which the processor can't foresee if that was drawn."""
+    if not (isinstance(place, types.Integer) and isinstance(items, types.UniTuple)):
+        return lambda items, table, place: items[place]
+
+    def look_up(items: Any, table: Any, place: Any) -> Any:
+        if not -len(table) <= place < len(table):
+            raise IndexError("tuple index out of range")
+        return _item_like(items, table, place + len(table) if place < 0 else place)
+
+    return look_up
+
+
+@intrinsic
+def _item_like(_: Any, items: Any, table: Any, place: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(table)(context, builder, values[1]).data
+        return builder.load(
+            builder.gep(builder.bitcast(data, context.get_value_type(items.dtype).as_pointer()), [values[2]])
+        )
+
+    return items.dtype(items, table, types.int64), write
 
 
 def _is_agent(kind: Any) -> bool:

@@ -86,6 +86,12 @@ class _Step:
                 step.value = self._rewritten_call(step.value)
             elif step.value.op in ("binop", "inplace_binop"):
                 step.value = self._rewritten_operation(step.value)
+            elif (
+                step.value.op == "getitem"
+                and (table := python_meanings.table_of(self._constant(step.value.value))) is not None
+            ):
+                held = self._held(ir.Global("table", table, self._place))
+                step.value = self._call(python_meanings.looked_up, step.value.value, held, step.value.index)
             elif step.value.op == "getattr" and isinstance(
                 owner := self._constant(step.value.value), python_meanings.Members
             ):

@@ -14,11 +14,15 @@ _MOST_PROCESSES = 4
 
 
 def _processes_for(jobs: int) -> int:
-    """Forking is safe only on Linux, and while no other thread may be inside a library. A progress bar's never is."""
-    others = [thread for thread in threading.enumerate() if thread is not threading.current_thread()]
-    if sys.platform != "linux" or not hasattr(os, "fork") or any(type(t).__module__ != "rich.live" for t in others):
+    """Forking is safe only on Linux, and while no other thread may be inside a library such as BLAS."""
+    if sys.platform != "linux" or not hasattr(os, "fork") or not all(map(_is_harmless, threading.enumerate())):
         return 1
     return min(jobs, len(os.sched_getaffinity(0)), _MOST_PROCESSES)
+
+
+def _is_harmless(thread: threading.Thread) -> bool:
+    """The command has two threads that only wait and print: one for Ctrl-C, and its progress bar's."""
+    return thread is threading.current_thread() or thread.name == "interrupts" or type(thread).__module__ == "rich.live"
 
 
 def attempt(jobs: Sequence[Callable[[], object]]) -> None:
@@ -34,7 +38,7 @@ def attempt(jobs: Sequence[Callable[[], object]]) -> None:
     copies: list[int] = []
     try:
         with contextlib.suppress(OSError), warnings.catch_warnings():  # there may be no room for another process
-            warnings.simplefilter("ignore", DeprecationWarning)  # about the progress bar's thread
+            warnings.simplefilter("ignore", DeprecationWarning)  # about the harmless threads
             for _ in range(processes - 1):
                 copies.append(os.fork() or _serve(jobs, queue))
         _work(jobs, queue)

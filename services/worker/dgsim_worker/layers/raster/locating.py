@@ -18,8 +18,7 @@ def locate(grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def cell_numbers(cells: np.ndarray, grid: np.ndarray, points: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(out)):
-        row, column = rasters.index_of(cells, *rasters.locate(grid, points[0, i], points[1, i]))
-        out[i] = row * cells.shape[1] + column if row >= 0 else -1
+        out[i] = rasters.cell_number(cells, grid, points[0, i], points[1, i])
 
 
 @kernel

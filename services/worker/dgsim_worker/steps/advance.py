@@ -1,0 +1,95 @@
+"""Takes the whole world through intervals in one task. Only a state that is to be kept, and the last, become blobs."""
+
+from time import perf_counter
+
+from msgspec.structs import replace
+
+from dgsim_shared.errors import RunError
+from dgsim_shared.records.tasks import Advance
+from dgsim_shared.records.versions import Version
+from dgsim_stdb.state.blobs import encode_record
+from dgsim_stdb.state.chunks import ChunkWriter
+from dgsim_worker.patch.patch import Patch, borrowed
+from dgsim_worker.patch.whole_world import WholeWorld
+from dgsim_worker.profiling import meter
+from dgsim_worker.search.indexes import CACHED_ROWS
+from dgsim_worker.steps.effects import take_log
+from dgsim_worker.steps.job import Job
+
+MOMENT_S = 0.04
+"""After each so long a task returns, if its state is being kept anyway or someone is waiting for it."""
+_WORK_PER_SAVE = 100
+"""Otherwise it goes on until saving its state would add only a hundredth."""
+
+
+def advance(job: Job, step: Advance) -> None:
+    """An interpreted rule may do anything, such as write a file, so its intervals go one by one and never twice."""
+    meter.switch("effects")
+    versions, first = job.result.versions, job.task.interval + 1
+    try:
+        _advance(job, step if all(rule.loop for rule in job.model.rules) else replace(step, until=first))
+    except RunError:
+        if not versions:
+            raise
+        # The intervals before the failure count, but their last state is gone. The next task will meet it again.
+        step = replace(step, until=versions[-1].interval)
+        versions.clear()
+        _advance(job, step)
+
+
+def _advance(job: Job, step: Advance) -> None:
+    task, versions, crew, metrics = job.task, job.result.versions, job.crew, job.model.metrics
+    with borrowed(job.model, is_whole=True, threads=crew.threads) as patch:
+        world: WholeWorld = patch.notes.get(WholeWorld) or patch.notes.setdefault(WholeWorld, WholeWorld(patch))
+        key, values, interval, is_last = task.manifest, task.metrics, task.interval, False
+        if world.holds != (task.run, task.generation, key):
+            meter.switch("store")
+            world.load(job.state)
+            meter.switch("effects")
+        world.holds, moment_s, end_s = None, perf_counter() + MOMENT_S, perf_counter() + _WORK_PER_SAVE * world.save_s
+        tables = [(name, each.table) for name, each in patch.agents.items()]
+        while not is_last:
+            _compute(job, patch, world, interval, values)
+            interval += 1
+            log, logged = _log(job, patch, interval) if patch.world.log.used else ((), {})
+            agents = {name: table.rows for name, table in tables}
+            totals = {metric.name: metrics.total(metric, [patch.tally(metric.name)]) for metric in metrics.tallied}
+            values, is_kept = metrics.values(totals, agents, logged), interval % step.keep_every == 0
+            is_last = interval >= step.until or metrics.call_for_stop(values)
+            if not is_last and (now_s := perf_counter()) > moment_s:
+                is_last, moment_s = is_kept or crew.must_yield(interval) or now_s > end_s, now_s + MOMENT_S
+            key, digest = _save(job, world, interval, key) if is_kept or is_last else (key, None)
+            versions.append(Version(interval, digest and key, agents, values, log, digest, task.revision))
+        world.holds, job.result.manifest = (task.run, task.generation, key), world.manifest
+        for program in (world.measuring, *world.programs):
+            program.account()
+
+
+def _log(job: Job, patch: Patch, interval: int) -> tuple[tuple[str, ...], dict[str, int]]:
+    keys, logged = take_log(patch, writer := ChunkWriter(job.spec.space, interval))
+    job.store.put(writer.blobs)
+    return tuple(keys), logged
+
+
+def _save(job: Job, world: WholeWorld, interval: int, old_key: str) -> tuple[str, str]:
+    """Nothing searches by these chunks' boxes, so none is tried round a wrapping edge, where it might be smaller."""
+    meter.switch("store")
+    digest = world.save(writer := ChunkWriter(replace(job.spec.space, wrap=False), interval))
+    key = writer.blob(encode_record(world.manifest), old_key)
+    job.store.put(writer.blobs)
+    meter.switch("effects")
+    return key, digest
+
+
+def _compute(job: Job, patch: Patch, world: WholeWorld, interval: int, metrics: dict[str, int | float]) -> None:
+    """Interval 0 is only measured."""
+    pool, threads, _ = job.crew
+    if interval >= 0:
+        patch.inputs.set(interval, metrics)
+    for program in world.programs if interval >= 0 else [world.measuring]:
+        patch.texts.update_ranks()
+        if pool and threads > 1:
+            is_heavy = program.is_new and (patch.rows > CACHED_ROWS or not all(rule.loop for rule in job.model.rules))
+            program.share(pool, threads, patch.set_values, is_heavy)
+        else:
+            program.run()

@@ -1,0 +1,163 @@
+"""The engine's one sort: rows by a key, then a tie, then a third word. It counts them into bins, and orders each."""
+
+from typing import Any
+
+from numba.core import types
+from numba.extending import intrinsic
+
+from dgsim_shared.records.tasks import SLOTS
+from dgsim_worker.kernels.hashing import keyed
+from dgsim_worker.kernels.jit import inlined
+from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, clear, ints, resized, subroutine
+from dgsim_worker.kernels.packed_arrays import Longs
+from dgsim_worker.kernels.structs import copied, struct
+
+_CROWDED = 24
+_LARGEST = 2**63 - 1
+
+
+@struct
+class Sorter(Buffered):
+    count: int
+    lowest: int
+    highest: int
+    shift: int
+    """A bin is 2**shift keys, so that keys far apart need no large table."""
+    bins: int
+    starts: Buffer
+    keys: Buffer
+    ties: Buffer
+    rows: Buffer
+    """These three are in sorted order."""
+    given_keys: Longs
+    given_ties: Longs
+    thirds: Longs
+    stride: int
+
+
+@intrinsic
+def _bin_of(_: Any, key: Any, lowest: Any, shift: Any) -> Any:
+    """Keys may be farther apart than a signed word can say."""
+    return types.int64(*[types.int64] * 3), lambda c, b, s, values: b.lshr(b.sub(values[0], values[1]), values[2])
+
+
+@inlined
+def ordered(value: float) -> int:
+    """A word that sorts as the float does, with NaN last."""
+    word = as_word(value + 0.0)
+    return _LARGEST if value != value else word ^ ((word >> 63) & _LARGEST)
+
+
+@subroutine
+def bounds_of(keys: Longs, stride: int, count: int) -> tuple[int, int]:
+    lowest = highest = keys[0] if count else 0
+    for row in range(count):
+        lowest, highest = min(lowest, keys[row * stride]), max(highest, keys[row * stride])
+    return lowest, highest
+
+
+@subroutine
+def size_bins(s: Sorter, keys: Longs, ties: Longs, thirds: Longs, stride: int, count: int, most_bins: int) -> None:
+    """The caller has set `lowest` and `highest`. `sort_bins` does the work."""
+    shift = 0
+    while not 0 <= _bin_of(s.highest, s.lowest, shift) < most_bins:
+        shift += 1
+    s.count, s.shift, s.bins = count, shift, _bin_of(s.highest, s.lowest, shift) + 1
+    s.given_keys, s.given_ties, s.thirds, s.stride = keys, ties, thirds, stride
+    ints(resized(s.starts, s.bins // 2 + 1))[s.bins] = count
+    resized(s.keys, count)
+    resized(s.ties, count)
+    resized(s.rows, count)
+
+
+@subroutine
+def sort_bins(original: Sorter, first: int, last: int) -> tuple[int, int]:
+    """Those from `first` to `last`, whatever is done to others meanwhile. Gives the sorted places that they fill."""
+    s = copied(original)
+    starts, keys, stride, low = ints(s.starts.data), s.given_keys, s.stride, 0
+    clear(at(starts, first), last - first)
+    for row in range(s.count):
+        place = _bin_of(keys[row * stride], s.lowest, s.shift)
+        low += place < first
+        if first <= place < last:
+            starts[place] += 1
+    fullest, high = 0, low
+    for place in range(first, last):
+        fullest, high = max(fullest, starts[place]), high + starts[place]
+        starts[place] = high
+    for row in range(s.count - 1, -1, -1):
+        key = keys[row * stride]
+        place = _bin_of(key, s.lowest, s.shift)
+        if first <= place < last:
+            to = starts[place] - 1
+            s.keys.data[to], s.ties.data[to], s.rows.data[to], starts[place] = key, s.given_ties[row * stride], row, to
+    # Shell sort. Its last pass takes all the bins at once: they are already in order, so no row leaves its own.
+    for place in range(first, last if fullest > _CROWDED else first):
+        end = starts[place + 1] + 0 if place + 1 < last else high
+        step = (end - starts[place]) // 3
+        while step > 3:
+            _insert(original, starts[place] + 0, end, step)
+            step = step * 5 // 11
+    if fullest > 1:
+        _insert(original, low, high, 1)
+    return low, high
+
+
+@subroutine
+def _insert(s: Sorter, low: int, high: int, step: int) -> None:
+    keys, ties, rows, thirds, stride = s.keys.data, s.ties.data, s.rows.data, s.thirds, s.stride
+    for place in range(low + step, high):
+        key, tie = keys[place], ties[place]
+        if (keys[place - step] < key) | (ties[place - step] < tie) & (keys[place - step] == key):
+            continue
+        row, to = rows[place], place
+        while to - step >= low:
+            before = to - step
+            if (keys[before] < key) | (ties[before] < tie) & (keys[before] == key):
+                break
+            if keys[before] == key and ties[before] == tie and thirds[rows[before] * stride] <= thirds[row * stride]:
+                break
+            keys[to], ties[to], rows[to], to = keys[before], ties[before], rows[before], before
+        keys[to], ties[to], rows[to] = key, tie, row
+
+
+@subroutine
+def sort_entries(s: Sorter, entries: Longs, stride: int, count: int) -> Longs:
+    """The order of entries whose first three words are the key, the tie and the third."""
+    s.lowest, s.highest = bounds_of(entries, stride, count)
+    size_bins(s, entries, at(entries, 1), at(entries, 2), stride, count, 2 * count + 2)
+    sort_bins(s, 0, s.bins)
+    return s.rows.data
+
+
+@inlined
+def start_of(s: Sorter, key: int) -> int:
+    """The first sorted place whose key is not below `key`, which lies from `lowest` to `highest`."""
+    starts, place = ints(s.starts.data), _bin_of(key, s.lowest, s.shift)
+    low = starts[place] + 0
+    if s.shift:
+        high = starts[place + 1] + 0
+        while low < high:
+            middle = (low + high) >> 1
+            low, high = (middle + 1, high) if s.keys.data[middle] < key else (low, middle)
+    return low
+
+
+@inlined
+def range_of(s: Sorter, key: int, count: int = 1) -> tuple[int, int]:
+    """The sorted places of `count` keys from `key` on."""
+    first, last = max(key, s.lowest), min(key + (count - 1), s.highest)
+    if first > last:
+        return 0, 0
+    if not s.shift:
+        return ints(s.starts.data)[first - s.lowest] + 0, ints(s.starts.data)[last - s.lowest + 1] + 0
+    return start_of(s, first), s.count if last == s.highest else start_of(s, last + 1)
+
+
+@subroutine
+def key_by_slot(to: Longs, ids: Longs, stride: int, count: int) -> None:
+    """Keys that order ids by their slot, and then by themselves: the order of `Sample`'s ranks and of births."""
+    lowest, highest = bounds_of(ids, stride, count)
+    for row in range(count):
+        agent = ids[row * stride]
+        to[row * stride] = (keyed(0, agent) & (SLOTS - 1)) * (highest - lowest + 1) + agent - lowest

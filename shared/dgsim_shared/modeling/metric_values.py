@@ -1,0 +1,63 @@
+"""An interval's metrics: exact tallies, added up and rounded once, and what is derived from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.records.spec import Metric, Spec
+from dgsim_shared.records.tasks import Tally
+
+Values = dict[str, int | float]
+
+_LEAST_FLOAT_BITS = 1074
+
+
+class Metrics:
+    def __init__(self, spec: Spec) -> None:
+        self._spec, names = spec, [metric.name for metric in spec.metrics]
+        self._derived = {m.name: Condition(m.of, spec, names) for m in spec.metrics if m.kind == "derived"}
+        self._stops = [Condition(text, spec, names) for text in spec.stop_when]
+        self.tallied = [metric for metric in spec.metrics if metric.reads_agents]
+
+    def call_for_stop(self, values: Values) -> bool:
+        return bool(self._stops) and any(stop.value(values) for stop in self._stops)
+
+    def values(self, totals: Values, agents: Mapping[str, int], logged: Mapping[str, int]) -> Values:
+        """`totals` has those that are tallied."""
+        values = Values()
+        for metric in self._spec.metrics:
+            if metric.kind == "derived":
+                value = np.asarray(self._derived[metric.name].value(values)).item()
+                values[metric.name] = value if isinstance(value, float) else int(value)
+            elif metric.kind == "logged":
+                values[metric.name] = logged.get(metric.of, 0)
+            elif metric.reads_agents:
+                values[metric.name] = totals[metric.name]
+            else:
+                values[metric.name] = sum([agents[name] for name in self._spec.types[metric.of].covers])
+        return values
+
+    def total(self, metric: Metric, tallies: Sequence[Tally]) -> int | float:
+        count = sum([tally.count for tally in tallies])
+        if metric.field is None:
+            return count
+        if not count and metric.kind != "sum":
+            return math.nan
+        is_float = self._spec.types[metric.of].fields[metric.field].kind == "float"
+        exacts = [int.from_bytes(tally.exact, "little", signed=True) for tally in tallies if tally.count]
+        rests = [tally.rest for tally in tallies if tally.count]
+        if any(map(math.isnan, rests)):
+            return math.nan
+        if metric.kind in ("min", "max"):
+            return (min if metric.kind == "min" else max)(rests if is_float else exacts)
+        if not_finite := sum(rests):
+            return math.nan if math.isnan(not_finite) else not_finite
+        exact = sum(exacts)
+        if metric.kind == "sum" and not is_float and abs(exact) < 2**63:
+            return exact
+        try:  # Python divides whole numbers exactly, and rounds once
+            return exact / ((count if metric.kind == "mean" else 1) << _LEAST_FLOAT_BITS * is_float)
+        except OverflowError:
+            return math.inf if exact > 0 else -math.inf
