@@ -64,3 +64,14 @@ def test_only_one_type_of_a_round_need_taper_to_short_tasks():
     sizing.note("fly", 1, 0.01)
     alone, second = (sizing.behave_spans("Bird", chunks, "fly", 2, others_s) for others_s in (0.0, 3.42))
     assert (len(alone), len(second)) == (18, 4)
+
+
+def test_the_whole_world_goes_in_one_task_unless_rounds_would_be_faster_or_it_is_too_large():
+    threads, cluster = Sizing(None, 2, 0.0002, are_threads=True), Sizing(None, 8, 0.002)
+    assert threads.fits_one_task(1_000_000, 5_000_000, True)
+    assert not threads.fits_one_task(50_000_000, 250_000_000, True)
+    assert not Sizing(64, 2, 0.0002, are_threads=True).fits_one_task(100, 500, True)
+    assert cluster.fits_one_task(1000, 5000, True)
+    assert not cluster.fits_one_task(1000, 5000, False)
+    cluster.rules_s = 1.0
+    assert not cluster.fits_one_task(1000, 5000, True)

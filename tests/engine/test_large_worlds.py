@@ -1,0 +1,89 @@
+"""A world in one task gives what rounds give, at sizes where it is kept in cell order and threads share its steps."""
+
+import numpy as np
+import pytest
+
+import dgsim as dg
+from dgsim_coordinator import task_sizing
+
+
+class Params(dg.Params):
+    fails_at: int = -1
+
+
+class Ant(dg.Agent):
+    food: float
+    mate: dg.Ref["Ant"]
+
+
+def colony(ants, space):
+    model = dg.Model("colony", space=space, params=Params)
+    model.metric("ants", dg.Count(Ant))
+    model.metric("food", dg.Sum(Ant, "food"))
+
+    @model.setup
+    def setup(world, params):
+        nest = world.rng.choice([40.0, 5000.0, 9990.0], (2, ants))  # far apart, and one by an edge
+        x, y = (nest + world.rng.normal(0, 30, (2, ants))) % 10_000
+        world.spawn(Ant, ants, x=x, y=y, food=world.rng.random(ants))
+
+    @model.event(Ant)
+    def starve(me, ctx):
+        ctx.remove(me)
+
+    @model.behavior(Ant, sees=dg.Near(Ant, 3))
+    def forage(me, others, ctx):
+        if ctx.interval == ctx.params.fails_at:
+            me.food = 1 / (me.id - 7)
+        for other in others:
+            me.food = 0.9 * me.food + 0.1 * other.food  # the order of neighbours matters
+            me.mate = other.id
+        me.x, me.y = me.x + ctx.rng.uniform(-2, 2), me.y + ctx.rng.uniform(-2, 2)
+
+    @model.behavior(Ant, stage=1, sees=dg.Via("mate"))
+    def breed(me, mates, ctx):
+        for mate in mates:
+            if ctx.rng.random() < 0.05:
+                ctx.claim(mate)
+                ctx.add(mate, food=-0.25 * me.food)
+                ctx.spawn(Ant, x=me.x, y=me.y, food=me.food)
+                ctx.schedule(starve, 1.5)
+
+    return model
+
+
+def assert_same_end(run, expected):
+    assert run.digest() == expected.digest()
+    assert run.metrics().equals(expected.metrics())
+
+
+@pytest.mark.parametrize("wrap", [True, False])
+def test_threads_and_unkept_intervals_give_what_rounds_give(wrap):
+    model = colony(40_000, dg.Plane(10_000, 10_000, wrap=wrap))
+    rounds = dg.run(model, 6, threads=1, chunk_size=4096)
+    assert np.ptp(rounds.metrics().ants) > 1000
+    for threads, keep_every in ((1, 1), (2, 1), (2, 100)):
+        assert_same_end(dg.run(model, 6, threads=threads, keep_every=keep_every), rounds)
+
+
+def test_a_world_that_outgrows_one_task_goes_on_in_rounds(monkeypatch):
+    model = colony(20_000, dg.Plane(10_000, 10_000, wrap=True))
+    whole, choices, fits = dg.run(model, 6, threads=1), [], task_sizing.Sizing.fits_one_task
+
+    def choose(*facts):
+        choices.append(fits(*facts))
+        return choices[-1]
+
+    monkeypatch.setattr(task_sizing, "MOST_WHOLE_BYTES", 8 * 5 * 20_400)
+    monkeypatch.setattr(task_sizing.Sizing, "fits_one_task", choose)
+    assert_same_end(dg.start(model, 6, threads=1, pace=1000).wait(), whole)
+    assert choices[1] and not choices[-1]
+
+
+def test_a_failure_amid_unkept_intervals_leaves_the_run_at_the_one_before(tmp_path):
+    model, out = colony(300, dg.Plane(10_000, 10_000, wrap=True)), tmp_path / "failed.dgsim"
+    with pytest.raises(dg.RunError, match=r"(?s)ZeroDivisionError.*me.food = 1 / \(me.id - 7\)"):
+        dg.run(model, 50, params={"fails_at": 5}, out=out, threads=1, keep_every=1000)
+    failed = dg.open(out)
+    assert (failed.status, failed.intervals) == ("failed", 5)
+    assert_same_end(failed, dg.run(model, 5, threads=1))
