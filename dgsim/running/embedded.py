@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from queue import Empty, SimpleQueue
 
+from dgsim.running.late_interrupt import late_interrupt
 from dgsim.watcher import Watcher
 from dgsim_coordinator import machine
 from dgsim_coordinator.machine import UNSTEERED, Alarm, Archived, Event, Finish, Instruction
@@ -60,6 +61,9 @@ class Embedded:
         self._status: Status = "running"
         self._verdict: Verdict | None = None
         self._held_under: int | None = None
+        self._is_interrupted = False
+        self._computed = 0
+        """By a task that may still be going on."""
         self.is_watched = self._is_asked = False
         """A person waits for the machine, so a task of many intervals should end soon."""
 
@@ -94,7 +98,7 @@ class Embedded:
                     if keep and inline and self._sweep_now.is_set():
                         self._sweep_now.clear()
                         self._events.put(Archived(keep()))
-                    must_stop = watcher.wants_stop() and not self._machine.steering.stop
+                    must_stop = self._wants_stop(watcher) and not self._machine.steering.stop
                     instructions = self._machine.handle(self._obey(Abort()) if must_stop else self._next_event())
             return finish
         finally:
@@ -113,7 +117,10 @@ class Embedded:
 
         try:
             try:
-                finish = self.compute(watcher, keep)
+                # An interpreted rule may never return, and its tasks hold only one interval.
+                is_compiled = all(rule.loop for rule in self.model.rules)
+                with late_interrupt(self._interrupt) if is_compiled else contextlib.nullcontext():
+                    finish = self.compute(watcher, keep)
             finally:  # a KeyboardInterrupt, too, leaves the last committed interval in the file
                 computed_s = time.perf_counter()
                 archiver.finish(finish.status, finish.error, self._machine.fingerprint, {})
@@ -126,8 +133,17 @@ class Embedded:
         raise_if_failed(finish)
 
     def _must_yield(self, watcher: Watcher, interval: int) -> bool:
+        self._computed = interval
         watcher.interval(interval, self._until)
-        return self._is_asked or self.is_watched or watcher.wants_stop()
+        return self._is_asked or self.is_watched or self._wants_stop(watcher)
+
+    def _interrupt(self) -> None:
+        """A signal's handler may take no lock."""
+        self._is_interrupted = True
+        self._events.put(Alarm(time.monotonic()))
+
+    def _wants_stop(self, watcher: Watcher) -> bool:
+        return self._is_interrupted or watcher.wants_stop()
 
     def _obey(self, command: Command) -> Steering:
         with self._steering_lock:
@@ -137,7 +153,7 @@ class Embedded:
             return self._steering
 
     def _interval(self) -> int:
-        return head.interval if (head := self.hot.head()) else 0
+        return max(head.interval if (head := self.hot.head()) else 0, self._computed)
 
     def _next_event(self) -> Event:
         alarm_s = self._machine.alarm_s

@@ -243,7 +243,9 @@ class RunMachine:
         edges += [self._journal[0].interval] if self._journal else []
         if interval < self._own_from:
             return min(self._own_from, *edges)
-        return min(steering.hold_at or (interval + 1 if steering.pace else options.until), *edges)
+        if steering.hold_at is not None:
+            return min(steering.hold_at, *edges)
+        return min(interval + 1 if steering.pace else options.until, *edges)
 
     def _begin(self, rounds: Rounds[list[Version] | Intervention]) -> list[Instruction]:
         self._rounds = rounds

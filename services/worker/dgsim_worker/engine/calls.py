@@ -1,10 +1,9 @@
 """Calls a behaviour for the agents that meet its `where`, against the frozen state."""
 
 from dgsim_worker.engine.world import INTERVAL, Call, Draft, copy_of, link
-from dgsim_worker.kernels import frames
-from dgsim_worker.kernels.jit import inlined
+from dgsim_worker.kernels.jit import inlined, rare
 from dgsim_worker.kernels.memory import as_word, at, clear, copy, flags, resized, subroutine
-from dgsim_worker.kernels.ops import invoke, now_ns, op, share
+from dgsim_worker.kernels.ops import call_back, invoke, now_ns, op, share
 from dgsim_worker.tables.admission import FaultError, are_plainly_fine
 from dgsim_worker.tables.columns import VECTOR
 from dgsim_worker.tables.filters import select
@@ -49,10 +48,13 @@ def choose_callers(draft: Draft, part: int, parts: int) -> None:
 @inlined
 def run(call: Call, first: int, last: int) -> None:
     call.is_running = 1
-    invoke(call.loop, as_word(call.frame), first, last)
-    if call.frame[frames.FAILED]:
-        raise FaultError
-    call.is_running = 0
+    if rare(call.is_interpreted != 0):
+        call_back(call.loop, first, last)
+        if call.is_running:
+            raise FaultError
+    else:
+        invoke(call.loop, as_word(call.frame), first, last)
+        call.is_running = 0
 
 
 @op

@@ -61,6 +61,7 @@ class Call(Buffered):
     """One thread's means of calling one rule."""
 
     loop: int
+    is_interpreted: int
     frame: Longs
     links: Longs
     """A count, and then pairs of a word of the frame and the address that it is copied from before calls are made."""
@@ -83,6 +84,7 @@ class Call(Buffered):
     """The node of the event in hand, which the next that it schedules can have."""
     fault: Fault
     is_running: int
+    """The interpreter clears it as its last act, so nothing that cuts it short can pass for success."""
     calls: int
     seen: int
     rule_ns: int

@@ -29,9 +29,8 @@ from dgsim_worker.kernels.memory import appended, as_float, as_word, buffer_at, 
     EFFECTS,  # how many effects its earlier events have begun in this interval
     VALUE,  # of the event in hand
     SENDER,
-    FAILED,  # set by the interpreter, which can't raise through machine code
     HEADER_WORDS,
-) = range(19)
+) = range(18)
 
 # The words of one record. An effect emits a record for each number that it carries.
 R_ROW, R_SEQUENCE, R_KIND, R_NAME, R_FORM, R_TO, R_AT, R_VALUE, RECORD_WORDS = range(9)

@@ -116,13 +116,21 @@ class Buffer(Struct):
             _enlarge(ctypes.addressof(self), used)
         self.used = used
 
+    def zero(self, used: int) -> None:
+        """No word counts as used before it is 0, wherever this is interrupted."""
+        self.used = 0
+        _enlarge(ctypes.addressof(self), used)
+        view(self._data, used)[:] = 0
+        self.used = used
+
     def assign(self, values: np.ndarray) -> None:
         self.resize(values.size)
         self.view().reshape(values.shape)[...] = values
 
     def release(self) -> None:
-        _free(self._data)
-        self._data = self.used = self.capacity = 0
+        """In this order, a KeyboardInterrupt can't have it freed twice."""
+        data, self._data, self.used, self.capacity = self._data, 0, 0, 0
+        _free(data)
 
 
 class Buffered(Struct):
@@ -148,7 +156,8 @@ buffer_at = caster(Buffer)
 
 @kernel
 def _enlarge(address: int, used: int) -> None:
-    _grow(buffer_at(address), used)
+    if used >= buffer_at(address).capacity:
+        _grow(buffer_at(address), used)
 
 
 @inlined

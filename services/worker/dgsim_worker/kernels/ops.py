@@ -40,8 +40,17 @@ def entry_of(function: Any) -> int:
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
-CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * 5)
-"""A Python function as an op. numba's convention puts two words first, and takes 0 for success."""
+CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
+"""A Python function for `call_back`. ctypes drops whatever it raises."""
+
+
+@intrinsic
+def call_back(_: Any, entry: Any, first: Any, second: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.call(builder.inttoptr(values[0], ir.FunctionType(ir.VoidType(), [_WORD] * 2).as_pointer()), values[1:])
+        return context.get_dummy_value()
+
+    return types.none(*[types.int64] * 3), write
 
 
 @intrinsic

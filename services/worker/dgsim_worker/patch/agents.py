@@ -95,8 +95,7 @@ class Agents:
         """By their owners' rows."""
         if heaps := self.table.heaps:
             self._discard_events.run()
-            heaps.values.resize(self.table.rows * heaps.width)
-            heaps.values.view()[:] = 0
+            heaps.values.zero(self.table.rows * heaps.width)
             self.table.arrivals.assign(events)
             run_once([Step(event_heaps.receive_events, self.table, "events")])
 

@@ -63,6 +63,7 @@ class Calling:
             self.words[frames.SERIAL] = BEHAVIOR_SERIALS + (rule.turn << 32)
         self._floats[frames.WIDTH : frames.WRAP + 1] = shape_of(layout.space)
         self.call = Call(
+            is_interpreted=not rule.loop,
             frame=self.words,
             links=np.array([len(links), *(word for pair in links.items() for word in pair)], np.int64),
             finders=finders,
@@ -83,7 +84,7 @@ class Calling:
         self.call.before.resize(sum(write.column.width for write in self.call.saved))
         self.words[frames.RECORDS] = address_of(self.call.records)
         self.interpreter = Interpreter(layout, self.words, inputs.texts)
-        self._callback: Any = None if rule.loop else _callback(self.interpreter, rule, inputs, self.words, self.errors)
+        self._callback: Any = None if rule.loop else _callback(self.interpreter, rule, inputs, self.call, self.errors)
         self.call.loop = entry_of(rule.loop) if rule.loop else ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
     def set_values(self, values: Mapping[str, Any]) -> None:
@@ -105,16 +106,13 @@ class Calling:
             call.calls = call.seen = call.rule_ns = call.search_ns = 0
 
 
-def _callback(
-    interpreter: Interpreter, rule: Rule, inputs: Inputs, words: np.ndarray, errors: list[BaseException]
-) -> Any:
-    def loop(_result: int, _failure: int, _frame: int, first: int, last: int) -> int:
+def _callback(interpreter: Interpreter, rule: Rule, inputs: Inputs, call: Call, errors: list[BaseException]) -> Any:
+    def loop(first: int, last: int) -> None:
         try:
             interpreter.run(rule.function, inputs.for_interpreter(), first, last)
+            call.is_running = False
         except BaseException as error:
             errors.append(error)
-            words[frames.FAILED] = True
-        return 0
 
     return CALLBACK(loop)
 

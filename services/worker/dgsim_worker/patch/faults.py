@@ -26,6 +26,8 @@ def raise_for_call(drafting: Drafting, calling: Calling, inputs: Inputs, error: 
     rule, row, call = calling.rule, int(calling.words[frames.ROW]), int(calling.words[frames.CALL])
     if calling.errors:
         error = calling.errors.pop()
+    elif not rule.loop:  # a signal's handler raised just as Python was entered, where nothing can catch it
+        raise KeyboardInterrupt
     else:  # machine code keeps no line numbers, so the interpreter repeats the call to find the user's line
         before = calling.call.before.view()
         for write in calling.call.saved:

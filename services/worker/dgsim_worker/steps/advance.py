@@ -17,7 +17,7 @@ from dgsim_worker.steps.effects import take_log
 from dgsim_worker.steps.job import Job
 
 MOMENT_S = 0.04
-"""After each so long a task returns, if its state is being kept anyway or someone is waiting for it."""
+"""After so long a task returns with the next state that is kept anyway. So often it asks if someone is waiting."""
 _WORK_PER_SAVE = 100
 """Otherwise it goes on until saving its state would add only a hundredth."""
 
@@ -46,7 +46,8 @@ def _advance(job: Job, step: Advance) -> None:
             meter.switch("store")
             world.load(job.state)
             meter.switch("effects")
-        world.holds, moment_s, end_s = None, perf_counter() + MOMENT_S, perf_counter() + _WORK_PER_SAVE * world.save_s
+        world.holds, end_s = None, perf_counter() + _WORK_PER_SAVE * world.save_s
+        moment_s = ask_s = perf_counter() + MOMENT_S
         tables = [(name, each.table) for name, each in patch.agents.items()]
         while not is_last:
             _compute(job, patch, world, interval, values)
@@ -56,8 +57,8 @@ def _advance(job: Job, step: Advance) -> None:
             totals = {metric.name: metrics.total(metric, [patch.tally(metric.name)]) for metric in metrics.tallied}
             values, is_kept = metrics.values(totals, agents, logged), interval % step.keep_every == 0
             is_last = interval >= step.until or metrics.call_for_stop(values)
-            if not is_last and (now_s := perf_counter()) > moment_s:
-                is_last, moment_s = is_kept or crew.must_yield(interval) or now_s > end_s, now_s + MOMENT_S
+            if not is_last and (now_s := perf_counter()) > (moment_s if is_kept else ask_s):
+                is_last, ask_s = is_kept or crew.must_yield(interval) or now_s > end_s, now_s + MOMENT_S
             key, digest = _save(job, world, interval, key) if is_kept or is_last else (key, None)
             versions.append(Version(interval, digest and key, agents, values, log, digest, task.revision))
         world.holds, job.result.manifest = (task.run, task.generation, key), world.manifest
