@@ -66,6 +66,22 @@ def test_threads_and_unkept_intervals_give_what_rounds_give(wrap):
         assert_same_end(dg.run(model, 6, threads=threads, keep_every=keep_every), rounds)
 
 
+def test_a_flood_of_claims_sets_and_adds_gives_what_small_tasks_give():
+    model = dg.Model("market", space=dg.Plane(10, 10))
+
+    @model.setup
+    def setup(world, params):
+        world.spawn(Ant, 60_000, x=1.0, y=1.0, food=world.rng.random(60_000))
+
+    @model.behavior(Ant, sees=dg.Sample(Ant, 2))
+    def trade(me, others, ctx):
+        ctx.claim(others[0], slots=2)
+        ctx.add(others[1], food=me.food / 3)
+        ctx.set(others[0], mate=me.id)
+
+    assert_same_end(dg.run(model, 2, threads=1), dg.run(model, 2, threads=1, chunk_size=4096))
+
+
 def test_a_world_that_outgrows_one_task_goes_on_in_rounds(monkeypatch):
     model = colony(20_000, dg.Plane(10_000, 10_000, wrap=True))
     whole, choices, fits = dg.run(model, 6, threads=1), [], task_sizing.Sizing.fits_one_task

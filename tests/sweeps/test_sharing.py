@@ -127,11 +127,11 @@ def test_layers_goals_and_events_are_each_runs_own(model, params):
 @pytest.mark.parametrize("limit", ["UNFILED_S", "UNFILED_AGENTS"])
 def test_a_long_run_moves_its_past_to_a_file(monkeypatch, limit):
     monkeypatch.setattr(unfiled_run, "UNFILED_S", 1e9)
-    expected, trimmed, trim = dg.sweep(drift.__file__, intervals=700, series=True), [], MemoryStore.trim
+    expected, trimmed, trim = dg.sweep(drift.__file__, intervals=2500, series=True), [], MemoryStore.trim
     monkeypatch.setattr(unfiled_run, limit, 0)
     monkeypatch.setattr(MemoryStore, "trim", lambda *arguments: trimmed.append(trim(*arguments)))
-    pd.testing.assert_frame_equal(dg.sweep(drift.__file__, intervals=700, series=True), expected)
-    assert trimmed and list(expected.interval) == list(range(701))
+    pd.testing.assert_frame_equal(dg.sweep(drift.__file__, intervals=2500, series=True), expected)
+    assert trimmed and list(expected.interval) == list(range(2501))
 
 
 def test_a_run_that_is_stopped_midway_keeps_its_series(tmp_path, monkeypatch):

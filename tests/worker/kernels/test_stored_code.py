@@ -17,7 +17,7 @@ import dgsim_worker
 from dgsim_worker.kernels import jit, source_keys
 
 WORKER = Path(dgsim_worker.__file__).parent
-FOLDERS = ("kernels", "layers", "layers/raster", "rules/compiler")
+FOLDERS = ("kernels", "layers", "layers/raster", "rules/compiler", "engine")
 KEYS = f"""
 from dgsim_worker.kernels import jit, source_keys
 print(*(source_keys.key_of(jit.SHIPPED.parent / folder) for folder in {FOLDERS}))
@@ -50,11 +50,11 @@ def edit(path):
 def test_an_edit_changes_the_keys_of_the_kernels_that_it_can_reach(site):
     before = python(site, KEYS)
     for path, reached in {
-        "dgsim_worker/kernels/spaces.py": FOLDERS,
-        "dgsim_stdb/state/pending_events.py": ("kernels", "rules/compiler"),
+        "dgsim_worker/kernels/spaces.py": FOLDERS[:4],
+        "dgsim_stdb/state/pending_events.py": FOLDERS[4:],
         "dgsim_shared/records/spec.py": FOLDERS,
-        "dgsim_stdb/layer_format/raster_grid.py": FOLDERS[1:],
-        "dgsim_worker/rules/vocabulary.py": FOLDERS[3:],
+        "dgsim_stdb/layer_format/raster_grid.py": FOLDERS[1:4],
+        "dgsim_worker/rules/vocabulary.py": FOLDERS[3:4],
         "dgsim_worker/service/serving.py": (),
     }.items():
         edit(site / path)

@@ -102,7 +102,12 @@ def _is_field(field: Field) -> bool:
         return field.dtype in ("O", "|O") and not field.width and isinstance(field.default, str | int)
     is_stored = field.dtype in NUMBER_TYPES and field.dtype[1] in _DTYPE_KINDS[field.kind]
     is_sized = 0 < field.width <= MAX_WIDTH if field.kind == "vector" else not field.width
-    return is_stored and is_sized and _is_plain(field.default)
+    numbers = field.default if field.width and isinstance(field.default, list | tuple) else [field.default]
+    are_numbers = all(
+        -(2**63) <= number < 2**63 if isinstance(number, int) else isinstance(number, float) and "f" in field.dtype
+        for number in numbers
+    )
+    return is_stored and is_sized and are_numbers and len(numbers) in (1, field.width or 1)
 
 
 def _is_rule(spec: Spec, rule: Behavior) -> bool:

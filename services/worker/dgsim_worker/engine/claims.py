@@ -7,7 +7,7 @@ from dgsim_worker.kernels.hashing import keyed, spread
 from dgsim_worker.kernels.jit import inlined
 from dgsim_worker.kernels.memory import appended, as_float, at, clear, flags, resized, subroutine
 from dgsim_worker.kernels.ops import op
-from dgsim_worker.tables.sorting import ordered, range_of, sort_entries
+from dgsim_worker.tables.sorting import group_entries, ordered, range_of, sort_entries
 
 TARGET, STANDING, LOT, SLOTS, DRAFT, ROW, IS_FURTHER, CLAIM_WORDS = range(8)
 """The words of a claim. The first three are its place in the queue. The last marks any but the first of its call."""
@@ -42,6 +42,7 @@ def arbitrate(world: World, part: int, parts: int) -> None:
         has_further |= claims[place * CLAIM_WORDS + IS_FURTHER]
     if has_further:
         _join_repeats(world, count)
+    group_entries(world.sorter, claims, CLAIM_WORDS, count)
     order, targets, ahead = sort_entries(world.sorter, claims, CLAIM_WORDS, count), world.sorter.keys.data, 0
     lost, used = resized(world.lost, 2 * count), 0
     for place in range(count):

@@ -10,7 +10,7 @@ from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.tables import admission
 from dgsim_worker.tables.admission import Fault, admitted, fail
 from dgsim_worker.tables.columns import INT, ROW_MASK, VECTOR, Column, Table, touch
-from dgsim_worker.tables.sorting import sort_entries
+from dgsim_worker.tables.sorting import group_entries, sort_entries
 
 CELL, TIE, ORDER, AMOUNT, ELEMENT, CHANGE_WORDS = range(6)
 """The words of a set or an add. They are applied in the order of the first three, so the set with the last lot wins."""
@@ -39,6 +39,7 @@ def apply_changes(barrier: Barrier, part: int, parts: int) -> None:
     if not count:
         return
     table.changes.used = 0
+    group_entries(world.sorter, changes, CHANGE_WORDS, count)
     order, cells = sort_entries(world.sorter, changes, CHANGE_WORDS, count), world.sorter.keys.data
     for place in range(count):
         change, cell = at(changes, order[place] * CHANGE_WORDS), cells[place]

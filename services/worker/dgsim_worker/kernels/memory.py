@@ -72,6 +72,20 @@ def clear(_: Any, items: Any, count: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, items: Any) -> Any:
+    """Have the processor fetch the first of them, with no wait. Any address will do."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        option = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, option, option, option])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [builder.bitcast(values[0], cgutils.voidptr_t), option(0), option(3), option(1)])
+        return context.get_dummy_value()
+
+    return types.none(items), write
+
+
+@intrinsic
 def _prefer_huge_pages(_: Any, address: Any, size: Any) -> Any:
     """As numpy does for a large array, on Linux. Far fewer pages are then faulted in and looked up."""
 

@@ -6,7 +6,7 @@ The index holds the whole population or, for a large one that is split among tas
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.jit import inlined, rare
-from dgsim_worker.kernels.memory import Buffer, as_float, as_word, at, clear, resized, subroutine
+from dgsim_worker.kernels.memory import Buffer, as_float, as_word, at, clear, prefetch, resized, subroutine
 from dgsim_worker.kernels.ops import op
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.random_draws import integers
@@ -112,15 +112,21 @@ def find_sample(finder: Finder, first: int, last: int) -> None:
     index = finder.index
     population = index.count if finder.population < 0 else finder.population
     count, ids, used = min(finder.k + 1, population), index.copies[0].data, 0
-    found = room_for(finder, (last - first) * count)
+    found, my_ids = room_for(finder, (last - first) * count), finder.mine[0].values.data
     for call in range(first, last):
-        me, full = finder.mine[0].values.data[finder.callers[call]], used + finder.k
-        drawn = _draw(finder.state, finder.stream[0], me, count, population)
+        drawn = _draw(finder.state, finder.stream[0], my_ids[finder.callers[call]], count, population)
         for place in range(count):
+            row = drawn[place] if finder.population < 0 else range_of(index.sorter, drawn[place])[0]
+            found[(call - first) * count + place] = row
+        for each in index.copies:
+            for place in range((call - first) * count, (call - first) * count + min(finder.k, count)):
+                prefetch(at(each.data, found[place] * each.width))
+    for call in range(first, last):
+        me, full = my_ids[finder.callers[call]], used + finder.k
+        for place in range((call - first) * count, (call - first + 1) * count):
             if used < full:
-                row = drawn[place] if finder.population < 0 else range_of(index.sorter, drawn[place])[0]
-                found[used] = row
-                used += ids[row] != me
+                found[used] = found[place]
+                used += ids[found[place]] != me
         finder.ends.data[call - first + 1] = used
 
 

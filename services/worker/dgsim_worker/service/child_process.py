@@ -15,7 +15,7 @@ from dgsim_shared.cluster.signing import verified
 from dgsim_shared.errors import Error
 from dgsim_shared.modeling.model_source import load_source
 from dgsim_shared.records.spec import Spec
-from dgsim_shared.records.tasks import Behave, Failure, Refusal, Reply, Task, task_id
+from dgsim_shared.records.tasks import Advance, Behave, Failure, Refusal, Reply, Task, task_id
 from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.state.store_contract import Blobs
@@ -55,12 +55,17 @@ class _Computer:
     def describe(self, task: Task) -> str:
         """Without running any of the model's code."""
         step = task.step
-        if not isinstance(step, Behave):
+        if not isinstance(step, Behave | Advance):
             return f"It was the engine's {type(step).__name__.lower()} step in interval {task.interval}."
         try:
             store = RedisStore(self._settings.store, task.run, task.generation)
             spec_blob, manifest_blob = store.get([task.spec, task.manifest])
             spec = decode_record(spec_blob, Spec)
+            if isinstance(step, Advance):
+                return (
+                    f"It called {' and '.join(rule.name for rule in spec.rules) or 'nothing'} for all agents, from "
+                    f"interval {max(task.interval, 0)} on; --chunk-size 1 narrows that down."
+                )
             ids = State(spec, decode_record(manifest_blob, Manifest), store).span_table(step.span, ())["id"]
             names = " and ".join(spec.rules[rank].name for rank in step.behaviors)
         except (Error, ConnectionError, LookupError):

@@ -8,11 +8,12 @@ from numba.extending import intrinsic
 from dgsim_shared.records.tasks import SLOTS
 from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.jit import inlined
-from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, clear, ints, resized, subroutine
+from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, clear, ints, prefetch, resized, subroutine
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.structs import copied, struct
 
 _CROWDED = 24
+_GROUP, _MOST_GROUPS = 4096, 2048
 _LARGEST = 2**63 - 1
 
 
@@ -119,6 +120,36 @@ def _insert(s: Sorter, low: int, high: int, step: int) -> None:
                 break
             keys[to], ties[to], rows[to], to = keys[before], ties[before], rows[before], before
         keys[to], ties[to], rows[to] = key, tie, row
+
+
+@subroutine
+def group_entries(s: Sorter, entries: Longs, stride: int, count: int) -> None:
+    """Move many entries into groups of nearby keys. Sorting and using them then stays in the processor's cache."""
+    if count < 8 * _GROUP:
+        return
+    lowest, highest = bounds_of(entries, stride, count)
+    shift = 0
+    while not 0 <= _bin_of(highest, lowest, shift) < min(count // _GROUP, _MOST_GROUPS):
+        shift += 1
+    groups, total = _bin_of(highest, lowest, shift) + 1, 0
+    heads = resized(s.starts, 2 * groups)
+    ends = at(heads, groups)
+    clear(ends, groups)
+    for place in range(count):
+        ends[_bin_of(entries[place * stride], lowest, shift)] += stride
+    for group in range(groups):
+        heads[group], total = total, total + ends[group]
+        ends[group] = total
+    # Each swap takes one entry to its group. What it brings back waits for the next pass, so no swap waits for another.
+    while total:
+        for group in range(groups):
+            for word in range(heads[group], ends[group], stride):
+                mine, home = at(entries, word), at(heads, _bin_of(entries[word], lowest, shift))
+                theirs = at(entries, home[0])
+                home[0], total = home[0] + stride, total - stride
+                prefetch(at(theirs, 24))
+                for place in range(stride):
+                    mine[place], theirs[place] = theirs[place], mine[place]
 
 
 @subroutine
