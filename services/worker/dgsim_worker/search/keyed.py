@@ -6,14 +6,14 @@ The index holds the whole population or, for a large one that is split among tas
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.jit import inlined, rare
-from dgsim_worker.kernels.memory import Buffer, as_float, as_word, at, clear, prefetch, resized, subroutine
+from dgsim_worker.kernels.memory import Buffer, as_float, as_word, at, clear, prefetch, resized
 from dgsim_worker.kernels.ops import op
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.random_draws import integers
 from dgsim_worker.kernels.structs import copied
 from dgsim_worker.search import simd_tests
 from dgsim_worker.search.finders import Finder, passing, room_for
-from dgsim_worker.search.indexes import Index
+from dgsim_worker.search.indexes import CACHED_ROWS, Index
 from dgsim_worker.search.simd_tests import LANES
 from dgsim_worker.tables.columns import FLOAT
 from dgsim_worker.tables.sorting import bounds_of, key_by_slot, ordered, range_of
@@ -86,53 +86,60 @@ def find_by_key(finder: Finder, first: int, last: int) -> None:
         ends[call - first + 1] = used
 
 
-@subroutine
+@inlined
 def _draw(state: Buffer, stream: int, agent: int, count: int, population: int) -> Longs:
-    """`count` different numbers below `population`, every sequence as likely as another."""
+    """`count` different numbers below `population`, every sequence as likely as another. More begin as fewer do."""
     size = 4
     while size < 2 * count:
         size *= 2
     frame = resized(state, frames.RANDOM + 1 + count + size)
     drawn, taken, place = at(frame, frames.RANDOM + 1), at(frame, frames.RANDOM + 1 + count), 0
     frame[frames.RANDOM] = keyed(stream, agent)
-    clear(taken, size)
+    if count > 1:
+        clear(taken, size)
     while place < count:
         number = integers(as_word(frame), 0, population, 0)
         slot = number & (size - 1)
-        while taken[slot] and taken[slot] != number + 1:
+        while place and taken[slot] and taken[slot] != number + 1:
             slot = (slot + 1) & (size - 1)
-        if not taken[slot]:
+        if not (place and taken[slot]):
             taken[slot], drawn[place], place = number + 1, number, place + 1
     return drawn
 
 
+@inlined
+def _row_of_rank(finder: Finder, rank: int) -> int:
+    return rank if finder.population < 0 else range_of(finder.index.sorter, rank)[0]
+
+
 @op
 def find_sample(finder: Finder, first: int, last: int) -> None:
-    """It draws one more than `k`, in case one is the caller's own rank."""
-    index = finder.index
+    """A caller who draws itself draws one more."""
+    index, stream, callers = finder.index, finder.stream[0], finder.callers
     population = index.count if finder.population < 0 else finder.population
-    count, ids, used = min(finder.k + 1, population), index.copies[0].data, 0
+    count, ids, used = min(finder.k, population), index.copies[0].data, 0
     found, my_ids = room_for(finder, (last - first) * count), finder.mine[0].values.data
     for call in range(first, last):
-        drawn = _draw(finder.state, finder.stream[0], my_ids[finder.callers[call]], count, population)
+        drawn = _draw(finder.state, stream, my_ids[callers[call]], count, population)
         for place in range(count):
-            row = drawn[place] if finder.population < 0 else range_of(index.sorter, drawn[place])[0]
-            found[(call - first) * count + place] = row
-        for each in index.copies:
-            for place in range((call - first) * count, (call - first) * count + min(finder.k, count)):
-                prefetch(at(each.data, found[place] * each.width))
+            found[(call - first) * count + place] = _row_of_rank(finder, drawn[place])
+    for each in index.copies:
+        for place in range((last - first) * count if index.count > CACHED_ROWS else 0):
+            prefetch(at(each.data, found[place] * each.width))
     for call in range(first, last):
-        me, full = my_ids[finder.callers[call]], used + finder.k
+        me, full = my_ids[callers[call]], used + count
         for place in range((call - first) * count, (call - first + 1) * count):
-            if used < full:
-                found[used] = found[place]
-                used += ids[found[place]] != me
+            found[used] = found[place]
+            used += ids[found[place]] != me
+        if rare(used < full) and count < population:
+            found[used] = _row_of_rank(finder, _draw(finder.state, stream, me, count + 1, population)[count])
+            used += 1
         finder.ends.data[call - first + 1] = used
 
 
 @op
 def list_draws(finder: Finder, first: int, last: int) -> None:
-    """The ranks that `find_sample` will want, in `answers`."""
+    """The ranks that `find_sample` may want, in `answers`."""
     count = min(finder.k + 1, finder.population)
     ranks = resized(finder.answers, (last - first) * count)
     for call in range(first, last):
