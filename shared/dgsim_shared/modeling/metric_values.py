@@ -20,23 +20,29 @@ class Metrics:
         self._derived = {m.name: Condition(m.of, spec, names) for m in spec.metrics if m.kind == "derived"}
         self._stops = [Condition(text, spec, names) for text in spec.stop_when]
         self.tallied = [metric for metric in spec.metrics if metric.reads_agents]
+        self._counted = {
+            m.name: spec.types[m.of].covers for m in spec.metrics if m.kind == "count" and not m.reads_agents
+        }
 
     def call_for_stop(self, values: Values) -> bool:
         return bool(self._stops) and any(stop.value(values) for stop in self._stops)
 
     def values(self, totals: Values, agents: Mapping[str, int], logged: Mapping[str, int]) -> Values:
         """`totals` has those that are tallied."""
-        values = Values()
+        values: Values = {}
         for metric in self._spec.metrics:
             if metric.kind == "derived":
                 value = np.asarray(self._derived[metric.name].value(values)).item()
                 values[metric.name] = value if isinstance(value, float) else int(value)
             elif metric.kind == "logged":
                 values[metric.name] = logged.get(metric.of, 0)
-            elif metric.reads_agents:
-                values[metric.name] = totals[metric.name]
+            elif metric.name in self._counted:
+                count = 0
+                for name in self._counted[metric.name]:
+                    count += agents[name]
+                values[metric.name] = count
             else:
-                values[metric.name] = sum([agents[name] for name in self._spec.types[metric.of].covers])
+                values[metric.name] = totals[metric.name]
         return values
 
     def total(self, metric: Metric, tallies: Sequence[Tally]) -> int | float:

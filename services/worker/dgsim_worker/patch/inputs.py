@@ -1,7 +1,7 @@
 """The words that Python sets before each interval: the clock, the metrics that rules read, and the keys of streams."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from dgsim_worker.rules.rule import Rule
 from dgsim_worker.tables.texts import Texts
 
 _CLOCK = {"interval": "q", "time": "d", "end": "d", "hour": "q", "weekday": "q"}
+_BATCH = 32
 _NO_METRICS: Mapping[str, Any] = {}
 
 
@@ -24,10 +25,10 @@ class Inputs:
         self.texts, used = texts, {path for rule in model.rules for path, _ in rule.layout.used}
         read = [metric for metric in model.spec.metrics if f"metrics.{metric.name}" in used]
         self._metrics, self._paths = [metric.name for metric in read], [*_CLOCK, *(f"metrics.{m.name}" for m in read)]
-        self._format = "=" + "".join([*_CLOCK.values(), *("q" if m.kind in ("count", "logged") else "d" for m in read)])
+        self._format = "=" + "".join("q" if metric.kind in ("count", "logged") else "d" for metric in read)
         self._streams: dict[tuple[bool, bytes], int] = {}
         self.words = np.zeros(len(self._paths) + sum(3 + len(rule.searches) for rule in model.rules), np.int64)
-        self.address, self._memory = address_of(self.words), self.words.data
+        self.address, self._memory = address_of(self.words), self.words.data.cast("B")
         self._has_clock = not used.isdisjoint(("hour", "weekday"))
         self.interval, self._values = 0, _NO_METRICS
         self._interpreted: tuple[Mapping[str, type], dict[str, Any]] | None = None
@@ -42,15 +43,31 @@ class Inputs:
             self.address + 8 * (len(self._paths) + self._streams.setdefault(key, len(self._streams))) if is_used else 0
         )
 
-    def set(self, interval: int, metrics: Mapping[str, Any]) -> None:
-        """A handler's random numbers don't depend on the interval, so that they don't depend on `dt`."""
+    def ahead(self, first: int, last: int) -> Iterator[bytes]:
+        """The words of each of these intervals, but for the metrics.
+
+        They are made in batches, because Python is several times slower just after ops have filled the caches.
+        A handler's random numbers don't depend on the interval, so that they don't depend on `dt`.
+        """
+        seed, dt, streams = self.model.spec.seed, self.model.spec.dt, self._streams
+        pack = struct.Struct(f"={''.join(_CLOCK.values())}{8 * len(self._metrics)}x{len(streams)}q").pack
+
+        def words(interval: int) -> bytes:
+            heads = b"%d %d" % (seed, interval), b"%d None" % seed
+            clock = map(self.model.clock(interval).get, ("hour", "weekday")) if self._has_clock else (0, 0)
+            keys = [xxh3_64_intdigest(heads[is_timeless] + tail) >> 1 for is_timeless, tail in streams]
+            return pack(interval, interval * dt, (interval + 1) * dt, *clock, *keys)
+
+        for begin in range(first, last, _BATCH):
+            yield from list(map(words, range(begin, min(begin + _BATCH, last))))
+
+    def set(self, interval: int, metrics: Mapping[str, Any], words: bytes | None = None) -> None:
+        """`words` are from `ahead`."""
         self.interval, self._values, self._interpreted = interval, metrics, None
-        spec, heads = self.model.spec, (b"%d %d" % (self.model.spec.seed, interval), b"%d None" % self.model.spec.seed)
-        values: list[Any] = [interval, interval * spec.dt, (interval + 1) * spec.dt]
-        values += map(self.model.clock(interval).get, ("hour", "weekday")) if self._has_clock else (0, 0)
-        values += map(metrics.get, self._metrics)
-        values += [xxh3_64_intdigest(heads[is_timeless] + tail) >> 1 for is_timeless, tail in self._streams]
-        struct.pack_into(f"{self._format}{len(self._streams)}q", self._memory, 0, *values)
+        words = words or next(self.ahead(interval, interval + 1))
+        self._memory[: len(words)] = words
+        if self._metrics:
+            struct.pack_into(self._format, self._memory, 8 * len(_CLOCK), *map(metrics.get, self._metrics))
 
     def for_interpreter(self) -> tuple[Mapping[str, type], dict[str, Any]]:
         if self._interpreted is None:

@@ -10,6 +10,7 @@ from dgsim_shared.records.versions import Version
 from dgsim_stdb.state.blobs import encode_record
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_worker.patch.patch import Patch, borrowed
+from dgsim_worker.patch.program import Program
 from dgsim_worker.patch.whole_world import WholeWorld
 from dgsim_worker.profiling import meter
 from dgsim_worker.search.indexes import CACHED_ROWS
@@ -49,8 +50,11 @@ def _advance(job: Job, step: Advance) -> None:
         world.holds, end_s = None, perf_counter() + _WORK_PER_SAVE * world.save_s
         moment_s = ask_s = perf_counter() + MOMENT_S
         tables = [(name, each.table) for name, each in patch.agents.items()]
+        ahead = patch.inputs.ahead(max(interval, 0), max(step.until, interval + 1))
         while not is_last:
-            _compute(job, patch, world, interval, values)
+            if interval >= 0:
+                patch.inputs.set(interval, values, next(ahead))
+            _compute(job, patch, world.programs if interval >= 0 else [world.measuring])  # interval 0 is only measured
             interval += 1
             log, logged = _log(job, patch, interval) if patch.world.log.used else ((), {})
             agents = {name: table.rows for name, table in tables}
@@ -82,12 +86,9 @@ def _save(job: Job, world: WholeWorld, interval: int, old_key: str) -> tuple[str
     return key, digest
 
 
-def _compute(job: Job, patch: Patch, world: WholeWorld, interval: int, metrics: dict[str, int | float]) -> None:
-    """Interval 0 is only measured."""
+def _compute(job: Job, patch: Patch, programs: list[Program]) -> None:
     pool, threads, _ = job.crew
-    if interval >= 0:
-        patch.inputs.set(interval, metrics)
-    for program in world.programs if interval >= 0 else [world.measuring]:
+    for program in programs:
         patch.texts.update_ranks()
         if pool and threads > 1:
             is_heavy = program.is_new and (patch.rows > CACHED_ROWS or not all(rule.loop for rule in job.model.rules))
