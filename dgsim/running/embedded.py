@@ -113,7 +113,8 @@ class Embedded:
         def keep() -> int:
             if self._proposals.hear(self._verdict, self._held_under, archiver, self._machine.fingerprint):
                 self._events.put(self._proposals.docket())
-            return archiver.sweep(self._machine.fingerprint)
+            archiver.make_room(archived := archiver.sweep(self._machine.fingerprint))
+            return archived
 
         try:
             try:

@@ -16,7 +16,7 @@ class Ant(dg.Agent):
     mate: dg.Ref["Ant"]
 
 
-def colony(ants, space):
+def colony(ants, space, spread=30):
     model = dg.Model("colony", space=space, params=Params)
     model.metric("ants", dg.Count(Ant))
     model.metric("food", dg.Sum(Ant, "food"))
@@ -24,7 +24,7 @@ def colony(ants, space):
     @model.setup
     def setup(world, params):
         nest = world.rng.choice([40.0, 5000.0, 9990.0], (2, ants))  # far apart, and one by an edge
-        x, y = (nest + world.rng.normal(0, 30, (2, ants))) % 10_000
+        x, y = (nest + world.rng.normal(0, spread, (2, ants))) % 10_000
         world.spawn(Ant, ants, x=x, y=y, food=world.rng.random(ants))
 
     @model.event(Ant)
@@ -103,3 +103,18 @@ def test_a_failure_amid_unkept_intervals_leaves_the_run_at_the_one_before(tmp_pa
     failed = dg.open(out)
     assert (failed.status, failed.intervals) == ("failed", 5)
     assert_same_end(failed, dg.run(model, 5, threads=1))
+
+
+def test_a_world_whose_scratch_and_old_states_are_freed_early_loses_nothing():
+    model = colony(300_000, dg.Plane(10_000, 10_000, wrap=True), spread=300)
+
+    @model.behavior(Ant, stage=2, sees=dg.Sample(Ant))
+    def beg(me, others, ctx):
+        ctx.claim(others[0])
+        ctx.add(others[0], food=-0.125)
+        if me.id % 1000 == 0:
+            ctx.log("begs", value=me.food)
+
+    whole, rounds = dg.run(model, 4, threads=2), dg.run(model, 4, threads=2, chunk_size=65_536, keep_every=100)
+    assert_same_end(whole, rounds)
+    assert len(whole.log()) > 500 and whole.log().equals(rounds.log())

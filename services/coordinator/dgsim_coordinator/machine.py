@@ -17,7 +17,7 @@ from dgsim_shared.records.steering import Steering
 from dgsim_shared.records.tasks import Failure, Result, Task
 from dgsim_shared.records.versions import Manifest, RunRecord, Version
 
-UNARCHIVED_AGENTS = 4_000_000
+UNARCHIVED_AGENTS = 2_000_000
 UNARCHIVED_STATES = 512
 UNARCHIVED_INTERVALS = 2048
 UNSTEERED = Steering()

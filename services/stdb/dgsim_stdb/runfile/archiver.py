@@ -16,6 +16,7 @@ from dgsim_stdb.state.batches import batches, keys_of
 from dgsim_stdb.state.blobs import BlobError, decode_record, interval_of
 from dgsim_stdb.state.store_contract import HotStore, manifest_key
 
+_MANY_AGENTS = 100_000
 _LOGS_AT_ONCE = 64
 
 
@@ -74,6 +75,7 @@ class Archiver:
             raise BlobError(f"The store lost intervals between {archived} and {head.interval}.")
         record = self._file.record()
         spec, forked_at = self._spec_of(record), record.parent and record.parent.at
+        self.make_room(archived)
         with self._file.transaction(synced=False):
             if archived < 0:
                 for key in _lasting_keys(record, spec):
@@ -89,6 +91,12 @@ class Archiver:
         # The head's state stays, as the next interval starts from it and it may turn out to be the last.
         trim(self._hot, record, spec, head)
         return head.interval
+
+    def make_room(self, archived: int) -> None:
+        """Drop a large state that the file has reached as soon as the next is committed, not when that is copied."""
+        for version in self._hot.versions(archived + 1, archived + 1):
+            if version.manifest and sum(version.agents.values()) > _MANY_AGENTS:
+                trim(self._hot, record := self._file.record(), self._spec_of(record), version, *version.log)
 
     def keep_head(self, fingerprint: str | None, synced: bool = True) -> int:
         """Sweep, and keep the last interval whatever `keep_every` says."""
@@ -141,10 +149,10 @@ class Archiver:
             self._file.update(fingerprints=(*changes, (self._first_interval, fingerprint)))
 
 
-def trim(hot: HotStore, record: RunRecord, spec: Spec, head: Version) -> None:
+def trim(hot: HotStore, record: RunRecord, spec: Spec, head: Version, *needed: str) -> None:
     """Drop all that is older than `head` and that it does not need."""
     manifest = decode_record(hot.get([manifest_key(head)])[0], Manifest)
-    hot.trim(head.interval, {*_lasting_keys(record, spec), *_record_keys(head), *manifest.blobs()})
+    hot.trim(head.interval, {*_lasting_keys(record, spec), *_record_keys(head), *manifest.blobs(), *needed})
 
 
 def _interval(version: Version | None) -> int:

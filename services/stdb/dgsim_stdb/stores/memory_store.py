@@ -9,6 +9,9 @@ from dgsim_shared.records.versions import Version
 from dgsim_stdb.state.blobs import BlobError, interval_of
 from dgsim_stdb.state.store_contract import advances, check_batch
 
+_LARGE_STATE_BYTES = 2**26
+"""The engine's buffers for such a state are too large for glibc to cut from what its blobs leave."""
+
 
 def return_freed_memory() -> None:
     """glibc keeps what a thread has freed for that thread alone, so workers could not reuse what setup is done with."""
@@ -52,9 +55,10 @@ class MemoryStore:
     def trim(self, interval: int, keep: Set[str]) -> None:
         with self._lock:
             del self._versions[: self._place(interval)]
-            for key in self._blobs.keys() - keep:
-                if interval_of(key) <= interval:
-                    del self._blobs[key]
+            old = [key for key in self._blobs.keys() - keep if interval_of(key) <= interval]
+            freed_bytes = sum(len(self._blobs.pop(key)) for key in old)
+        if freed_bytes > _LARGE_STATE_BYTES:
+            return_freed_memory()
 
     def claim(self) -> bool:
         return self._claim.acquire(blocking=False)

@@ -5,9 +5,9 @@ from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.frames import CLAIM, R_AT, R_KIND, R_NAME, R_ROW, R_TO, R_VALUE, RECORD_WORDS, UNKNOWN
 from dgsim_worker.kernels.hashing import keyed, spread
 from dgsim_worker.kernels.jit import inlined
-from dgsim_worker.kernels.memory import appended, as_float, at, clear, flags, resized, subroutine
+from dgsim_worker.kernels.memory import appended, as_float, at, clear, flags, resized, shed, subroutine
 from dgsim_worker.kernels.ops import op
-from dgsim_worker.tables.sorting import group_entries, ordered, range_of, sort_entries
+from dgsim_worker.tables.sorting import group_entries, ordered, range_of, shed_sorted, sort_entries
 
 TARGET, STANDING, LOT, SLOTS, DRAFT, ROW, IS_FURTHER, CLAIM_WORDS = range(8)
 """The words of a claim. The first three are its place in the queue. The last marks any but the first of its call."""
@@ -51,6 +51,8 @@ def arbitrate(world: World, part: int, parts: int) -> None:
         lost[used], lost[used + 1] = claim[DRAFT], claim[ROW]
         used, ahead = used + 2 * ((ahead >= claim[SLOTS]) & (claim[SLOTS] >= 0)), ahead + (claim[SLOTS] >= 0)
     world.lost.used = used
+    shed(world.claims)
+    shed_sorted(world.sorter)
 
 
 @subroutine

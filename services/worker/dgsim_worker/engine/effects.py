@@ -12,7 +12,7 @@ from dgsim_worker.engine.world import END, Call, Draft, Flags, copy_of
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.frames import R_AT, R_FORM, R_KIND, R_NAME, R_ROW, R_SEQUENCE, R_TO, R_VALUE, RECORD_WORDS
 from dgsim_worker.kernels.hashing import keyed
-from dgsim_worker.kernels.memory import appended, as_word, at, copy, flags, subroutine, swap
+from dgsim_worker.kernels.memory import appended, as_word, at, copy, flags, shed, subroutine, swap
 from dgsim_worker.kernels.ops import op
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.structs import Struct, copied, struct
@@ -48,6 +48,8 @@ def dispatch(draft: Draft, part: int, parts: int) -> None:
                     else:
                         count = _send_change(draft, call, record, ids[row])
             word += count * RECORD_WORDS
+        if call:
+            shed(call.records)
 
 
 @subroutine
@@ -151,3 +153,6 @@ def apply_writes(draft: Draft, part: int, parts: int) -> None:
                 if assigned[row]:
                     copy(at(column.values.data, row * width), at(values, row * width), width)
         touch(column)
+        shed(copy_of(write))
+    shed(draft.rows)
+    draft.known_rows *= draft.rows.capacity > 0

@@ -4,13 +4,13 @@ from dgsim_worker.engine.event_heaps import discard
 from dgsim_worker.engine.world import Barrier, World
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.jit import inlined
-from dgsim_worker.kernels.memory import as_float, as_word, at, clear, copy, flags, resized, wrapped_sum
+from dgsim_worker.kernels.memory import as_float, as_word, at, clear, copy, flags, resized, shed, wrapped_sum
 from dgsim_worker.kernels.ops import op
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.tables import admission
 from dgsim_worker.tables.admission import Fault, admitted, fail
 from dgsim_worker.tables.columns import INT, ROW_MASK, VECTOR, Column, Table, touch
-from dgsim_worker.tables.sorting import group_entries, sort_entries
+from dgsim_worker.tables.sorting import group_entries, shed_sorted, sort_entries
 
 CELL, TIE, ORDER, AMOUNT, ELEMENT, CHANGE_WORDS = range(6)
 """The words of a set or an add. They are applied in the order of the first three, so the set with the last lot wins."""
@@ -63,6 +63,8 @@ def apply_changes(barrier: Barrier, part: int, parts: int) -> None:
             if carry:
                 fail(fault, admission.BAD_VALUE, table.number, column.name, value[0])
             value[0] = admitted(fault, column, value[0])
+    shed(table.changes)
+    shed_sorted(world.sorter)
 
 
 @op

@@ -23,6 +23,7 @@ _memory = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_int64, ctypes.c_int64, ct
     ("PyMemoryView_FromMemory", ctypes.pythonapi)
 )
 _WRITABLE = 0x200
+_SHED_WORDS = 2**18
 _HUGE_WORDS, _MADV_HUGEPAGE = 2**19, 14
 
 reallocate = types.ExternalFunction("PyMem_RawRealloc", types.int64(types.int64, types.int64))
@@ -115,6 +116,7 @@ class Buffer(Struct):
     data: Longs
     used: int
     capacity: int
+    """After `shed` it is negative, and says how much to take next time."""
 
     @property
     def address(self) -> int:
@@ -143,7 +145,8 @@ class Buffer(Struct):
 
     def release(self) -> None:
         """In this order, a KeyboardInterrupt can't have it freed twice."""
-        data, self._data, self.used, self.capacity = self._data, 0, 0, 0
+        data = self.address
+        self._data = self.used = self.capacity = 0
         _free(data)
 
 
@@ -156,7 +159,7 @@ class Buffered(Struct):
 
 @subroutine
 def _grow(buffer: Buffer, used: int) -> None:
-    capacity = max(used + 1, buffer.capacity * 3 // 2)
+    capacity = max(used + 1, buffer.capacity * 3 // 2, -buffer.capacity)
     data = reallocate(as_word(buffer.data), 8 * (capacity + SLACK))
     if not data:
         raise MemoryError
@@ -188,6 +191,14 @@ def appended(buffer: Buffer, count: int) -> Longs:
     """So many new words at its end."""
     used = buffer.used
     return at(resized(buffer, used + count), used)
+
+
+@inlined
+def shed(buffer: Buffer) -> None:
+    """Its words are no longer needed. If they are many, others can have the memory until it is next resized."""
+    if rare(buffer.capacity > _SHED_WORDS):
+        free(as_word(buffer.data))
+        buffer.data, buffer.used, buffer.capacity = words(0), 0, -buffer.capacity
 
 
 @inlined

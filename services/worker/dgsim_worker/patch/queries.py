@@ -72,13 +72,14 @@ class Indexed:
         has_points = search.block.has_points or self.way in ("near", "nearest")
         points = list(zip(*(each.points(self.needs) for each in sources), strict=True)) if has_points else []
         fields = sorted({*search.block.read, *names_in(self._personal, "theirs")} - {"id"})
-        addresses = [[each.addresses(self.needs) for each in sources]] * rule.layout.aims
+        addresses = [[each.addresses(self.needs) for each in sources]] if rule.layout.aims else []
         self._copied: list[Origins] = list(dict.fromkeys(map(tuple, [*points, *map(self._field, fields), *addresses])))
         self._points, self._addresses = points, addresses
         self._settings: dict[str, Any] = dict(zip(("width", "height", "wrap"), shape_of(spec.space), strict=True))
         self._settings |= {"k": 2**62 if query.k is None else query.k, "limit": query.radius, "population": -1}
         getattr(self, f"_lay_out_{self.way}")()
         self.copying = copying_steps(self.index, self._part)
+        self.index.is_ranked = KEY not in sources[0].columns and not query.is_spatial and query.keys[1] == RANK
 
     def adoption(self) -> list[Step]:
         """Steps that go after `sorting`, and before those of `needs`."""

@@ -23,8 +23,6 @@ from dgsim_worker.patch.program import Program, Step
 
 _CHUNK_ROWS = 16_384
 """No task reads these chunks by their boxes, so they can be large, and then cost less to keep."""
-_LARGE_ROWS = 2**21
-"""With more, the spare columns make way for a save's blobs. That costs paging them in again."""
 
 
 class WholeWorld:
@@ -61,9 +59,6 @@ class WholeWorld:
     def save(self, writer: ChunkWriter) -> str:
         """Bring `manifest` up to date, and give its digest. What has not changed since it last was keeps its blobs."""
         began_s = time.perf_counter()
-        if sum(table.rows for table in self._world.tables) > _LARGE_ROWS:
-            for column in (column for table in self._world.tables for column in table.stored):
-                column.spare.release()
         chunks = {
             name: self._chunks(agents, self.manifest.chunks[name], writer) for name, agents in self._agents.items()
         }

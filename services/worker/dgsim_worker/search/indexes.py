@@ -9,7 +9,7 @@ import math
 
 from dgsim_shared.records.tasks import ROW_BITS
 from dgsim_worker.kernels.jit import inlined
-from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, copy, resized, subroutine, swap
+from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, copy, resized, shed, subroutine, swap
 from dgsim_worker.kernels.ops import op, share
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.structs import Struct, struct
@@ -76,6 +76,8 @@ class Index(Buffered):
     tie_data: Longs
     orders_as_floats: int
     sorter: Sorter
+    is_ranked: int
+    """Its finder goes by sorted places alone, and never by keys."""
     may_adopt: int
     is_adopted: int
     """The table itself has been put in this order, so callers go from cell to cell and nothing need be copied."""
@@ -156,6 +158,10 @@ def order_index(index: Index, part: int, parts: int) -> None:
 def begin_adopting(index: Index, part: int, parts: int) -> None:
     if index.is_stale and index.count > CACHED_ROWS:
         index.is_adopted = 1
+        swap(index.sources[0].table.ids.values, index.sorter.ties)  # the ties are the ids, in order
+        shed(index.sorter.ties)
+        if not index.sorter.shift:
+            shed(index.sorter.keys)
         for place in range(1, len(index.sources[0].table.stored)):
             column = index.sources[0].table.stored[place]
             resized(column.spare, index.count * column.width)
@@ -176,14 +182,24 @@ def end_adopting(index: Index, part: int, parts: int) -> None:
     if index.is_stale and index.is_adopted:
         for place in range(len(index.sources[0].table.stored)):
             column = index.sources[0].table.stored[place]
-            swap(column.values, column.spare if place else index.sorter.ties)  # the ties are the ids, in order
+            if place:
+                swap(column.values, column.spare)
+                shed(column.spare)
             touch(column)
+        shed(index.sorter.rows)
         index.stamp = index.watched[0].clock[0]
 
 
 @op
 def size_copies(index: Index, part: int, parts: int) -> None:
     is_wanted, index.is_wanted = index.is_wanted, 0
+    if index.is_stale:
+        shed(index.keys)
+        shed(index.ties)
+    if index.is_stale and index.is_ranked:
+        shed(index.sorter.starts)
+        shed(index.sorter.keys)
+        shed(index.sorter.ties)
     for each in index.copies:
         each.is_due = 0
         if index.is_stale:

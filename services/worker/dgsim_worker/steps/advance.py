@@ -9,6 +9,7 @@ from dgsim_shared.records.tasks import Advance
 from dgsim_shared.records.versions import Version
 from dgsim_stdb.state.blobs import encode_record
 from dgsim_stdb.state.chunks import ChunkWriter
+from dgsim_stdb.stores.memory_store import return_freed_memory
 from dgsim_worker.patch.patch import Patch, borrowed
 from dgsim_worker.patch.program import Program
 from dgsim_worker.patch.whole_world import WholeWorld
@@ -21,6 +22,8 @@ MOMENT_S = 0.04
 """After so long a task returns with the next state that is kept anyway. So often it asks if someone is waiting."""
 _WORK_PER_SAVE = 100
 """Otherwise it goes on until saving its state would add only a hundredth."""
+_LARGE_ROWS = 2**18
+"""With more, what the ops have shed is given back before a save. In every interval that pays only with many more."""
 
 
 def advance(job: Job, step: Advance) -> None:
@@ -63,6 +66,8 @@ def _advance(job: Job, step: Advance) -> None:
             is_last = interval >= step.until or metrics.call_for_stop(values)
             if not is_last and (now_s := perf_counter()) > (moment_s if is_kept else ask_s):
                 is_last, ask_s = is_kept or crew.must_yield(interval) or now_s > end_s, now_s + MOMENT_S
+            if (is_kept or is_last) and sum(agents.values()) > _LARGE_ROWS * (8 if step.keep_every == 1 else 1):
+                return_freed_memory()
             key, digest = _save(job, world, interval, key) if is_kept or is_last else (key, None)
             versions.append(Version(interval, digest and key, agents, values, log, digest, task.revision))
         world.holds, job.result.manifest = (task.run, task.generation, key), world.manifest

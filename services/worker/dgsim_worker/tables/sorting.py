@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 from dgsim_shared.records.tasks import SLOTS
 from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.jit import inlined
-from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, clear, ints, prefetch, resized, subroutine
+from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, clear, ints, prefetch, resized, shed, subroutine
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.structs import copied, struct
 
@@ -159,6 +159,14 @@ def sort_entries(s: Sorter, entries: Longs, stride: int, count: int) -> Longs:
     size_bins(s, entries, at(entries, 1), at(entries, 2), stride, count, 2 * count + 2)
     sort_bins(s, 0, s.bins)
     return s.rows.data
+
+
+@subroutine
+def shed_sorted(s: Sorter) -> None:
+    shed(s.starts)
+    shed(s.keys)
+    shed(s.ties)
+    shed(s.rows)
 
 
 @inlined
