@@ -148,7 +148,7 @@ class LiveRun(Run):
 
 def _listed(ids: Any) -> np.ndarray:
     """Whole floats pass, since a row of a DataFrame with mixed columns holds its id as one."""
-    if (listed := np.ravel(ids)).dtype == bool:
+    if (listed := np.ma.ravel(ids)).dtype == bool:
         raise InputError("An intervention takes ids, not a mask. Select them first, as in agents.id[mask].")
     if not len(listed):
         raise InputError("No agent was given, so nothing was changed.")

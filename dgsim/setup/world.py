@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from msgspec.structs import replace
 
+from dgsim.setup.event_times import event_times
 from dgsim.setup.raster_cells import cell_fields
 from dgsim_shared.errors import InputError
+from dgsim_shared.missing_values import with_nan
 from dgsim_shared.modeling.agents import Agent
 from dgsim_shared.modeling.model import Handler, check_agent_type
 from dgsim_shared.modeling.value_checks import Who, by_id, given_columns, new_agents, spread, stored
@@ -109,16 +111,20 @@ class World:
                 table[name][rows] = values
 
     def schedule(self, handler: Handler, at: Any, to: Any, value: Any = 0.0) -> None:
-        """Have a handler run at the time `at` for the agents `to`. Each argument is one for all, or an array."""
+        """Have a handler run at the time `at` for the agents `to`. Each argument is one for all, or an array.
+
+        A time is a number, a span since the start, or a date if the model has a `start`.
+        """
         names = [event.name for event in self._spec.events]
         if not (isinstance(handler, Handler) and handler.__name__ in names):
             raise InputError("world.schedule takes a function that is decorated with this model's @model.event.")
-        number, given = names.index(handler.__name__), (np.ravel(at), self._ids(to, "world.schedule"), np.ravel(value))
+        number, value = names.index(handler.__name__), with_nan(value).ravel()
+        if value.dtype.kind in "mM":
+            raise InputError("An event's value is a number, not a date or a span of time.")
+        given = event_times(self._spec, at), self._ids(to, "world.schedule"), value.astype(float)
         if len(lengths := {len(part) for part in given} - {1}) > 1:
             raise InputError(f"world.schedule was given arrays of different lengths: {sorted(lengths)}.")
-        at, ids, value = np.broadcast_arrays(given[0].astype(float), given[1], given[2].astype(float))
-        if not (at >= 0).all():
-            raise InputError(f"An event's time must be 0 or more, not {at[~(at >= 0)][0]}.")
+        at, ids, value = np.broadcast_arrays(*given)
         events = events_of(ids, at, 0.0, NOBODY, self._serials + np.arange(len(ids)), number, value)
         self._serials += len(ids)
         for batch, rows in groups(np.searchsorted(self._first_ids, ids, "right") - 1):
@@ -129,7 +135,7 @@ class World:
     def _ids(self, ids: Any, taker: str) -> np.ndarray:
         if np.asarray(ids).dtype == bool:
             raise InputError(f"{taker} takes ids, not a mask. Select them first, as in ids[mask].")
-        ids = stored(Field("id", "int", "<i8"), np.ravel(ids), lambda _: taker)
+        ids = stored(Field("id", "int", "<i8"), with_nan(ids).ravel(), lambda _: taker)
         if len(unknown := ids[(ids < 0) | (ids >= self._first_ids[-1])]):
             raise InputError(f"{taker}: no agent has the id {unknown[0]}.")
         return ids

@@ -11,6 +11,7 @@ from dgsim_coordinator.stage import Stage
 from dgsim_coordinator.task_sizing import Sizing
 from dgsim_shared.modeling.metric_values import Metrics, Values
 from dgsim_shared.records import tasks
+from dgsim_shared.records.interval_edges import due_before
 from dgsim_shared.records.interventions import Intervention, Proposal
 from dgsim_shared.records.spec import Spec
 from dgsim_shared.records.versions import Manifest, Options, Version
@@ -116,6 +117,6 @@ class Intervals:
             if self.interval >= 0 and self.interval % behavior.every == behavior.offset:
                 stages.setdefault(behavior.stage, []).append(rank)
         yield from (ranks for _, ranks in sorted(stages.items()))
-        spec, end = self._spec, (self.interval + 1) * self._spec.dt
+        spec, end = self._spec, due_before(self.interval, self._spec.dt)
         if spec.events and any(chunk.due < end for chunks in self._draft.manifest.chunks.values() for chunk in chunks):
             yield list(range(len(spec.behaviors), len(spec.rules)))

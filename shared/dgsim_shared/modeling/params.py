@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 
 from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.missing_values import as_python, is_missing
 
 
 class Params(pydantic.BaseModel):
@@ -77,7 +78,7 @@ def _all_typed(declared: type[Params], values: Mapping[str, Any]) -> dict[str, A
 
 def _typed(kind: Any, value: Any) -> Any:
     """`value` as a `kind`, reading text as an enum member's name or a literal such as 1e6. Else it is left as it is."""
-    readings = [value]
+    readings = [_spelled_out(value)]
     if isinstance(value, str):
         if isinstance(kind, enum.EnumMeta):
             members: Mapping[str, Any] = kind.__members__
@@ -88,7 +89,15 @@ def _typed(kind: Any, value: Any) -> Any:
     for reading in readings:
         with contextlib.suppress(pydantic.ValidationError):
             return adapter.validate_python(reading)
-    return value
+    return readings[0]
+
+
+def _spelled_out(value: Any) -> Any:
+    """pydantic would take numpy's time for its bare count, and a masked value for the number that it hides."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_spelled_out, value))
+    is_time = getattr(getattr(value, "dtype", None), "kind", None) in ("m", "M")
+    return as_python(value) if is_time or (value is not None and is_missing(value)) else value
 
 
 def _problem(declared: type[Params], details: Mapping[str, Any]) -> str:

@@ -22,6 +22,11 @@ from dgsim_shared.records.kinds import FIELD, QUERIES, RANK, SPACES
 from dgsim_shared.records.spec import EVENT_STAGE, AgentType, Behavior, Event, Field, Metric, Query, Space, Spec
 
 MAX_GRID_SIDE = 2**31
+MIN_PLANE_SIDE, MAX_PLANE_SIDE = 1e-100, 1e150
+"""A float must hold the square of any distance."""
+MAX_PLANE_RATIO = 1e18
+"""A search counts its reach along the long side in cells of the short one, in 64 bits."""
+MAX_DT = 1e150
 
 
 def resolve(value: Any, params: Params) -> Any:
@@ -58,7 +63,7 @@ def describe_rules(model: Model, params: Params, seed: int) -> Spec:
     (for_space, read_by_space), (for_dt, read_by_dt) = watched(params), watched(params)
     with blaming(fallback=model._place):
         space, classes = _space(model._space, for_space), agent_classes(model)
-        dt = number(resolve(model._dt, for_dt), "dt", above=True)
+        dt = number(resolve(model._dt, for_dt), "dt", above=True, most=MAX_DT)
         start = resolve(model._start, params)
         if start is not None and not isinstance(start, datetime.date):
             raise InputError(f"`start` takes a datetime, not {start!r}.")
@@ -145,9 +150,16 @@ def _space(space: object, params: Params) -> Space:
 
     def side(name: str) -> float:
         size, what = resolve(getattr(space, name), params), f"A {kind}'s {name}"
-        return float(whole(size, what, 1, MAX_GRID_SIDE)) if SPACES[kind].is_lattice else number(size, what, above=True)
+        if SPACES[kind].is_lattice:
+            return float(whole(size, what, 1, MAX_GRID_SIDE))
+        return number(number(size, what, above=True, most=MAX_PLANE_SIDE), what, MIN_PLANE_SIDE)
 
-    return Space(kind, side("width"), side("height"), bool(resolve(vars(space)["wrap"], params)))
+    width, height = side("width"), side("height")
+    if max(width / height, height / width) > MAX_PLANE_RATIO:
+        raise InputError(
+            f"One side of a {kind} may be at most {MAX_PLANE_RATIO:g} times the other, not {width:g} by {height:g}."
+        )
+    return Space(kind, width, height, bool(resolve(vars(space)["wrap"], params)))
 
 
 def _agent_type(cls: type[Agent], classes: dict[str, type[Agent]], space: Space) -> AgentType:

@@ -1,22 +1,31 @@
 """What a field may hold and where an agent may stand: the one check that every value passes on its way to the store."""
 
+import datetime
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from dgsim_shared.errors import Error, InputError
+from dgsim_shared.missing_values import is_masked, with_nan
 from dgsim_shared.records.spec import AgentType, Field, Space
 
 Who = Callable[[int], str]
 """Names the owner of a row, for a message."""
 
 _PROJECTED = " For the metres of a map projection, use world.load with its crs=."
+_TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+_IN_SECONDS = 'For seconds, divide a span by np.timedelta64(1, "s"), and first take the start from a date.'
+_NO_GAPS = {
+    "int": "It takes whole numbers, and none can be missing or NaN: fill in a value, or declare a float.",
+    "bool": "It is true or false, and can't be missing or NaN: fill in a value.",
+    "ref": "For a missing agent, give dg.NOBODY.",
+}
 
 
 def stored(field: Field, values: Any, who: Who, error: type[Error] = InputError) -> np.ndarray:
     """`values`, one for each agent, in the field's stored type. A value that would change its meaning is refused."""
-    given = np.asarray(values, dtype=object if field.kind == "label" else None)
+    given = _as_array(field, values)
 
     if field.kind in ("float", "int", "ref") and given.dtype == field.dtype:
         return given
@@ -30,11 +39,16 @@ def stored(field: Field, values: Any, who: Who, error: type[Error] = InputError)
         refuse_unless(np.array([isinstance(label, str) for label in given], dtype=bool), "It is a label: give text.")
         return np.array([str(label) for label in given], dtype=object)
     if given.dtype.kind not in "biuf":
-        numeric = np.array([isinstance(value, int | float | np.number) for value in given.tolist()], dtype=bool)
-        refuse_unless(numeric, "It takes a number.")
-        if not all(isinstance(value, int) for value in given.tolist()) or field.kind == "float":
+        if (time := next((item for item in given.flat if isinstance(item, _TIMES)), None)) is not None:
+            raise error(f"{field.name} takes a number, not the time {time}. {_IN_SECONDS}")
+        items = given.ravel().tolist()
+        numeric = np.array([isinstance(item, int | float | np.number | np.bool_) for item in items], dtype=bool)
+        refuse_unless(numeric.reshape(given.shape).all(tuple(range(1, given.ndim))), "It takes a number.")
+        if not all(isinstance(item, int) for item in items) or field.kind == "float":
             given = given.astype(np.float64)
     dtype = np.dtype(field.dtype)
+    if given.dtype.kind == "f" and dtype.kind != "f":
+        refuse_unless(given == given, _NO_GAPS.get(field.kind, _NO_GAPS["int"]))
     if field.kind == "enum":
         members = ", ".join(f"{name} ({number})" for name, number in field.members.items())
         refuse_unless(np.isin(given, list(field.members.values())), f"{field.to} has {members}.")
@@ -45,6 +59,11 @@ def stored(field: Field, values: Any, who: Who, error: type[Error] = InputError)
         refuse_unless((given >= limits.min) & (given < limits.max + 1), f"That does not fit in {dtype.name}.")
     with np.errstate(over="ignore"):
         return given.astype(dtype, copy=False)
+
+
+def _as_array(field: Field, value: Any) -> np.ndarray:
+    is_plain_text = field.kind == "label" and not is_masked(value)
+    return np.asarray(value, dtype=object) if is_plain_text else with_nan(value)
 
 
 def confined(space: Space, axis: str, values: np.ndarray, who: Who, error: type[Error]) -> np.ndarray:
@@ -111,7 +130,7 @@ def given_columns(
 
 def spread(field: Field, value: Any, rows: int) -> np.ndarray:
     """A value for each of `rows` agents."""
-    values = np.asarray(value, dtype=object if field.kind == "label" else None)
+    values = _as_array(field, value)
     if values.shape == (rows, *field.shape):
         return values
     if values.shape not in ((), field.shape):

@@ -91,11 +91,10 @@ class Docket(Struct, frozen=True):
 
 def action_of(**parts: Any) -> Action:
     """From what a person gave: numpy's values, enums and paths become plain data."""
-    import numpy as np
     import pydantic_core
 
     try:
-        plain = pydantic_core.to_jsonable_python(parts, fallback=lambda value: _listed(np.asarray(value)))
+        plain = pydantic_core.to_jsonable_python(parts, fallback=_listed)
         action: Action = msgspec.convert(plain, Action)
         size = len(msgspec.msgpack.encode(action))
     except (ValueError, TypeError, OverflowError) as error:
@@ -105,7 +104,9 @@ def action_of(**parts: Any) -> Action:
     return action
 
 
-def _listed(values: Any) -> Any:
-    if values.dtype == object and not values.ndim:
-        raise TypeError(f"a value can't be a {type(values.item()).__name__}")
-    return values.tolist()
+def _listed(value: Any) -> Any:
+    from dgsim_shared.missing_values import as_python
+
+    if (plain := as_python(value)) is value:
+        raise TypeError(f"a value can't be a {type(value).__name__}")
+    return plain

@@ -4,7 +4,7 @@ from dgsim_stdb.state import pending_events as events
 from dgsim_worker.engine.calls import open_draft, run
 from dgsim_worker.engine.event_heaps import DUE, HANDLED, HEAP_WORDS, ROOT, discard, new_event, pop, push
 from dgsim_worker.engine.merging import changed_column
-from dgsim_worker.engine.world import END, Call, Draft, link
+from dgsim_worker.engine.world import DUE_BEFORE, Call, Draft, link
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.frames import R_FORM, R_KIND, R_NAME, R_SEQUENCE, R_TO, R_VALUE, RECORD_WORDS
 from dgsim_worker.kernels.memory import (
@@ -34,7 +34,7 @@ _TIMED_AT_FIRST, _TIMED_EVERY = 64, 16
 @op
 def choose_due(draft: Draft, part: int, parts: int) -> None:
     """Handlers share one copy of each column that any of them may change."""
-    table, end, count = draft.table, draft.world.inputs[END], 0
+    table, end, count = draft.table, draft.world.inputs[DUE_BEFORE], 0
     rows, heaps = resized(draft.rows, table.rows), table.heaps.values.data
     for row in range(table.rows):
         rows[count] = row
@@ -49,7 +49,7 @@ def choose_due(draft: Draft, part: int, parts: int) -> None:
 
 @op
 def handle_events(draft: Draft, part: int, parts: int) -> None:
-    table, end, handlers = draft.table, draft.world.inputs[END], draft.world.handlers
+    table, end, handlers = draft.table, draft.world.inputs[DUE_BEFORE], draft.world.handlers
     first, last = share(draft.rows.used, part, parts)
     for handler in range(handlers if first < last else 0):
         if draft.calls[part * handlers + handler]:

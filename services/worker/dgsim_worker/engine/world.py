@@ -11,7 +11,7 @@ from dgsim_worker.tables.columns import Column, Table
 from dgsim_worker.tables.filters import Filter
 from dgsim_worker.tables.sorting import Sorter
 
-INTERVAL, TIME, END, CLOCK_WORDS = range(4)
+INTERVAL, TIME, END, DUE_BEFORE, CLOCK_WORDS = range(5)
 """The first of a world's inputs."""
 
 

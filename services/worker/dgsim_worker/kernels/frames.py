@@ -6,6 +6,7 @@ same for every model. A word holds an integer, a float's bits, or an address.
 
 import math
 
+from dgsim_shared.records.interval_edges import ROUNDING
 from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.jit import tight
 from dgsim_worker.kernels.memory import appended, as_float, as_word, buffer_at, words
@@ -86,7 +87,7 @@ def sender(address: int) -> int:
 
 @tight
 def clock(address: int, start_s: float, unit_s: float, cycle: int) -> int:
-    return math.floor((start_s + now(address)) / unit_s) % cycle
+    return math.floor((start_s + now(address) * (1 + ROUNDING)) / unit_s) % cycle
 
 
 @tight

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from dgsim_shared.records.interval_edges import due_before
 from dgsim_worker.kernels.structs import address_of
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.rules.rule import Rule
 from dgsim_worker.tables.texts import Texts
 
-_CLOCK = {"interval": "q", "time": "d", "end": "d", "hour": "q", "weekday": "q"}
+_CLOCK = {"interval": "q", "time": "d", "end": "d", "due": "d", "hour": "q", "weekday": "q"}
 _NO_METRICS: Mapping[str, Any] = {}
 
 
@@ -46,7 +47,7 @@ class Inputs:
         """A handler's random numbers don't depend on the interval, so that they don't depend on `dt`."""
         self.interval, self._values, self._interpreted = interval, metrics, None
         spec, heads = self.model.spec, (b"%d %d" % (self.model.spec.seed, interval), b"%d None" % self.model.spec.seed)
-        values: list[Any] = [interval, interval * spec.dt, (interval + 1) * spec.dt]
+        values: list[Any] = [interval, interval * spec.dt, (interval + 1) * spec.dt, due_before(interval, spec.dt)]
         values += map(self.model.clock(interval).get, ("hour", "weekday")) if self._has_clock else (0, 0)
         values += map(metrics.get, self._metrics)
         values += [xxh3_64_intdigest(heads[is_timeless] + tail) >> 1 for is_timeless, tail in self._streams]

@@ -14,6 +14,7 @@ from dgsim_shared.modeling.metric_values import Metrics
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.params import restore_params
 from dgsim_shared.modeling.used_agent_types import agent_classes
+from dgsim_shared.records.interval_edges import ROUNDING
 from dgsim_shared.records.spec import Revision, Spec
 from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.state.store_contract import Blobs
@@ -102,7 +103,7 @@ class LoadedModel:
 
     def clock(self, interval: int) -> dict[str, Any]:
         time = interval * self.spec.dt
-        day, hour = divmod(int((self._start_s + time) // 3600), 24)
+        day, hour = divmod(int((self._start_s + time * (1 + ROUNDING)) // 3600), 24)
         return {"interval": interval, "dt": self.spec.dt, "time": time, "hour": hour, "weekday": day % 7}
 
     def _metrics(self, metrics: Mapping[str, float]) -> dict[str, Any]:
