@@ -45,6 +45,8 @@ def fork_run(
                 f"Interval {at} was not kept, and it can't be computed again: that took {origin.fingerprint}, and "
                 f"this is {mine}. Fork at a kept interval, such as {start.interval}."
             )
+        if loaded:  # in a notebook, whose globals may have been changed since
+            loaded.check_globals(rule for rule in loaded.rules if not rule.is_compiled)
         loaded, change = loaded or load_stored(parent, start, options, watcher, "be forked"), None
         if given:
             spec = replace(loaded.spec, params=parent.params_before(at))

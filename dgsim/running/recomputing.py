@@ -6,6 +6,7 @@ from dgsim.running.embedded import Embedded
 from dgsim.running.launch import Execution, load_stored
 from dgsim.watcher import Watcher
 from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.records.spec import Spec
 from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.runfile.archiver import Archiver, trim
 from dgsim_stdb.runfile.file import RunFile
@@ -44,7 +45,7 @@ def recompute_run(file: RunFile, watcher: Watcher) -> None:
                 if repr(was) != repr(now):  # as text, since a NaN does not equal itself
                     raise RunError(
                         f"Recomputing gives another interval {version.interval}: the file has the {part} {was}, and "
-                        f"this gives {now}. Does a rule with compiled=False read a file, the clock or a global?"
+                        f"this gives {now}. {_suspect(spec, record.options.compiled)}"
                     )
         trim(hot, record, spec, versions[-1])
         checked = versions[-1].interval
@@ -54,3 +55,9 @@ def recompute_run(file: RunFile, watcher: Watcher) -> None:
     finish = Embedded(loaded, record, start, manifest, hot, threads, journal=file.journal()).compute(watcher, compare)
     if compare() < last:
         raise RunError(f"Recomputing ends at interval {checked}, and the file at {last}. {finish.error or ''}")
+
+
+def _suspect(spec: Spec, compiled: bool) -> str:
+    if compiled and all(rule.compiled for rule in spec.rules):
+        return "Does the model read a file or the clock as it is imported?"
+    return "Does a rule with compiled=False read a file, the clock or a global?"

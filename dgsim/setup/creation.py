@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from dgsim.review.code import review_code
 from dgsim.review.display import review_display
 from dgsim.review.query_distances import review_reach
+from dgsim.review.working_state import input_hashes
 from dgsim.setup.declared_layers import check_cells, check_nearness, with_layers
 from dgsim.setup.world import World, drain, first_events
 from dgsim.watcher import Watcher
@@ -21,14 +22,22 @@ from dgsim_stdb.state.blobs import encode_record
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.store_contract import Store
 from dgsim_stdb.stores.memory_store import MemoryStore
-from dgsim_worker.rules.compiler.cloning import code_key
+from dgsim_worker.rules.compiler.code_keys import code_key
 from dgsim_worker.rules.loaded_model import LoadedModel
 
 
 class Template:
     """A model with its parameters, checked and compiled: all that runs with different seeds have in common."""
 
-    def __init__(self, model: Model, params: Params, options: Options, watcher: Watcher) -> None:
+    def __init__(
+        self,
+        model: Model,
+        params: Params,
+        options: Options,
+        watcher: Watcher,
+        global_hashes: dict[str, str] | None = None,
+    ) -> None:
+        """`global_hashes` are those of the model, if they are known."""
         self.model, self.options, store = model, options, MemoryStore()
         spec = replace(with_layers(describe(model, params, 0), model, params, store), source=source_of(model))
         review_code(model, spec, options.compiled)
@@ -38,6 +47,7 @@ class Template:
         self._layer_blobs = {layer.blob: store.get([layer.blob])[0] for layer in spec.layers.values()}
         self._params, self._read = watched(params)
         self._code_keys = {name: code_key(function) for name, function in model._functions().items()}
+        self._global_hashes = self._hash_globals() if global_hashes is None else global_hashes
         watcher.phase("setting up")
 
     @property
@@ -61,7 +71,7 @@ class Template:
         if not is_untouched():
             self._check_globals()
         tables, next_id, spec = drain(world)
-        spec = replace(spec, setup_params=tuple(sorted(self._read)))
+        spec = replace(spec, setup_params=tuple(sorted(self._read)), global_hashes=self._global_hashes)
         check_cells(model, spec)
         check_nearness(model, spec, self._loaded.layers, tables)
         review_reach(model, spec, tables)
@@ -78,6 +88,13 @@ class Template:
         }
         store.put(self._layer_blobs | writer.blobs)
         return self._loaded.for_run(spec), spec_key, Manifest(chunks, next_id)
+
+    def _hash_globals(self) -> dict[str, str]:
+        rules = self._loaded.rules
+        compiled, interpreted = (
+            [rule.function for rule in rules if rule.is_compiled is each] for each in (True, False)
+        )
+        return input_hashes(compiled, interpreted, self._loaded.spec.source)
 
     def _check_globals(self) -> None:
         for name, function in self.model._functions().items():

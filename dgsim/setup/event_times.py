@@ -15,11 +15,10 @@ _SECOND = np.timedelta64(1, "s")
 def event_times(spec: Spec, at: Any) -> np.ndarray:
     """A row of values of `ctx.time`. Spans and dates count in seconds, as `ctx.hour` does."""
     given = with_nan(at).ravel()
-    if given.dtype.kind == "m" and isinstance(at, list | tuple):  # numpy would lend a span's unit to a number beside it
-        given = np.asarray(at, object).ravel() if np.ndim(at) == 1 else given
-    times = (
-        np.array([_seconds(spec, item) for item in given], float) if given.dtype == object else _seconds(spec, given)
-    )
+    if given.dtype.kind == "m" and isinstance(at, list | tuple) and np.ndim(at) == 1:
+        given = np.fromiter(at, object)  # numpy would lend a span's unit to a number beside it
+    is_mixed = given.dtype == object
+    times = np.array([_seconds(spec, item) for item in given], float) if is_mixed else _seconds(spec, given)
     if np.isnan(times).any():
         raise InputError(f"An event's time can't be missing or NaN, as that at place {np.isnan(times).argmax()} is.")
     if (early := times < 0).any():

@@ -20,7 +20,7 @@ from dgsim_shared.modeling.params import Params, check_params
 from dgsim_shared.modeling.spec_building import describe
 from dgsim_shared.records.versions import Options
 from dgsim_worker.fingerprint import fingerprint
-from dgsim_worker.rules.compiler.cloning import code_key
+from dgsim_worker.rules.compiler.code_keys import code_key
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Plan:
         self.marks = {
             "the model": _mark(self.source.files if self.source else self._code()),
             "the design": _mark((specs.hexdigest(), execution.until, series)),
-            "an input file": _mark(sorted(map(_contents, self._files()))),
+            "an input file": _mark((sorted(map(_contents, self._files())), self.templates.global_hashes)),
             "the way of computing": fingerprint(self.options.compiled),
         }
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from dgsim.review.working_state import input_hashes
 from dgsim.running.launch import AnyModel, Execution
 from dgsim.setup.creation import Template
 from dgsim.setup.model_lookup import load_model
@@ -28,6 +29,8 @@ class Templates:
         """A point's values as given, its parameters as checked, and its template."""
         self._take(load_model(model))
         self.source = source_of(self.model)
+        self.global_hashes = input_hashes([], list(self.model._functions().values()), self.source)
+        """Made once, so it allows for any rule to be interpreted."""
 
     def fresh_model(self) -> Model:
         """With its globals as its file left them, if we were given a file."""
@@ -48,7 +51,7 @@ class Templates:
             self._latest = (
                 given,
                 Snapshot((vars(params), params.__pydantic_private__)),
-                Template(model, params, options, watcher),
+                Template(model, params, options, watcher, self.global_hashes),
             )
         template = self._latest[2]
         if not template.is_compiled:  # its rules may read or change a global at any time, so it keeps these to itself

@@ -2,6 +2,7 @@
 
 import pytest
 
+import dgsim as dg
 from cluster.foragers import HELD_AT, assert_ends_well
 from cluster.harness import closed_port, eventually
 from dgsim.cluster import client
@@ -79,6 +80,16 @@ def test_workers_run_no_line_of_untrusted_source(cluster, foragers, monkeypatch,
     with pytest.raises(RunError, match=message):
         client.fetch(foragers.record().id, foragers.folder / "fetched.dgsim")
     assert not (foragers.folder / "fetched.dgsim").exists()
+
+
+def test_a_worker_that_reads_other_data_at_import_fails_the_run_by_the_globals_name(cluster, foragers):
+    """The first import, which is the client's, leaves another file for the worker's."""
+    (bite := foragers.folder / "bite.txt").write_text("0.1")
+    (foragers.folder / "appetite.py").write_text(
+        f"import pathlib\nFILE = pathlib.Path({str(bite)!r})\nBITE = float(FILE.read_text())\nFILE.write_text('0.2')\n"
+    )
+    with pytest.raises(dg.Error, match="BITE, which the model's rules read, has another value"):
+        foragers.run()
 
 
 def test_fetch_refuses_bad_ids_unknown_runs_and_existing_files(cluster, tmp_path):

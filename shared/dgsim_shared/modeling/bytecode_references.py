@@ -2,8 +2,9 @@
 
 import dis
 import functools
+import gc
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from dgsim_shared.modeling.error_lines import is_library
@@ -37,7 +38,7 @@ def references(function: FunctionType) -> Iterator[tuple[Path, Any, int]]:
         for index, step in enumerate(steps):
             if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__:
                 value = function.__globals__[step.argval]
-            elif step.opname == "LOAD_DEREF" and step.argval in cells:
+            elif step.opname == "LOAD_DEREF" and step.argval in cells and _is_filled(cells[step.argval]):
                 value = cells[step.argval].cell_contents
             else:
                 continue
@@ -50,9 +51,33 @@ def references(function: FunctionType) -> Iterator[tuple[Path, Any, int]]:
             yield path, value, (step.positions and step.positions.lineno) or code.co_firstlineno
 
 
+def _is_filled(cell: CellType) -> bool:
+    return bool(gc.get_referents(cell))
+
+
+def names_in(function: FunctionType) -> set[str]:
+    """All by which it may take an attribute. `getattr` takes one by any text."""
+    codes = code_in(function)
+    names = {name for code in codes for name in code.co_names}
+    texts = (text for code in codes for text in code.co_consts if isinstance(text, str))
+    return names.union(texts) if "getattr" in names else names
+
+
+def undecorated(value: Any) -> Any:
+    """The function that one of numba's decorators was given, or else `value`."""
+    match type(value).__name__:
+        case "CPUDispatcher":
+            return value.py_func
+        case "DUFunc" | "GUFunc":
+            return value._dispatcher.py_func
+        case "CFunc":
+            return value.__wrapped__
+    return value
+
+
 def helper(value: Any, caller: FunctionType) -> FunctionType | None:
     """`value` as a plain function, if it is part of the model or of `dgsim.behaviors`, and not a library's."""
-    function = value.py_func if type(value).__name__ == "CPUDispatcher" else value
+    function = undecorated(value)
     if not isinstance(function, FunctionType):
         return None
     same_package = str(function.__module__).partition(".")[0] == str(caller.__module__).partition(".")[0]
@@ -71,7 +96,7 @@ def reached(function: FunctionType) -> list[FunctionType]:
 
 
 def outside_values(function: FunctionType) -> Iterator[Any]:
-    """What the function names or has as defaults, and what those hold if they are plain containers."""
+    """What the function names or has as defaults, and what those hold if they are plain containers or modules."""
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
     waiting, opened = [value for _, value, _ in references(function)] + defaults, set()
     for value in waiting:
@@ -79,3 +104,6 @@ def outside_values(function: FunctionType) -> Iterator[Any]:
         if isinstance(value, tuple | list | dict) and id(value) not in opened:
             opened.add(id(value))
             waiting += [*value, *value.values()] if isinstance(value, dict) else value
+        elif isinstance(value, ModuleType) and id(value) not in opened:
+            opened.add(id(value))
+            waiting += [vars(value)[name] for name in sorted(names_in(function) & vars(value).keys())]

@@ -30,7 +30,7 @@ def stored(field: Field, values: Any, who: Who, error: type[Error] = InputError)
     if field.kind in ("float", "int", "ref") and given.dtype == field.dtype:
         return given
 
-    def refuse_unless(fine: np.ndarray, problem: str) -> None:
+    def refuse_unless(fine: Any, problem: str) -> None:
         if not fine.all():
             row = int(np.argmin(fine))
             raise error(f"{who(row)}: {field.name} can't be {given[row : row + 1].tolist()[0]!r}. {problem}")

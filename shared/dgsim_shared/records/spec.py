@@ -215,6 +215,8 @@ class Spec(Struct, frozen=True):
     """The log kinds that are drawn as steps."""
     gauges: dict[str, str | None] = {}
     """The metrics that are drawn as counters, each with its colour."""
+    global_hashes: dict[str, str] = {}
+    """Of the data that behaviours and handlers read from outside themselves, by name, before setup ran."""
 
     @property
     def rules(self) -> tuple[Behavior, ...]:

@@ -94,6 +94,7 @@ def test_shipped_code_is_used_only_while_it_is_whole_and_its_sources_and_process
     assert python(site, CALL, "dgsim_worker", **(PORTABLE if jit.runs_portable_code(features) else {})) == ["compiled"]
     assert python(site, CALL) == ["loaded"] and not (site / "cache").exists()
     assert python(site, CALL, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="") == ["compiled"]
+    assert python(site, CALL, NUMBA_BOUNDSCHECK="1") == ["compiled"]
     assert python(site, "import numba; numba.__version__ += '.1'" + CALL) == ["compiled"]
     (shipped,) = (site / "dgsim_worker" / jit.SHIPPED.name).iterdir()
     whole = shipped.read_bytes()

@@ -61,8 +61,8 @@ def test_edges_hold_for_late_intervals(text):
 
 
 def test_the_hour_turns_on_its_edge(compiled):
-    assert 21 * (dt := 3600 / 21) < 3600
-
+    dt = 3600 / 21
+    assert 21 * dt < 3600
     model, ring = bells(dt)
 
     @model.behavior(Bell)

@@ -22,6 +22,7 @@ from numba.core import caching, cgutils, codegen, compiler, compiler_lock, event
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload, register_jitable
 
+from dgsim_worker.kernels.cache_pruning import prune
 from dgsim_worker.kernels.source_keys import key_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -33,11 +34,20 @@ _PORTABLE_FEATURES = (
     "64bit avx avx2 bmi bmi2 cmov crc32 cx16 cx8 f16c fma fxsr lzcnt mmx movbe popcnt sahf "
     "sse sse2 sse3 sse4.1 sse4.2 ssse3 xsave"
 )
+_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT", "DEBUG_JIT", "DEBUG_NRT")
+"""Those of numba's that change the code that it makes."""
 
 
 def kernel(function: F) -> F:
     """Compile a function on its first call. It releases the GIL, and is cached on disk. Never fastmath: one answer."""
     return _dispatcher(function, _nrt=True, forceinline=False)
+
+
+def transient_kernel(function: F) -> F:
+    """A `kernel` that is never stored."""
+    dispatcher: Any = kernel(function)
+    dispatcher._cache = caching.NullCache()
+    return cast(F, dispatcher)
 
 
 def tight(function: F) -> F:
@@ -142,17 +152,21 @@ class _DiskCache(caching.NullCache):
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             draft.write_bytes(serialize.dumps(result._reduce()))
             draft.replace(path)
+            if path.parent.resolve() != SHIPPED.resolve():
+                prune(path.parent)
 
     def places(self, signature: Any, context: Any) -> list[Path]:
         """Where to look, in order. The last is where to write."""
 
+        settings = [getattr(numba.config, name) for name in _SETTINGS]
+
         def name(*target: str) -> str:
-            variant = repr((self._name, sigutils.normalize_signature(signature), target))
+            variant = repr((self._name, sigutils.normalize_signature(signature), target, settings))
             return f"{self._sources}-{xxhash.xxh3_128_hexdigest(variant.encode())}.nbc"
 
         system, cpu, features = context.codegen().magic_tuple()
-        exact = name(system, cpu, features)
-        shipped = name(system, PORTABLE_CPU, "") if runs_portable_code(features) else exact
+        exact = name(system, cpu, f"{features},svml" if numba.config.USING_SVML else features)
+        shipped = name(system, PORTABLE_CPU, "") if runs_portable_code(features) else name(system, cpu, features)
         return [SHIPPED / shipped, cache_folder() / exact]
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import enum
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,8 @@ from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
-from dgsim_worker.rules.compiler.build import compile_behaviors
+from dgsim_worker.rules.compiler.build import Loop, compile_behaviors
+from dgsim_worker.rules.global_hashes import check_globals
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
 
@@ -42,6 +43,9 @@ class LoadedModel:
         }
         self.layers = {name: open_layer(name, layer, spec.space, store) for name, layer in spec.layers.items()}
         self._layers = Names("ctx.layers", self.layers)
+        check_globals(model._functions().values(), spec.global_hashes)
+        self._loops: dict[tuple[int, str], Loop] = {}
+        """By rank and layout. A revision keeps the code that the run began with, whatever has become of the globals."""
         self._bind(spec)
         fingerprint(compiled)  # so that the first task does not wait for it
 
@@ -80,9 +84,18 @@ class LoadedModel:
         functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
         functions += [model._events[event.name].function for event in spec.events]
         self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
-        rules = [rule for rule in self.rules if rule.is_compiled]
-        for rule, loop in zip(rules, compile_behaviors([(r.title, r.function, r.layout) for r in rules]), strict=True):
-            rule.loop = loop
+        compiling = {(rule.rank, repr(rule.layout.identity())): rule for rule in self.rules if rule.is_compiled}
+        new = {key: rule for key, rule in compiling.items() if key not in self._loops}
+        if new and self._loops:
+            self.check_globals(new.values())
+        loops = compile_behaviors([(rule.title, rule.function, rule.layout) for rule in new.values()])
+        self._loops.update(zip(new, loops, strict=True))
+        for key, rule in compiling.items():
+            rule.loop = self._loops[key]
+
+    def check_globals(self, live: Iterable[Rule]) -> None:
+        """Refuse a change, since the run began, in the data that these rules read."""
+        check_globals(self.model._functions().values(), self.spec.global_hashes, [rule.function for rule in live])
 
     def drop_large_patches(self, only_whole: bool = False) -> None:
         for (is_whole, *_), idle in list(self.idle_patches.items()):

@@ -8,17 +8,17 @@ from types import FunctionType
 from typing import Any
 
 import numba
-import xxhash
 from numba.core import errors
 
 from dgsim_shared.caching import recent
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_shared.modeling.error_lines import Place, is_library, place_of
-from dgsim_worker.kernels.jit import compile_clock, is_stored, kernel, load_compiler
+from dgsim_worker.kernels.jit import compile_clock, is_stored, kernel, load_compiler, transient_kernel
 from dgsim_worker.rules.compiler import side_by_side
 from dgsim_worker.rules.compiler.arguments import Arguments
-from dgsim_worker.rules.compiler.cloning import clone, code_key
+from dgsim_worker.rules.compiler.cloning import clone
+from dgsim_worker.rules.compiler.code_keys import is_transient, loop_key
 from dgsim_worker.rules.compiler.handles import MARK, NOTHING_TYPE
 from dgsim_worker.rules.compiler.rewriting import Pipeline
 from dgsim_worker.rules.frame_layout import Layout
@@ -51,7 +51,7 @@ def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> 
     """
     jobs, new = list[Callable[[], Loop]](), dict[Callable[[], object], int]()
     for title, function, layout in behaviors:
-        key = xxhash.xxh3_128_hexdigest(repr((code_key(function), layout.identity())).encode())
+        key = loop_key(function, layout.identity())
         jobs.append(partial(_loops, key, partial(_compile, title, function, layout, key)))
         if key not in _met and not is_stored(_loop_in({}, key), _SIGNATURE):
             new[jobs[-1]] = sum(len(called.__code__.co_code) for called in reached(function))
@@ -66,7 +66,7 @@ def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> 
 def _loop_in(scope: dict[str, Any], key: str) -> Any:
     loop = FunctionType(_loop.__code__, {"__name__": __name__, **scope})
     loop.__qualname__ = f"loop_{key}"
-    return kernel(loop)
+    return transient_kernel(loop) if is_transient(key) else kernel(loop)
 
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:

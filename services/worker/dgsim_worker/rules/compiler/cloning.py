@@ -1,67 +1,46 @@
-"""Copies a behaviour and its helpers into the form that numba compiles, and names the copy by all that it depends on.
+"""Copies a behaviour and its helpers into the form that numba compiles.
 
 The user's own functions are never changed or registered, so a later run sees later values of their globals.
 """
 
 import enum
 import inspect
+import itertools
 from collections.abc import Callable
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-import xxhash
+from numba.np.ufunc.dufunc import DUFunc
 
 from dgsim_shared.modeling.agents import Agent
-from dgsim_shared.modeling.bytecode_references import helper, outside_values, reached, references
+from dgsim_shared.modeling.bytecode_references import references
 from dgsim_shared.modeling.model import Handler
+from dgsim_worker.rules.compiler import declared_calls, decorated
+from dgsim_worker.rules.compiler.code_keys import Reach, is_known_module
 from dgsim_worker.rules.compiler.handles import Token
 from dgsim_worker.rules.compiler.python_meanings import members_of
 
 
-def code_key(function: FunctionType) -> str:
-    """The same for two functions exactly when their code, their helpers and the values that they name are the same."""
-    functions = reached(function)
-    described = [
-        (_described(called.__code__, functions), [_described(value, functions) for value in outside_values(called)])
-        for called in functions
-    ]
-    return xxhash.xxh3_128_hexdigest(repr(described).encode())
-
-
-def _described(value: Any, functions: list[FunctionType]) -> Any:
-    match value:
-        case CodeType():
-            names = (value.co_names, value.co_varnames, value.co_freevars, value.co_argcount, value.co_flags)
-            return value.co_code, value.co_exceptiontable, names, _described(value.co_consts, functions)
-        case enum.EnumMeta():
-            return value.__name__, repr(value.__members__)
-        case enum.Enum():
-            return repr(value), _described(type(value), functions)
-        case tuple() | list():
-            return _described(type(value), functions), [_described(item, functions) for item in value]
-        case frozenset():
-            return sorted(map(repr, value))
-        case np.ndarray():
-            return str(value.dtype), value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
-        case bool() | int() | float() | complex() | str() | bytes() | np.generic() | np.dtype() | range() | slice():
-            return repr(value)
-    if isinstance(function := getattr(value, "py_func", value), FunctionType) and function in functions:
-        return functions.index(function)
-    # A class, a module or a library's function. Any other object is refused by numba, so its type is enough.
-    marks = [getattr(value, name, None) for name in ("__module__", "__name__", "_fields", "_field_defaults")]
-    return type(value).__name__, repr(marks)
-
-
 def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], handlers: list[str]) -> Any:
     """`jit` of a copy whose helpers are such copies too. Agent classes become tokens, and enums and handlers ints."""
-    originals = reached(function)
-    copies: dict[FunctionType, FunctionType] = {}
-    compiled: dict[FunctionType, Any] = {}
+    reach = Reach(function)
+    made: dict[Any, Any] = {}
+    """By the helper or module that each stands for."""
+    unfilled: list[tuple[Any, FunctionType, Any]] = []
+    numbers = itertools.count()
 
     def converted(value: Any, caller: FunctionType) -> Any:
-        if called := helper(value, caller):
-            return jitted(called)
+        if choosers := decorated.choosers_of(value):
+            return made.get(value) or made.setdefault(value, declared_calls.overloaded(choosers, whole))
+        if called := reach.helper(value, caller):
+            return made.get(value) or jitted(value, called)
+        if isinstance(value, ModuleType) and not is_known_module(value):
+            if value not in made:
+                members = vars(made.setdefault(value, ModuleType(value.__name__)))
+                for name in sorted(reach.names & vars(value).keys()):
+                    members[name] = converted(vars(value)[name], caller)
+            return made[value]
         if isinstance(value, type) and issubclass(value, Agent):
             return Token(value.__name__)
         if isinstance(value, Handler) and value.__name__ in handlers:
@@ -76,26 +55,40 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], 
             return getattr(value, "_make", tuple)(converted(item, caller) for item in value)
         return value
 
-    def jitted(original: FunctionType) -> Any:
-        if original not in compiled:
-            copy = copies[original] = _bare_copy(original, f"{key}_{originals.index(original)}")
-            copy.__defaults__ = converted(copy.__defaults__, original)
-            compiled[original] = jit(copy)
-        return compiled[original]
+    def jitted(value: Any, original: FunctionType) -> Any:
+        """`value` is `original`, or what a decorator made of it."""
+        copy = _bare_copy(original, f"{key}_{next(numbers)}")
+        copy.__defaults__ = converted(copy.__defaults__, original)
+        made[value] = body = jit(copy)
+        (options, variables), signatures = decorated.options_of(value), decorated.signatures_of(value)
+        body.targetoptions.update(options)
+        body.locals = body._compiler.locals = dict(variables)
+        if isinstance(value, DUFunc):
+            made[value] = declared_calls.on_each_element(body, value.ufunc, bool(signatures))
+        elif signatures:
+            made[value] = jit(declared_calls.with_signatures(body, signatures))
+        unfilled.append((value, original, body))
+        return made[value]
 
-    for original in originals:
-        jitted(original)
-        copy = copies[original]
-        names: dict[str, Any] = {}
-        for path, value, _ in references(original):
+    def fill(value: Any, original: FunctionType, body: Any) -> None:
+        copy, names = body.py_func, dict[str, Any]()
+        for path, named, _ in sorted(references(original), key=lambda found: len(found[0])):
             scope = names
             for name in path[:-1]:
                 scope = vars(scope.setdefault(name, ModuleType(name)))  # a stand-in, to hold converted members
-            scope.setdefault(path[-1], converted(value, original))
+            if path[-1] not in scope:  # numba can type a recursion only if the call is direct
+                scope[path[-1]] = body if named is value else converted(named, original)
         for name, cell in zip(copy.__code__.co_freevars, copy.__closure__ or (), strict=True):
             cell.cell_contents = names.get(name)
         copy.__globals__.update(names)
-    return compiled[function]
+
+    def whole(original: FunctionType) -> Any:
+        found = made.get(original) or jitted(original, original)
+        while unfilled:
+            fill(*unfilled.pop())
+        return found
+
+    return whole(function)
 
 
 def _bare_copy(function: FunctionType, name: str) -> FunctionType:
