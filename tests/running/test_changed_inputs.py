@@ -17,7 +17,7 @@ from dgsim_stdb.runfile.file import RunFile
 from dgsim_worker.rules.global_hashes import check_globals
 
 MODEL = """\
-import collections, dataclasses, enum, functools, heapq, logging, os, pathlib, sys, tempfile, threading, time, types
+import collections, dataclasses, enum, functools, heapq, logging, os, pathlib, sys, threading, time, types
 import numba, numpy as np, dgsim as dg
 
 def read():
@@ -127,7 +127,7 @@ def test_data_is_found_wherever_a_rule_reads_it(write, top, read, name):
 NO_INPUTS = [
     ("UNREAD = read()", "pass"),
     ("C = types.SimpleNamespace(rate=1.0, unread=read())", "me.level += C.rate"),
-    ("LOG = tempfile.TemporaryFile('w'); LOCK = threading.Lock()", "with LOCK: LOG.write('a'); LOG.seek(0)"),
+    ("LOG = sys.stderr; LOCK = threading.Lock()", "with LOCK: LOG.write('a')"),
     ("LOG = logging.getLogger(__name__)", "LOG.debug('%s %s %s', __name__, __file__, sys.argv)"),
     ("HERE = os.path.abspath(str(read())); THERE = [pathlib.Path(str(read()))]", "_ = HERE, THERE"),
     ("BEGAN = time.time(); NAME = f'{BEGAN}.log'", "_ = BEGAN, NAME"),

@@ -165,7 +165,9 @@ class Reads:
 
 
 def _outside(function: FunctionType) -> Iterator[tuple[str, Any, Place]]:
-    """What Python's own modules hold, such as `sys.argv`, belongs to the process."""
+    """What Python's own modules hold, such as `sys.argv`, belongs to the process, and what ours do to our version."""
+    if str(function.__module__).startswith("dgsim.behaviors."):
+        return
     code = function.__code__
     for path, value, line in references(function):
         owner = function.__globals__.get(path[0]) if len(path) > 1 else None

@@ -2,7 +2,7 @@
 
 import enum
 import itertools
-import struct
+import marshal
 import sys
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
@@ -21,7 +21,7 @@ from dgsim_worker.rules.compiler import decorated
 _TRANSIENT = "_transient"
 _KNOWN_PACKAGES = {*sys.stdlib_module_names, "numpy", "numba", "dgsim_worker", "dgsim_shared"} - {"ctypes"}
 """Their functions and classes are known by name, since their versions and sources are in the key."""
-_PLAIN = {type(None), bool, int, str, bytes}
+_PLAIN = {type(None), bool, int, float, str, bytes}
 _MEMBER_STEPS = ("LOAD_ATTR", "LOAD_METHOD")
 
 _foreign: dict[int, object] = {}
@@ -97,10 +97,8 @@ class Reach:
             self._waiting += [(part, caller) for part in parts]
             return len(parts)
 
-        if type(value) in _PLAIN:
-            return value
-        if type(value) is float:
-            return (struct.pack("d", value),)
+        if type(value) in _PLAIN or (type(value) in (tuple, list) and set(map(type, value)) <= _PLAIN):
+            return marshal.dumps(value, 2)  # later versions tell which objects are shared
         if type(value) is tuple:
             return "tuple", holding(*value)
         if id(value) in self._met:
