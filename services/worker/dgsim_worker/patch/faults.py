@@ -12,6 +12,7 @@ from dgsim_worker.engine.events import LONGEST_CHAIN
 from dgsim_worker.kernels import frames
 from dgsim_worker.patch.drafts import Calling, Drafting, buffer_of
 from dgsim_worker.patch.inputs import Inputs
+from dgsim_worker.rules.compiler.stops import place_of_failure
 from dgsim_worker.rules.rule import Rule
 from dgsim_worker.rules.vocabulary import check_change
 from dgsim_worker.tables import admission
@@ -39,7 +40,7 @@ def raise_for_call(drafting: Drafting, calling: Calling, inputs: Inputs, error: 
     if not isinstance(error, Exception | SystemExit):
         raise error
     heading = _blame(rule, drafting.agents.read("id")[row], inputs.interval)
-    raise RunError(explain(error, f"{heading}: ", place_of(rule.function))) from error
+    raise RunError(explain(error, f"{heading}: ", place_of_failure(error, rule.function))) from error
 
 
 def raise_for_fault(fault: Fault, names: list[str], inputs: Inputs) -> NoReturn:

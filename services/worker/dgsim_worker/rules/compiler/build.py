@@ -16,11 +16,11 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_shared.modeling.error_lines import Place, is_library, place_of
 from dgsim_worker.kernels.jit import compile_clock, is_stored, kernel, load_compiler
-from dgsim_worker.rules.compiler import side_by_side
+from dgsim_worker.rules.compiler import recursion, side_by_side
 from dgsim_worker.rules.compiler.arguments import Arguments
 from dgsim_worker.rules.compiler.cloning import clone, code_key
 from dgsim_worker.rules.compiler.handles import MARK, NOTHING_TYPE
-from dgsim_worker.rules.compiler.rewriting import Pipeline
+from dgsim_worker.rules.compiler.pipeline import Compiler
 from dgsim_worker.rules.frame_layout import Layout
 from dgsim_worker.rules.vocabulary import BY_DOT, NO_SLICES, RESULT_USED
 
@@ -49,6 +49,7 @@ def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> 
 
     One comes from the cache if the same code has met the same layout before. Parameters are data, not code.
     """
+    recursion.adopt_limit()
     jobs, new = list[Callable[[], Loop]](), dict[Callable[[], object], int]()
     for title, function, layout in behaviors:
         key = xxhash.xxh3_128_hexdigest(repr((code_key(function), layout.identity())).encode())
@@ -71,7 +72,7 @@ def _loop_in(scope: dict[str, Any], key: str) -> Any:
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:
     scope = {"arguments": Arguments(layout).maker()}
-    scope["behave"] = clone(function, key, _jit, layout.handlers)
+    scope["behave"] = clone(function, key, Compiler(layout).jit, layout.handlers)
     scope["behave"].targetoptions["forceinline"] = True  # its helpers are left to LLVM, as they may be recursive
     compiled = _loop_in(scope, key)
     try:
@@ -81,12 +82,6 @@ def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Lo
     except Exception as error:  # numba refuses unsupported code with many kinds of error
         raise InputError(f"{title} does not compile. {_reason(error, function)}") from error
     return compiled
-
-
-def _jit(function: FunctionType) -> Any:
-    """Unless told, numba would take the loop's error model, and so divide by zero without a word."""
-    options = {"boundscheck": True, "error_model": "python", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, pipeline_class=Pipeline, **options)
 
 
 def _reason(error: Exception, function: FunctionType) -> str:

@@ -7,10 +7,11 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from numba.core import compiler_machinery, imputils, inline_closurecall, ir, ir_utils, postproc, types
+from numba.core import imputils, inline_closurecall, ir, ir_utils, postproc, types
 from numba.extending import intrinsic, register_jitable
 
 from dgsim_worker.rules.compiler.handles import present
+from dgsim_worker.rules.compiler.passes import operation_of
 
 
 @intrinsic
@@ -58,45 +59,34 @@ _FOLDS: dict[Any, tuple[Any, Callable[..., Any]]] = {
 """The result before the first value, and the step."""
 
 
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class Fold(compiler_machinery.FunctionPass):
-    _name = "dgsim_fold"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        function, changed = state.func_ir, False
-        while found := _next_fold(function):
-            _inline(function, *found)
-            changed = True
-        if changed:
-            ir_utils.remove_dels(function.blocks)
-            function.blocks = ir_utils.rename_labels(function.blocks)
-            function._definitions = ir_utils.build_definitions(function.blocks)
-            postproc.PostProcessor(function).run()
-        return changed
+def fold_all(function: Any) -> None:
+    if not _next_fold(function):
+        return
+    while found := _next_fold(function):
+        _inline(function, *found)
+    ir_utils.remove_dels(function.blocks)
+    function.blocks = ir_utils.rename_labels(function.blocks)
+    function._definitions = ir_utils.build_definitions(function.blocks)
+    postproc.PostProcessor(function).run()
 
 
 def _next_fold(function: Any) -> tuple[Any, Any, Any, Any] | None:
     """A block, its step that folds, the builtin that this calls, and the step that makes the generator."""
     function._definitions = ir_utils.build_definitions(function.blocks)
     steps = [(block, step) for block in function.blocks.values() for step in block.find_insts(ir.Assign)]
-    calls = {step.target.name: step for _, step in steps if _is(step.value, "call") and step.target.is_temp}
+    calls = {step.target.name: step for _, step in steps if operation_of(step.value) == "call" and step.target.is_temp}
     for block, step in steps:
-        if not (_is(step.value, "call") and step.value.args and (making := calls.get(step.value.args[0].name))):
+        if not (
+            operation_of(step.value) == "call" and step.value.args and (making := calls.get(step.value.args[0].name))
+        ):
             continue
         called, made = (ir_utils.guard(ir_utils.get_definition, function, each.value.func) for each in (step, making))
         fold = next((fold for fold in _FOLDS if isinstance(called, ir.Global) and called.value is fold), None)
         more = ["start"] * (len(step.value.args) - 1) + [name for name, _ in step.value.kws]
         is_known = not more or (fold, *more) in ((sum, "start"), (min, "default"), (max, "default"))
-        if fold and is_known and _is(made, "make_function") and made.code.co_name == "<genexpr>":
+        if fold and is_known and operation_of(made) == "make_function" and made.code.co_name == "<genexpr>":
             return block, step, fold, making
     return None
-
-
-def _is(value: Any, operation: str) -> bool:
-    return isinstance(value, ir.Expr) and value.op == operation
 
 
 def _inline(function: Any, block: Any, step: Any, fold: Any, making: Any) -> None:

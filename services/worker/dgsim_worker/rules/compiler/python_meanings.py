@@ -1,4 +1,4 @@
-"""Python's meaning for what numba lacks or would read otherwise: enums, agents as values, and arithmetic that raises.
+"""Python's meaning for what numba lacks or would read otherwise: enums, agents as values, and some builtins.
 
 `rewriting` puts calls of these functions into the user's code.
 """
@@ -55,60 +55,6 @@ def _by_type(choose: Callable[..., Any]) -> Callable[..., Any]:
     """A function for compiled code alone. `choose` takes the arguments' types and gives the implementation."""
     overload(choose, prefer_literal=True, jit_options={"forceinline": True})(choose)
     return choose
-
-
-@_by_type
-def check_whole(value: Any) -> Any:
-    def check(value: Any) -> None:
-        if not abs(value) < 2.0**63:
-            raise ValueError("This number is NaN, or too large to become an integer of 64 bits.")
-
-    return check if isinstance(present(value), types.Float) else _unchecked
-
-
-def _unchecked(value: Any) -> None:
-    pass
-
-
-def _domain(low: float, high: float = math.inf) -> Callable[[float], None]:
-    def check(value: float) -> None:
-        if (value < low) | (value > high):
-            raise ValueError("math domain error")
-
-    check.__qualname__ = f"from_{low}_to_{high}"  # the linker joins functions by name
-    return register_jitable(forceinline=True)(check)
-
-
-CHECKS: dict[Any, Callable[..., Any]] = {
-    **dict.fromkeys((int, round, math.floor, math.ceil, math.trunc), check_whole),
-    **dict.fromkeys((math.log, math.log2, math.log10), _domain(math.ulp(0.0))),
-    **dict.fromkeys((math.asin, math.acos), _domain(-1.0, 1.0)),
-    math.log1p: _domain(math.nextafter(-1.0, 0.0)),
-    math.sqrt: _domain(0.0),
-}
-"""Where Python raises, and machine code would go on with NaN or an arbitrary integer."""
-
-
-@_by_type
-def exponent(base: Any, power: Any) -> Any:
-    """numba makes 0 of an integer to a negative power."""
-
-    def as_float(base: Any, power: Any) -> Any:
-        return float(power)
-
-    def checked(base: Any, power: Any) -> Any:
-        if power < 0:
-            raise ValueError("In compiled code an integer can't be raised to a negative power. Write float(n) ** k.")
-        return power
-
-    def unchanged(base: Any, power: Any) -> Any:
-        return power
-
-    if not (isinstance(base, types.Integer) and isinstance(power, types.Integer)):
-        return unchanged
-    if isinstance(power, types.IntegerLiteral):
-        return as_float if power.literal_value < 0 else unchanged
-    return checked
 
 
 def table_of(items: Any) -> np.ndarray | None:

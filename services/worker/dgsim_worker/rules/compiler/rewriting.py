@@ -1,53 +1,29 @@
-"""The numba pipeline for the user's functions: before types are inferred, some steps become calls of our own."""
+"""Before types are inferred, some steps of the user's functions become calls of our own."""
 
 import operator
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
-from numba.core import compiler, compiler_machinery, imputils, ir, ir_utils, registry, types, untyped_passes
+from numba.core import imputils, ir, ir_utils, registry, types
 from numba.extending import models, register_model
 
 from dgsim_worker.rules.compiler import cloning, python_meanings
 from dgsim_worker.rules.compiler.arguments import ASSIGN
-from dgsim_worker.rules.compiler.generators import Fold
-from dgsim_worker.rules.compiler.linking import HelperLibrary
-from dgsim_worker.rules.compiler.walrus import Translate
+from dgsim_worker.rules.compiler.number_functions import SameClass
+from dgsim_worker.rules.compiler.number_typing import Operation
+from dgsim_worker.rules.compiler.passes import constant, held
 
-_UNKNOWN = object()
 _IDENTITY = {operator.is_: python_meanings.identical, operator.is_not: python_meanings.distinct}
 
 
-class Pipeline(compiler.CompilerBase):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = HelperLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
-
-    def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.passes = [(Translate if p is untyped_passes.TranslateByteCode else p, name) for p, name in passes.passes]
-        passes.add_pass_after(Fold, untyped_passes.WithLifting)
-        passes.add_pass_after(_Rewrite, untyped_passes.InlineInlinables)
-        passes.finalize()
-        return [passes]
-
-
-@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
-class _Rewrite(compiler_machinery.FunctionPass):
-    _name = "dgsim_rewrite"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        function = state.func_ir
-        function._definitions = ir_utils.build_definitions(function.blocks)
-        for block in function.blocks.values():
-            body, block.body = block.body, []
-            for step in body:
-                _Step(function, block, step.loc).append(step)
-        function._definitions = ir_utils.build_definitions(function.blocks)
-        return True
+def rewrite(state: Any) -> None:
+    function = state.func_ir
+    function._definitions = ir_utils.build_definitions(function.blocks)
+    for block in function.blocks.values():
+        body, block.body = block.body, []
+        for step in body:
+            _Step(function, block, step.loc).append(step)
+    function._definitions = ir_utils.build_definitions(function.blocks)
 
 
 class _Passed(registry.CPUDispatcher):
@@ -90,8 +66,8 @@ class _Step:
                 step.value.op == "getitem"
                 and (table := python_meanings.table_of(self._constant(step.value.value))) is not None
             ):
-                held = self._held(ir.Global("table", table, self._place))
-                step.value = self._call(python_meanings.looked_up, step.value.value, held, step.value.index)
+                rows = self._held(ir.Global("table", table, self._place))
+                step.value = self._call(python_meanings.looked_up, step.value.value, rows, step.value.index)
             elif step.value.op == "getattr" and isinstance(
                 owner := self._constant(step.value.value), python_meanings.Members
             ):
@@ -101,6 +77,9 @@ class _Step:
 
     def _rewritten_call(self, call: Any) -> Any:
         called, keywords = self._constant(call.func), dict(call.kws)
+        if called is isinstance and len(call.args) == 2 and (classes := self._classes(call.args[1])):
+            check = self._held(ir.Global("check", Operation(SameClass(classes), ()), self._place))
+            self._held(ir.Expr.call(check, call.args[:1], (), self._place))
         if len(call.args) != 1 or call.vararg:
             return call
         if isinstance(called, python_meanings.Members):
@@ -108,34 +87,26 @@ class _Step:
         if (called is min or called is max) and list(keywords) == ["key"]:
             greatest = self._held(ir.Const(called is max, self._place))
             return self._call(python_meanings.min_or_max, *call.args, keywords["key"], greatest)
-        if callable(called) and called in python_meanings.CHECKS and not keywords:
-            self._held(self._call(python_meanings.CHECKS[called], *call.args))
         return call
 
     def _rewritten_operation(self, operation: Any) -> Any:
         sides = operation.lhs, operation.rhs
-        if operation.fn in (operator.pow, operator.ipow):
-            power = self._constant(operation.rhs)
-            if not isinstance(power, int | float) or power < 0:
-                operation.rhs = self._held(self._call(python_meanings.exponent, *sides))
-        elif operation.fn in _IDENTITY and all(self._constant(side) is not None for side in sides):
+        if operation.fn in _IDENTITY and all(self._constant(side) is not None for side in sides):
             return self._call(_IDENTITY[operation.fn], *sides)
         return operation
 
+    def _classes(self, variable: Any) -> tuple[type, ...]:
+        made = ir_utils.guard(ir_utils.get_definition, self._function, variable)
+        parts = made.items if isinstance(made, ir.Expr) and made.op == "build_tuple" else [variable]
+        classes = [each for part in map(self._constant, parts) for each in (part if type(part) is tuple else [part])]
+        return tuple(classes) if all(isinstance(each, type) for each in classes) else ()
+
     def _constant(self, variable: Any) -> Any:
-        definition = ir_utils.guard(ir_utils.get_definition, self._function, variable)
-        if isinstance(definition, ir.Const | ir.Global | ir.FreeVar):
-            return definition.value
-        is_member = isinstance(definition, ir.Expr) and definition.op == "getattr"
-        if is_member and isinstance(owner := self._constant(definition.value), ModuleType):
-            return getattr(owner, definition.attr, _UNKNOWN)
-        return _UNKNOWN
+        return constant(self._function, variable)
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         called = self._held(ir.Global(function.__name__, function, self._place))
         return ir.Expr.call(called, list(arguments), (), self._place)
 
     def _held(self, value: Any) -> Any:
-        variable = self._block.scope.make_temp(self._place)
-        self._block.append(ir.Assign(value, variable, self._place))
-        return variable
+        return held(self._block, value, self._place)

@@ -1,0 +1,268 @@
+"""Writes each operation on single numbers, for the kinds that its operands would have in Python.
+
+A compiled variable has one type, where Python's may hold an int now and a float later. Such a variable gets a tag that
+says which it holds. LLVM drops the tags that nothing asks for, which is nearly all.
+"""
+
+import itertools
+import operator
+from typing import Any
+
+from llvmlite import ir as llvm
+from numba.core import cgutils, ir, lowering, types
+
+from dgsim_worker.rules.compiler import number_typing, operators
+from dgsim_worker.rules.compiler.number_functions import SameClass
+from dgsim_worker.rules.compiler.number_plans import BOOL, EITHER, FLOAT, INT, Kind, Plan, Writer
+from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type, operands_of, owners_at
+from dgsim_worker.rules.compiler.passes import called_by, operation_of
+
+_TAG = llvm.IntType(8)
+_UNKNOWN = _TAG(0)
+_NUMPYS = sorted(map(str, (types.boolean, *types.integer_domain, *types.real_domain)))
+_KINDS = [BOOL, INT, FLOAT, Kind(types.uint64), *(Kind(getattr(types, name), True) for name in _NUMPYS)]
+_KEEP_OWNER = (*operators.OPERATORS, *number_typing._PLAIN, round)
+_SIGNED_ZEROS = (
+    operator.neg,
+    operator.mul,
+    operator.imul,
+    operator.floordiv,
+    operator.ifloordiv,
+    operator.mod,
+    operator.imod,
+)
+
+Reading = tuple[Kind, ...]
+
+
+def _tag_of(kind: Kind) -> Any:
+    return _TAG(1 + _KINDS.index(kind))
+
+
+def _planned(step: Any) -> Any:
+    return step.value._kws.get("planned") if isinstance(step, ir.Assign) and operation_of(step.value) else None
+
+
+class NumberLower(lowering.Lower):
+    def init(self) -> None:
+        super().init()
+        self._kinds: dict[str, set[Kind]] = {}
+        self._unfollowed = set[str]()
+        """Floats that came out of a helper or a container, and may have gone in as integers."""
+        self._tags: dict[str, Any] = {}
+        steps = [step for block in self.blocks.values() for step in block.find_insts(ir.Assign)]
+        steps, before = [step for step in steps if self._stored(step.target)], None
+        while before != (size := len(self._unfollowed) + sum(map(len, self._kinds.values()))):
+            before = size
+            for step in steps:
+                self._kinds.setdefault(step.target.name, set()).update(self._kinds_from(step))
+                if self._is_unfollowed(step):
+                    self._unfollowed.add(step.target.name)
+
+    def lower_assign(self, stored: Any, step: Any) -> Any:
+        function, target = _planned(step), step.target.name
+        if function is None:
+            result = super().lower_assign(stored, step)
+            if len(self._kinds.get(target, ())) > 1:
+                kinds = self._kinds_from(step)
+                is_copy = isinstance(step.value, ir.Var) and len(kinds) > 1
+                self._set_tag(target, self._tag(step.value) if is_copy else _only_tag(kinds))
+            return result
+        given = operands_of(step.value)
+        if not all(map(self._stored, given)):
+            return self.context.get_dummy_value()  # it is `SameClass`, of what is no number
+        if function in (min, max):
+            result, tag = self._extreme(function, given, stored)
+        elif function in (operator.eq, operator.ne) and any(map(self._is_optional, given)):
+            result, tag = self._equality(function, given, stored), _UNKNOWN
+        else:
+            result, tag = self._operate(function, [self._operand(each) for each in given], stored)
+        if len(self._kinds.get(target, ())) > 1:
+            self._set_tag(target, tag)
+        return result
+
+    def _stored(self, variable: Any) -> Any:
+        return number_type(self.typeof(variable.name))
+
+    def _is_optional(self, variable: Any) -> bool:
+        return isinstance(self.typeof(variable.name), types.Optional)
+
+    def _kinds_from(self, step: Any) -> set[Kind]:
+        value, function = step.value, _planned(step)
+        if isinstance(value, ir.Var):
+            return self._kinds.get(value.name, set())
+        if function in (min, max):
+            return set().union(*(self._kinds.get(each.name, ()) for each in value.args))
+        if function is not None:
+            given = [self._described(each) for each in operands_of(value)]
+            return {kind for each in _readings(given) if (kind := _result_kind(function, each, given))}
+        if isinstance(value, ir.Const | ir.Global | ir.FreeVar) and type(value.value) in (bool, int, float):
+            return {Kind(types.unliteral(self.context.typing_context.resolve_value_type(value.value)))}
+        if operation_of(value) in ("null", "undef") or (isinstance(value, ir.Const) and value.value is None):
+            return set()
+        return set(kinds_of(self._stored(step.target), owners_at(step.loc)))
+
+    def _is_unfollowed(self, step: Any) -> bool:
+        value = step.value
+        if isinstance(value, ir.Var) or _planned(step):
+            sources = [value] if isinstance(value, ir.Var) else operands_of(value)
+            is_fresh = _planned(step) in (operator.truediv, operator.itruediv)
+            return not is_fresh and any(each.name in self._unfollowed for each in sources)
+        is_known = isinstance(value, ir.Const | ir.Global | ir.FreeVar) or operation_of(value) == "getattr"
+        return (
+            not is_known and self._stored(step.target) == types.float64 and called_by(self.func_ir, step) is not float
+        )
+
+    def _described(self, variable: Any) -> "_Operand":
+        kinds = sorted(self._kinds.get(variable.name, ()), key=_KINDS.index)
+        return _Operand(self.typeof(variable.name), kinds, variable.name in self._unfollowed)
+
+    def _operand(self, variable: Any) -> "_Operand":
+        operand = self._described(variable)
+        operand.kinds = operand.kinds or kinds_of(operand.stored, frozenset({False}))  # it is never set
+        operand.value, operand.tag = self._cast_var(variable, operand.stored), self._tag(variable)
+        return operand
+
+    def _tag(self, variable: Any) -> Any:
+        kinds = self._kinds.get(variable.name, set())
+        return self.builder.load(self._slot(variable.name)) if len(kinds) > 1 else _only_tag(kinds)
+
+    def _set_tag(self, name: str, tag: Any) -> None:
+        self.builder.store(tag, self._slot(name))
+
+    def _slot(self, name: str) -> Any:
+        if name not in self._tags:
+            with self.builder.goto_entry_block():
+                self._tags[name] = self.builder.alloca(_TAG)
+        return self._tags[name]
+
+    def _operate(self, function: Any, given: list["_Operand"], stored: Any) -> tuple[Any, Any]:
+        """Where a tag is unknown, each plan that may be the right one is carried out, and they must agree."""
+        b, w, plans, tag = self.builder, Writer(self), dict[Plan, list[Reading]](), _UNKNOWN
+        for reading in _readings(given):
+            plans.setdefault(_plan(function, reading, given), []).append(reading)
+        several = [each for each in given if len(each.kinds) > 1]
+        is_unsure = w.any_of(b.icmp_signed("==", each.tag, _UNKNOWN) for each in several)
+        kinds = {reading: _result_kind(function, reading, given) for reading in _readings(given)}
+        if len(set(kinds.values())) == 1:
+            tag = _only_tag({kind for kind in kinds.values() if kind})
+        else:
+            for reading, kind in kinds.items():
+                tag = b.select(self._fits(given, reading, False), _tag_of(kind) if kind else _UNKNOWN, tag)
+        if len(plans) == 1:
+            result = _carry_out(w, *next(iter(plans.items())), given, stored)
+        else:
+            slot = cgutils.alloca_once(b, self.context.get_value_type(stored))
+            is_done = cgutils.false_bit
+            for plan, readings in plans.items():
+                with b.if_then(fits := w.any_of(self._fits(given, each, True) for each in readings)):
+                    found = _carry_out(Writer(self, is_unsure), plan, readings, given, stored)
+                    w.stop_if(b.and_(is_done, _differ(w, found, b.load(slot))), EITHER)
+                    b.store(found, slot)
+                is_done = b.or_(is_done, fits)
+            result = b.load(slot)
+        if function in _SIGNED_ZEROS and stored == types.float64 and INT in kinds.values():
+            is_whole = b.icmp_signed("==", tag, _tag_of(INT))
+            result = b.select(is_whole, b.fadd(result, result.type(0)), result)  # an integer has no -0
+        return result, tag
+
+    def _fits(self, given: list["_Operand"], reading: Reading, if_unknown: bool) -> Any:
+        b, result = self.builder, cgutils.true_bit
+        for operand, kind in zip(given, reading, strict=True):
+            if len(operand.kinds) > 1:
+                tags = [_tag_of(kind), _UNKNOWN][: 1 + if_unknown]
+                result = b.and_(result, Writer(self).any_of(b.icmp_signed("==", operand.tag, tag) for tag in tags))
+        return result
+
+    def _extreme(self, function: Any, variables: list[Any], stored: Any) -> tuple[Any, Any]:
+        """The first that no later one beats, as in Python. So NaN wins only from the first place."""
+        b, best, kind = self.builder, self._operand(variables[0]), number_type(stored)
+        for rival in map(self._operand, variables[1:]):
+            beats, _ = self._operate(operator.lt if function is min else operator.gt, [rival, best], types.boolean)
+            values = [self.context.cast(b, each.value, each.stored, kind) for each in (rival, best)]
+            tag = b.select(beats, rival.tag, best.tag)
+            best = _Operand(kind, sorted({*best.kinds, *rival.kinds}, key=_KINDS.index), False)
+            best.value, best.tag = b.select(beats, *values), tag
+        return self.context.cast(b, best.value, kind, stored), best.tag
+
+    def _equality(self, function: Any, variables: list[Any], stored: Any) -> Any:
+        """numba raises if either side is None."""
+        b = self.builder
+        there = [
+            cgutils.as_bool_bit(b, self.context.make_helper(b, self.typeof(each.name), self.loadvar(each.name)).valid)
+            if self._is_optional(each)
+            else cgutils.true_bit
+            for each in variables
+        ]
+        result = cgutils.alloca_once_value(b, b.icmp_unsigned(operators.COMPARISONS[function], *there))
+        with b.if_then(b.and_(*there)):
+            b.store(self._operate(function, [self._operand(each) for each in variables], types.boolean)[0], result)
+        return self.context.cast(b, b.load(result), types.boolean, stored)
+
+
+class _Operand:
+    value: Any
+    tag: Any
+
+    def __init__(self, declared: Any, kinds: list[Kind], is_unfollowed: bool) -> None:
+        self.declared, self.stored, self.kinds, self.is_unfollowed = (
+            declared,
+            number_type(declared),
+            kinds,
+            is_unfollowed,
+        )
+
+
+def _only_tag(kinds: set[Kind]) -> Any:
+    return _tag_of(*kinds) if len(kinds) == 1 else _UNKNOWN
+
+
+def _readings(given: list[_Operand]) -> list[Reading]:
+    return list(itertools.product(*(each.kinds for each in given)))
+
+
+def _exact_plan(function: Any, reading: Reading, given: list[_Operand]) -> Plan | None:
+    if isinstance(function, SameClass):
+        return function.plan(reading[0], given[0].stored)
+    last, may_be_whole = number_typing.last_constant([given[-1].declared]), any(each.is_unfollowed for each in given)
+    return number_typing.plan_of(function, reading, last, may_be_whole)
+
+
+def _plan(function: Any, reading: Reading, given: list[_Operand]) -> Plan:
+    """Python's integers stay in the floats that hold them, where they neither wrap nor lack negative powers."""
+    as_held = tuple(kinds_of(o.stored, frozenset({k.is_numpy}))[0] for k, o in zip(reading, given, strict=True))
+    is_blind = function in _KEEP_OWNER and not any(kind.is_numpy for kind in (*reading, *as_held))
+    is_blind &= function is not round or len(reading) == 1
+    plan = (None if is_blind else _exact_plan(function, reading, given)) or _exact_plan(function, as_held, given)
+    assert plan is not None
+    return plan
+
+
+def _result_kind(function: Any, reading: Reading, given: list[_Operand]) -> Kind | None:
+    plan = _exact_plan(function, reading, given) or _plan(function, reading, given)
+    if number_type(plan.gives) is None:
+        return None
+    is_numpy = any(kind.is_numpy for kind in reading) and function in _KEEP_OWNER
+    is_numpy &= function is not round or len(reading) > 1
+    return kinds_of(plan.gives, frozenset({is_numpy or getattr(function, "__module__", "") == "numpy"}))[0]
+
+
+def _carry_out(w: Writer, plan: Plan, readings: list[Reading], given: list[_Operand], stored: Any) -> Any:
+    values = []
+    for place, (operand, wanted) in enumerate(zip(given, plan.takes, strict=True)):
+        value, kind = operand.value, operand.stored
+        if isinstance(wanted, types.Integer) and wanted != types.int64 and INT in (each[place] for each in readings):
+            with w.b.if_then(w.any_of(w.b.icmp_signed("==", operand.tag, tag) for tag in (_tag_of(INT), _UNKNOWN))):
+                w.check_fit(w.cast(value, kind, types.int64), wanted)
+        values.append(w.cast(value, kind, wanted))
+    return w.cast(plan.write(w, plan.takes[0], *plan.details, *values), plan.gives, stored)
+
+
+def _differ(w: Writer, a: Any, b: Any) -> Any:
+    if isinstance(a.type, llvm.IntType):
+        return w.b.icmp_signed("!=", a, b)
+    if isinstance(a.type, llvm.ArrayType | llvm.LiteralStructType):
+        return w.any_of(_differ(w, *pair) for pair in zip(*(cgutils.unpack_tuple(w.b, x) for x in (a, b)), strict=True))
+    if isinstance(a.type, llvm.PointerType):
+        return cgutils.false_bit
+    return w.b.and_(w.b.fcmp_unordered("!=", a, b), w.b.not_(w.b.and_(w.is_nan(a), w.is_nan(b))))

@@ -1,0 +1,107 @@
+"""From bytecode to numba's IR, mended for `:=`, `del`, `try`, unset variables and calls of inner functions."""
+
+import inspect
+from types import FunctionType
+from typing import Any
+
+from numba.core import bytecode, cpu, errors, inline_closurecall, interpreter, ir, ir_utils, postproc
+
+from dgsim_worker.rules.compiler import generators, unset_variables
+from dgsim_worker.rules.compiler.handles import MARK
+from dgsim_worker.rules.compiler.passes import operation_of, swapped
+from dgsim_worker.rules.compiler.try_blocks import TryInterpreter
+
+_FALLIBLE = ("binop", "inplace_binop", "unary", "getitem", "static_getitem", "exhaust_iter", "call")
+_has_no_side_effect = ir_utils.has_no_side_effect
+
+
+class _Interpreter(TryInterpreter):
+    def interpret(self, code: Any) -> Any:
+        function = super().interpret(code)
+        unset_variables.guard(function, lambda name: name not in code.co_cellvars + code.co_freevars)
+        return function
+
+    def op_DELETE_FAST(self, step: Any) -> None:
+        marker = self.store(ir.Global("deleted", unset_variables.deleted, self.loc), "$deleted", redefine=True)
+        self.store(ir.Expr.call(marker, [self.get(self.code_locals[step.arg])], (), self.loc), "$del", redefine=True)
+
+    def _remove_unused_temporaries(self) -> None:
+        """numba shortens `$1 = f(); a = $1` to `a = f()`, taking `$1` for spent. After `:=` it is not."""
+        block = self.current_block
+        targets = {id(step): step.target for step in block.find_insts(ir.Assign)}
+        super()._remove_unused_temporaries()
+        used = {variable.name for step in block.body for variable in step.list_vars()}
+        used.update(self.dfainfo.outgoing_phis.values())
+        for step in list(block.find_insts(ir.Assign)):
+            if (dropped := targets[id(step)]) is not step.target and dropped.name in used:
+                block.insert_after(ir.Assign(step.target, dropped, step.loc), step)
+                self.definitions[dropped.name].append(step.target)
+
+
+def translated(identity: Any) -> Any:
+    """The IR of the function that a `FunctionIdentity` names."""
+    return _Interpreter(identity).interpret(bytecode.ByteCode(identity))
+
+
+def inline(function: Any) -> None:
+    """Write out the generator expressions, comprehensions and inner functions where they are called."""
+    with (
+        swapped(interpreter, Interpreter=_Interpreter),
+        swapped(inline_closurecall, _get_callee_args=_arguments),
+        swapped(ir_utils, has_no_side_effect=_may_be_dropped),
+    ):
+        generators.fold_all(function)
+        inline_closurecall.InlineClosureCallPass(function, cpu.ParallelOptions(False), {}, True).run()
+    if cells := function.func_id.code.co_cellvars:  # only now is it plain where these are used
+        unset_variables.guard(function, cells.__contains__)
+    postproc.PostProcessor(function).run()
+    ir_utils.fixup_var_define_in_scope(function.blocks)
+
+
+def flattened(function: FunctionType) -> Any:
+    result = translated(bytecode.FunctionIdentity.from_function(function))
+    postproc.PostProcessor(result).run()
+    inline(result)
+    return result
+
+
+def _may_be_dropped(value: Any, *more: Any) -> bool:
+    """Whether a step can go if its result is not used."""
+    return operation_of(value) not in _FALLIBLE and _has_no_side_effect(value, *more)
+
+
+def _arguments(call: Any, callee: Any, place: Any, function: Any) -> list[Any]:
+    """A value for each parameter of an inner function. numba ignores keywords, and counts defaults from the left."""
+    if isinstance(callee, FunctionType):  # numba's own, for functools.reduce
+        code, defaults = callee.__code__, [ir.Const(value, place) for value in callee.__defaults__ or ()]
+    else:
+        code, defaults = callee.code, _defaults(callee, function)
+    if call.vararg or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+        raise _refusal("An inner function can't take *arguments in compiled code. Move it to the top level.", place)
+    names, kind = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], inspect.Parameter.POSITIONAL_OR_KEYWORD
+    values = dict(zip(reversed(names[: code.co_argcount]), reversed(defaults), strict=False))
+    signature = inspect.Signature([inspect.Parameter(f"_{name}".replace(".", ""), kind) for name in names])
+    try:
+        given = signature.bind_partial(*call.args, **{f"_{name}": value for name, value in call.kws}).arguments
+        return [given.get(key) or values[name] for key, name in zip(signature.parameters, names, strict=True)]
+    except (TypeError, KeyError):
+        raise _refusal(f"{code.co_name}() takes ({', '.join(names)}).", place) from None
+
+
+def _defaults(made: Any, function: Any) -> list[Any]:
+    """As they were when the function was made."""
+    if not made.defaults:
+        return []
+    items = [
+        ir_utils.guard(ir_utils.get_definition, function, item) for item in function.get_definition(made.defaults).items
+    ]
+    return [
+        ir.Const(item.value, made.loc)
+        if isinstance(item, ir.Const)
+        else ir.Expr.static_getitem(made.defaults, place, None, made.loc)
+        for place, item in enumerate(items)
+    ]
+
+
+def _refusal(message: str, place: Any) -> Exception:
+    return errors.UnsupportedError(f"{MARK}{message}{MARK}", place)
