@@ -33,7 +33,7 @@ import dgsim as dg
 from worker.rules.fuzzing.oracle import BeyondLimits, Oracle, Outcome
 from worker.rules.fuzzing.shrinking import smaller
 
-ROWS = 40
+ROWS = 80
 PACK = 12
 _MOST_STOPS = 3
 """Each stop costs a run, so a snippet that stops so often loses its other rows."""
@@ -107,7 +107,8 @@ class _Pack:
     def place_of(self, message: str) -> int | None:
         """Of the trial whose line the message quotes."""
         line = int(found[1]) if (found := re.search(r"pack\d+\.py, line (\d+)", message)) else 0
-        return next((place for place, lines in enumerate(self._lines) if line in lines), None)
+        called = int(found[1]) if (found := re.search(r": case_(\d+)\(me, ctx\)", message)) else None
+        return next((place for place, lines in enumerate(self._lines) if line in lines), called)
 
     def compare(self) -> None:
         blank = {name: 0 if isinstance(kind, str) else [0] * kind for name, kind in self._fields.items()}

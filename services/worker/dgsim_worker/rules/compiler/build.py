@@ -132,11 +132,13 @@ _PHRASES = {
         r"Compiled code has no `\1` for a list. Wrap the list in np.array(...).",
     r"Unknown attribute '(\w+)' of type class\((\w+)\)":
         r"Compiled code can't read \2.\1. Read a field from an agent, and keep a constant at the top of the file.",
+    r"Type of variable '(\w+)[.\d]*' cannot be determined, operation: unknown.*":
+        r"`\1` is used where it never has a value.",
     r"Use of unsupported opcode \(STORE_GLOBAL\).*":
         "It changes a global, which other workers would never see. Keep state in a field.",
     r"The use of yield in a closure is unsupported.*":
-        "A generator expression compiles only straight inside sum, min, max, any or all, with no key, and not within "
-        "another comprehension. Write a loop, or a list in [brackets].",
+        "A generator expression compiles only straight inside sum, min, max, any or all, with no key. "
+        "Write a loop, or a list in [brackets].",
     r"Cannot capture the non-constant value associated with variable '(\w+)'.*":
         r"A function that is passed on, such as a key, can't use the variable `\1` in compiled code. Write a loop.",
     r"Cannot unify (.*) and (.*) for '(\w+).*": r"`\3` holds both \1 and \2, and a compiled variable keeps one type.",

@@ -74,11 +74,11 @@ def _next_fold(function: Any) -> tuple[Any, Any, Any, Any] | None:
     """A block, its step that folds, the builtin that this calls, and the step that makes the generator."""
     function._definitions = ir_utils.build_definitions(function.blocks)
     steps = [(block, step) for block in function.blocks.values() for step in block.find_insts(ir.Assign)]
-    calls = {step.target.name: step for _, step in steps if operation_of(step.value) == "call" and step.target.is_temp}
+    calls = {id(step.value): step for _, step in steps if operation_of(step.value) == "call" and step.target.is_temp}
     for block, step in steps:
-        if not (
-            operation_of(step.value) == "call" and step.value.args and (making := calls.get(step.value.args[0].name))
-        ):
+        if operation_of(step.value) != "call" or not step.value.args or not step.value.args[0].is_temp:
+            continue
+        if not (making := calls.get(id(ir_utils.guard(ir_utils.get_definition, function, step.value.args[0])))):
             continue
         called, made = (ir_utils.guard(ir_utils.get_definition, function, each.value.func) for each in (step, making))
         fold = next((fold for fold in _FOLDS if isinstance(called, ir.Global) and called.value is fold), None)

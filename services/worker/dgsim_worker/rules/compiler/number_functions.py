@@ -23,7 +23,7 @@ _OF_FLOATS = {
 }
 """How many arguments each takes, and whether it can raise."""
 _NUMPY_WHOLES = (np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
-FUNCTIONS = (*_TO_WHOLE, *_OF_FLOATS, *_NUMPY_WHOLES, math.ldexp, math.frexp, math.gcd, range, str, repr)
+FUNCTIONS = (*_TO_WHOLE, *_OF_FLOATS, *_NUMPY_WHOLES, math.ldexp, math.frexp, math.gcd, float, range, str, repr)
 
 _TOO_LARGE = "This number is too large for an integer of 64 bits. Write it as a float, or pass compiled=False."
 _NOT_IN_TYPE = "This number does not fit the integer type. Write a test of its range first."
@@ -55,6 +55,8 @@ def plan_of(function: Any, kinds: tuple[Kind, ...], may_be_whole: bool) -> Plan 
         if function is math.log and count == 2:
             return Plan((types.float64,) * 2, types.float64, _logarithm)
         return Plan((types.float64,) * takes, types.float64, _math, (function, is_fallible)) if count == takes else None
+    if function is float and count == 1:
+        return Plan((types.float64,), types.float64, _cast, (types.float64,))
     if function is range and count <= 3:
         if kind_of_result(lambda *each: range(*each).step, kinds) is not None:
             return Plan((types.int64,) * count, types.range_state64_type, _range)

@@ -32,7 +32,7 @@ def adopt_limit() -> None:
 
 
 class RecursionLower(lowering.Lower):
-    def _lower_call_RecursiveCall(self, *call: Any) -> Any:
+    def _lower_call_RecursiveCall(self, called: Any, call: Any, signature: Any) -> Any:
         """numba types at least one call of every circle so."""
         b = self.builder
         shared = b.module.globals.get(_SYMBOL) or ir.GlobalVariable(b.module, ir.ArrayType(_WORD, 2), _SYMBOL)
@@ -47,6 +47,9 @@ class RecursionLower(lowering.Lower):
         stops.stop_if(self, b.or_(is_deep, b.icmp_signed(">", used, _WORD(_STACK_BYTES << _DEPTH_BITS))), _TOO_DEEP)
         b.call(put, [key, b.add(word, _WORD(1))])
         with stops.on_failure(b, lambda _: b.call(put, [key, before])):
-            result = super()._lower_call_RecursiveCall(*call)
+            if signature.args in called.dispatcher_type.dispatcher.overloads:  # it has no machine code to look up
+                result = self._lower_call_normal(called.dispatcher_type, call, signature)
+            else:
+                result = super()._lower_call_RecursiveCall(called, call, signature)
         b.call(put, [key, before])
         return result

@@ -1,6 +1,8 @@
 """From bytecode to numba's IR, mended for `:=`, `del`, `try`, unset variables and calls of inner functions."""
 
+import contextlib
 import inspect
+from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
@@ -19,6 +21,8 @@ class _Interpreter(TryInterpreter):
     def interpret(self, code: Any) -> Any:
         function = super().interpret(code)
         unset_variables.guard(function, lambda name: name not in code.co_cellvars + code.co_freevars)
+        with _mended():
+            generators.fold_all(function)
         return function
 
     def op_DELETE_FAST(self, step: Any) -> None:
@@ -43,14 +47,20 @@ def translated(identity: Any) -> Any:
     return _Interpreter(identity).interpret(bytecode.ByteCode(identity))
 
 
-def inline(function: Any) -> None:
-    """Write out the generator expressions, comprehensions and inner functions where they are called."""
+@contextlib.contextmanager
+def _mended() -> Iterator[None]:
+    """numba's inliner, which translates each inner function anew."""
     with (
         swapped(interpreter, Interpreter=_Interpreter),
         swapped(inline_closurecall, _get_callee_args=_arguments),
         swapped(ir_utils, has_no_side_effect=_may_be_dropped),
     ):
-        generators.fold_all(function)
+        yield
+
+
+def inline(function: Any) -> None:
+    """Write out the comprehensions and inner functions where they are called."""
+    with _mended():
         inline_closurecall.InlineClosureCallPass(function, cpu.ParallelOptions(False), {}, True).run()
     if cells := function.func_id.code.co_cellvars:  # only now is it plain where these are used
         unset_variables.guard(function, cells.__contains__)
