@@ -88,7 +88,7 @@ class _Pack:
         for place, trial in enumerate(trials):
             names = "|".join(re.findall(r"^def (\w+)", trial.source, re.M))
             first = self._source.count("\n") + 1
-            self._source += re.sub(rf"\b({names})\b", rf"\1_{place}", trial.source) + "\n"
+            self._source += re.sub(rf"(?<!\.)\b(?!case )({names})\b", rf"\1_{place}", trial.source) + "\n"
             self._lines.append(range(first, self._source.count("\n") + 1))
         lines = ["class Row(dg.Agent, spatial=False):", "    which: int", "    raised: bool"]
         for name, kind in self._fields.items():
