@@ -26,6 +26,12 @@ class Value:
     word: int
     kind: Any
     """int, float, bool, or an array's (dtype, dimensions)."""
+    stands_for: type | None = None
+    """`tuple` or `list`, for a parameter's array."""
+
+
+class ListedNumbers(np.ndarray):
+    """The array of a parameter that is a list. Any other is a tuple's."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +79,16 @@ class Layout:
         measures = named is None or not named.isdisjoint((*OFFSETS, "log", "distance_to"))
         self.me = self._block(me, None if named is None else named | set(self.writable), measures)
         self.seen = [self._block(spec.types[query.type], named, measures and me.spatial) for query in behavior.queries]
-        self.values = {path: placed for path, value in values.items() if (placed := self._value(value))}
+        self.values = {path: placed for path, value in values.items() if (placed := self._value(path, value))}
         self.used = [
             (path, placed)
             for path, placed in self.values.items()
             if path.startswith("layers.") or (named and path.rpartition(".")[2] in named)
         ]
         """Those of the values that a frame must hold."""
+        vectors = [field for field in me.fields.values() if field.kind == "vector" and field.name in (assigned or ())]
+        self.moving = {field.name: self._reserve(2 + field.width) for field in vectors}
+        """For each vector that compiled code assigns: its address, the owner of that memory, and a spare row."""
 
     def identity(self) -> object:
         """All that compiled code takes from the layout as constants."""
@@ -88,9 +97,9 @@ class Layout:
             for name, kind in self.spec.types.items()
         }
         blocks = [(block.type.name, block.read, block.has_points) for block in (self.me, *self.seen)]
-        values = [(path, value.word, repr(value.kind)) for path, value in self.values.items()]
+        values = [(path, repr(value)) for path, value in self.values.items()]
         events = self.handlers, self.spec.start_s if self.is_event else None
-        return self.space.kind, fields, blocks, self.writable, values, self.texts, events
+        return self.space.kind, fields, blocks, self.writable, self.moving, values, self.texts, events
 
     def group_of(self, field: str) -> str:
         """What counts as one field when two behaviours assign it."""
@@ -121,9 +130,10 @@ class Layout:
         )
         return Block(self._reserve(BLOCK_WORDS + 2 * len(agent_type.fields)), agent_type, read, has_points)
 
-    def _value(self, value: Any) -> Value | None:
+    def _value(self, path: str, value: Any) -> Value | None:
         if isinstance(value, np.ndarray):
-            return Value(self._reserve(1 + value.ndim), (value.dtype.name, value.ndim))
+            stands_for = list if isinstance(value, ListedNumbers) else tuple if path.startswith("params.") else None
+            return Value(self._reserve(1 + value.ndim), (value.dtype.name, value.ndim), stands_for)
         kind = next((kind for kind in (bool, int, float) if isinstance(value, kind)), None)
         return Value(self._reserve(1), kind) if kind and (kind is float or abs(value) < 2**63) else None
 

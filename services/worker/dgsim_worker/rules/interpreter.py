@@ -111,8 +111,10 @@ class Interpreter:
         block, row = self.layout.me, self.me._row
         address = self._words[block.words[field.name]] + 8 * row
         if field.kind == "vector":
-            call_checks.same_length(len(value := _row(value)), field.width)
-            self._vector(self.me, field)[:] = value
+            call_checks.same_length(len(numbers := _row(value)), field.width)
+            mine = self._vector(self.me, field)
+            if not (isinstance(value, np.ndarray) and value.__array_interface__ == mine.__array_interface__):
+                self._vectors[field.name] = numbers, self._vectors[field.name][1]  # whoever holds `mine` keeps it
         elif field.kind == "label":
             if not isinstance(value, str):
                 raise InputError(f"{field.name} can't be {value!r}. It is a label: give text.")

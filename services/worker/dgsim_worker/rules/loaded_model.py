@@ -21,6 +21,7 @@ from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
 from dgsim_worker.rules.compiler.build import compile_behaviors
+from dgsim_worker.rules.frame_layout import ListedNumbers
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
 
@@ -112,6 +113,6 @@ class LoadedModel:
 
 def _as_data(value: Any) -> Any:
     if isinstance(value, tuple | list) and all(isinstance(item, int | float) for item in value):
-        array = np.array(value)
+        array = np.array(value).view(ListedNumbers if isinstance(value, list) else np.ndarray)
         return array if array.dtype.kind in "bif" else value
     return value

@@ -44,12 +44,25 @@ class Arguments:
             me = b.handle(
                 self._me, self._layout.me.word, b.call(frames.begin, b.frame, Code(types.int64, values[1])).value
             )
+            for name in self._layout.moving:
+                b.moving(name).begin()
             seen = [
                 b.handle(kind, block.word, values[1]) for kind, block in zip(self._seen, self._layout.seen, strict=True)
             ]
             return b.code((me, *seen, b.handle(self._context))).value
 
         return intrinsic(lambda _, frame, call: (result(types.int64, types.int64), write))
+
+    def finisher(self) -> Any:
+        """A compiled function of the frame that ends the call."""
+
+        def write(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            b = Lowering(context, builder, self._layout, self._me, values[0])
+            for name in self._layout.moving:
+                b.moving(name).end()
+            return b.code(None).value
+
+        return intrinsic(lambda _, frame: (types.none(types.int64), write))
 
     def _member(self, say: Callable[..., Any], is_method: bool = False) -> Member:
         """`say` takes the backend, the handle and the call's arguments."""
@@ -85,7 +98,7 @@ class Arguments:
                     raise InputError(vocabulary.refuse_assignment(block, wanted[1:]))
                 return self._method(wanted, lambda b, value: vocabulary.assign(b, wanted[1:], value))
             if wanted in block.type.fields:
-                return self._member(lambda b, this: b.read(this, block.type.fields[wanted]))
+                return self._member(lambda b, this: b.held(b.read(this, block.type.fields[wanted])))
             if wanted in methods:
                 return self._method(f"me.{wanted}", methods[wanted])
             if wanted in OFFSETS and not mine and block.has_points:

@@ -37,11 +37,13 @@ _met = set[str]()
 
 behave: Any
 arguments: Any
+finish: Any
 
 
 def _loop(frame: int, first: int, last: int) -> None:
     for call in range(first, last):
         behave(*arguments(frame, call))  # noqa: F821 - each copy of this function has its own
+        finish(frame)  # noqa: F821
 
 
 def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> list[Loop]:
@@ -70,7 +72,8 @@ def _loop_in(scope: dict[str, Any], key: str) -> Any:
 
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:
-    scope = {"arguments": Arguments(layout).maker()}
+    given = Arguments(layout)
+    scope = {"arguments": given.maker(), "finish": given.finisher()}
     scope["behave"] = clone(function, key, _jit, layout.handlers)
     scope["behave"].targetoptions["forceinline"] = True  # its helpers are left to LLVM, as they may be recursive
     compiled = _loop_in(scope, key)

@@ -15,6 +15,7 @@ import xxhash
 from dgsim_shared.modeling.agents import Agent
 from dgsim_shared.modeling.bytecode_references import helper, outside_values, reached, references
 from dgsim_shared.modeling.model import Handler
+from dgsim_worker.rules.compiler.containers.stand_ins import ConstantList
 from dgsim_worker.rules.compiler.handles import Token
 from dgsim_worker.rules.compiler.python_meanings import members_of
 
@@ -73,7 +74,8 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], 
         if isinstance(value, np.ndarray):  # compiled code points into a large one, which must stay what `key` says
             return value.copy("K")
         if isinstance(value, tuple | list):
-            return getattr(value, "_make", tuple)(converted(item, caller) for item in value)
+            make = getattr(value, "_make", ConstantList if isinstance(value, list) else tuple)
+            return make(converted(item, caller) for item in value)
         return value
 
     def jitted(original: FunctionType) -> Any:

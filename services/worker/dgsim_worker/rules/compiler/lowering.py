@@ -13,7 +13,9 @@ from dgsim_shared.records.spec import AgentType, Field
 from dgsim_worker.engine import calls as words
 from dgsim_worker.kernels import call_checks, frames
 from dgsim_worker.kernels.jit import kernel
+from dgsim_worker.rules.compiler.containers.stand_ins import Parameter
 from dgsim_worker.rules.compiler.handles import NOTHING_TYPE, Code, Handle, TokenType, present
+from dgsim_worker.rules.compiler.vectors import MovingVector
 from dgsim_worker.rules.frame_layout import Block, Layout, Value
 from dgsim_worker.rules.vocabulary import NOT_A_HANDLER, NOTHING, RESULT_USED
 
@@ -98,12 +100,28 @@ class Lowering:
             raise InputError(f"Compiled code must name the field {field.name} directly.")
         column, row = self._column(agent, block.column(field.name))
         if field.kind == "vector":
+            kind = types.Array(types.float64, 1, "C", readonly=block is not self.layout.me)
+            if block is self.layout.me and field.name in self.layout.moving:
+                vector = self.moving(field.name)
+                return self._array(kind, vector.data, [_WORD(field.width)], vector.owner)
             first = self._at(column, self._builder.mul(row, _WORD(field.width)), types.float64)
-            return self._array(first, types.float64, [_WORD(field.width)], writable=block is self.layout.me)
+            return self._array(kind, first, [_WORD(field.width)])
         load = self._load if block is self.layout.me else self._fixed
         if field.kind == "bool":
             return self._cast(load(column, row), types.boolean)
         return load(column, row, types.float64 if field.kind == "float" else types.int64)
+
+    def held(self, value: Code) -> Code:
+        """What `read` gives is borrowed, and numba releases whatever an attribute gives."""
+        self._context.nrt.incref(self._builder, value.type, value.value)
+        return value
+
+    def moving(self, name: str) -> MovingVector:
+        block = self.layout.me
+        (column, row), width = self._column(self.me, block.column(name)), block.type.fields[name].width
+        home = self._at(column, self._builder.mul(row, _WORD(width)), types.float64)
+        words = self._at(self.frame.value, self.layout.moving[name])
+        return MovingVector(self._context, self._builder, words, home, width)
 
     def write(self, field: Field, value: Any) -> None:
         me, block = self.me, self.layout.me
@@ -111,14 +129,10 @@ class Lowering:
             raise InputError(f"{field.name} is a label. {LABELS}")
         column, row = self._column(me, block.column(field.name))
         if field.kind == "vector":
-            first = self._builder.mul(row, _WORD(field.width))
-            length, elements = self._elements(value)
+            builder, vector, (length, elements) = self._builder, self.moving(field.name), self._elements(value)
             self.call(call_checks.same_length, Code(types.int64, length), field.width)
-            draft = cgutils.alloca_once(
-                self._builder, ir.DoubleType(), size=field.width
-            )  # the value may be a view of it
-            elements(lambda place, element: self._builder.store(element.value, self._builder.gep(draft, [place])))
-            cgutils.memcpy(self._builder, self._at(column, first, types.float64), draft, _WORD(field.width))
+            with builder.if_then(vector.is_not(*value)):
+                vector.move(lambda to: elements(lambda at, number: builder.store(number.value, builder.gep(to, [at]))))
         else:
             if field.kind == "bool":
                 value = self._cast(self._cast(self._number(value), types.boolean), types.int64)
@@ -177,7 +191,9 @@ class Lowering:
         if isinstance(value.kind, tuple):
             dtype, dimensions = from_dtype(np.dtype(value.kind[0])), value.kind[1]
             address, *shape = (self._fixed(self.frame.value, value.word + at).value for at in range(1 + dimensions))
-            return self._array(self._at(address, 0, dtype), dtype, shape, writable=False)
+            kind = types.Array(dtype, dimensions, "C", readonly=True)
+            kind = Parameter(dtype, value.stands_for) if value.stands_for else kind
+            return self._array(kind, self._at(address, 0, dtype), shape)
         code = self._fixed(self.frame.value, value.word, types.float64 if value.kind is float else types.int64)
         return self._cast(code, types.boolean) if value.kind is bool else code
 
@@ -227,11 +243,11 @@ class Lowering:
         code.value.set_metadata("invariant.load", self._builder.module.add_metadata([]))
         return code
 
-    def _array(self, data: Any, dtype: Any, shape: list[Any], writable: bool) -> Code:
-        kind = types.Array(dtype, len(shape), "C", readonly=not writable)
-        array, size = self._context.make_array(kind)(self._context, self._builder), _WORD(dtype.bitwidth // 8)
+    def _array(self, kind: Any, data: Any, shape: list[Any], owner: Any = None) -> Code:
+        array = self._context.make_array(kind)(self._context, self._builder)
+        size = _WORD(self._context.get_abi_sizeof(self._context.get_data_type(kind.dtype)))
         strides = [self._builder.mul(shape[1], size), size] if len(shape) == 2 else [size]
-        self._context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
+        self._context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=owner)
         return Code(kind, array._getvalue())
 
     def _cast(self, code: Code, kind: Any) -> Code:

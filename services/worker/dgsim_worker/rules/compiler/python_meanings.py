@@ -113,8 +113,8 @@ def exponent(base: Any, power: Any) -> Any:
 
 def table_of(items: Any) -> np.ndarray | None:
     """A constant tuple of numbers of one type, or of such tuples of one length, as an array."""
-    rows = items if type(items) is tuple and all(type(row) is tuple for row in items) else [items]
-    if not (rows and type(rows[0]) is tuple and len(set(map(len, rows))) == 1):
+    rows = items if isinstance(items, tuple) and all(isinstance(row, tuple) for row in items) else [items]
+    if not (rows and isinstance(rows[0], tuple) and len(set(map(len, rows))) == 1):
         return None
     is_even = {type(number) for row in rows for number in row} in ({int}, {float})
     return table if is_even and (table := np.array(items)).dtype in (np.int64, np.float64) else None

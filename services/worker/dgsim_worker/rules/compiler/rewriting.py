@@ -10,6 +10,7 @@ from numba.extending import models, register_model
 
 from dgsim_worker.rules.compiler import cloning, python_meanings
 from dgsim_worker.rules.compiler.arguments import ASSIGN
+from dgsim_worker.rules.compiler.containers.inference import Infer
 from dgsim_worker.rules.compiler.generators import Fold
 from dgsim_worker.rules.compiler.linking import HelperLibrary
 from dgsim_worker.rules.compiler.walrus import Translate
@@ -26,6 +27,7 @@ class Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.passes = [(Translate if p is untyped_passes.TranslateByteCode else p, name) for p, name in passes.passes]
+        passes.passes = [(Infer if p is Infer.__base__ else p, name) for p, name in passes.passes]
         passes.add_pass_after(Fold, untyped_passes.WithLifting)
         passes.add_pass_after(_Rewrite, untyped_passes.InlineInlinables)
         passes.finalize()

@@ -1,0 +1,1 @@
+"""Python's and numpy's meaning for tuples, lists, dicts, sets and arrays, wherever numba's differs."""

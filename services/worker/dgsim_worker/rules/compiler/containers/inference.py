@@ -1,0 +1,286 @@
+"""numba's inference of types, with the table of `meanings` applied to each operation as its types become known."""
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba.core import compiler_machinery, errors, ir, ir_utils, typed_passes, typeinfer, types
+
+from dgsim_shared.errors import InputError
+from dgsim_worker.rules.compiler.containers import (  # noqa: F401 - importing these fills the table, in this order
+    stand_ins,
+)
+
+# isort: split
+from dgsim_worker.rules.compiler.containers import (  # noqa: F401
+    elementwise,
+    indexing,
+    keyed,
+    numpy_functions,
+    reductions,
+    sequences,
+)
+from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, Check, Method, chosen, compiled, has_meaning
+from dgsim_worker.rules.compiler.containers.widening import Widening, converter
+from dgsim_worker.rules.compiler.handles import MARK, present
+
+_TAKE_NONE = (operator.eq, operator.ne, operator.is_, operator.is_not, operator.not_, bool, isinstance)
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class Infer(typed_passes.NopythonTypeInference):
+    _name = "dgsim_infer"
+
+    def run_pass(self, state: Any) -> bool:
+        state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
+        widening = Widening(state.func_ir)
+        try:
+            self._infer(state, widening)
+        except errors.TypingError:
+            if not widening.origins:
+                raise
+            self._infer(state, Widening(state.func_ir, is_allowed=False))  # each store is then checked as it happens
+        for block in state.func_ir.blocks.values():
+            _Substitution(state, block).apply()
+        state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
+        return True
+
+    def _infer(self, state: Any, widening: Widening) -> None:
+        while True:
+            warnings = errors.WarningsFixer(errors.NumbaWarning)
+            inferer = _Inferer(state.typingctx, state.func_ir, warnings, widening.origins)
+            stack = state.typingctx.callstack.register(state.targetctx.target, inferer, state.func_id, state.args)
+            with stack, warnings:
+                for place, (name, kind) in enumerate(zip(state.func_ir.arg_names, state.args, strict=True)):
+                    inferer.seed_argument(name, place, kind)
+                if state.return_type is not None:
+                    inferer.seed_return(state.return_type)
+                inferer.build_constraint()
+                failures = inferer.propagate(raise_errors=False)
+                if widening.revise(inferer):
+                    continue
+                if failures:
+                    inferer.propagate()
+                state.typemap, state.return_type, state.calltypes = inferer.unify()
+                state.typing_errors = None
+                return
+
+
+class _Inferer(typeinfer.TypeInferer):
+    def __init__(self, context: Any, function: Any, warnings: Any, origins: dict[str, Any]) -> None:
+        super().__init__(context, function, warnings)
+        self._origins, self._sliced = origins, dict[str, str]()
+
+    def copy(self, skip_recursion: bool = False) -> Any:
+        other = super().copy(skip_recursion)
+        other.__class__, other._origins, other._sliced = _Inferer, self._origins, self._sliced
+        return other
+
+    def add_type(self, name: str, kind: Any, loc: Any, unless_locked: bool = False) -> None:
+        if name in self._sliced and isinstance(self.typevars[self._sliced[name]].type, stand_ins.Listed):
+            kind = stand_ins.listed(kind)
+        super().add_type(name, self._origins.get(name, kind), loc, unless_locked)
+
+    def typeof_global(self, step: Any, target: Any, found: Any) -> None:
+        super().typeof_global(step, target, found)
+        variable = self.typevars[target.name]
+        variable.type = stand_ins.marked(variable.type, found.value)
+
+    def typeof_expr(self, step: Any, target: Any, value: Any) -> None:
+        if value.op == "static_getitem" and isinstance(value.index, slice):
+            self._sliced[target.name] = value.value.name
+        super().typeof_expr(step, target, value)
+
+    def typeof_setitem(self, step: Any) -> None:
+        self._store(step, super().typeof_setitem)
+
+    def typeof_static_setitem(self, step: Any) -> None:
+        self._store(step, super().typeof_static_setitem)
+
+    def typeof_delitem(self, step: Any) -> None:
+        self._store(step, super().typeof_delitem)
+
+    def _store(self, step: Any, constrain: Any) -> None:
+        constrain(step)
+        self.constraints.constraints[-1] = _Store(step, self.constraints.constraints[-1])
+
+    def resolve_call(self, called: Any, given: Any, keywords: Any) -> Any:
+        operation, receiver = _operation_of(called)
+        if not has_meaning(operation):
+            return super().resolve_call(called, given, keywords)
+        answer, kinds = _answer(operation, (*receiver, *given), keywords)
+        if answer is None or isinstance(answer, Check):
+            given = [stand_ins.plain(kind) for kind in given] if stand_ins.is_numpy(operation, given) else given
+            return super().resolve_call(called, tuple(given), keywords)
+        return _signature(self.context, answer, kinds, keywords)
+
+
+class _Store:
+    """numba's constraint for a store or a `del`, but for one that is replaced, which numba might refuse."""
+
+    def __init__(self, step: Any, constraint: Any) -> None:
+        self._step, self._constraint, self.loc = step, constraint, step.loc
+
+    def __call__(self, inferer: Any) -> None:
+        operation, variables = _store_of(self._step)
+        kinds = tuple(inferer.typevars[variable.name].type for variable in variables)
+        if None not in kinds and all(kind.is_precise() for kind in kinds):
+            answer, kinds = _answer(operation, kinds, {})
+            if not (answer is None or isinstance(answer, Check)):
+                self._constraint.signature = _signature(inferer.context, answer, kinds, {})
+                return
+        self._constraint(inferer)
+
+
+def _store_of(step: Any) -> tuple[Any, list[Any]]:
+    if isinstance(step, ir.DelItem):
+        return operator.delitem, [step.target, step.index]
+    return operator.setitem, [step.target, getattr(step, "index_var", step.index), step.value]
+
+
+def _operation_of(called: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Its key in the table, and the receiver's type if it is a method."""
+    if isinstance(called, types.BoundFunction):
+        key = called.typing_key
+        owner = next((kind for kind in CONTAINERS if isinstance(called.this, kind)), None)
+        name = key[1] if isinstance(key, tuple) else str(key).rpartition(".")[2]
+        return (Method(owner, name), (called.this,)) if owner else (None, ())
+    if isinstance(called, types.Function):
+        return called.typing_key, ()
+    return None if isinstance(called, types.Type) else called, ()
+
+
+def _answer(operation: Any, kinds: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, tuple[Any, ...]]:
+    """What the table says, and the types that it was asked about. A container that may be None must then be there."""
+    if operation not in _TAKE_NONE:
+        kinds = tuple(present(kind) if isinstance(present(kind), CONTAINERS) else kind for kind in kinds)
+    if stand_ins.is_numpy(operation, kinds):
+        kinds = tuple(map(stand_ins.plain, kinds))
+    try:
+        return chosen(operation, kinds, keywords), kinds
+    except InputError as error:
+        raise errors.TypingError(f"{MARK}{error}{MARK}") from None
+
+
+def _signature(context: Any, function: Any, kinds: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Without literal numbers, for each of which numba would compile the function again."""
+    named = {name: stand_ins.unliteral(kind) for name, kind in keywords.items()}
+    return types.Dispatcher(compiled(function)).get_call_type(context, tuple(map(stand_ins.unliteral, kinds)), named)
+
+
+@contextmanager
+def _blaming(place: Any) -> Iterator[None]:
+    try:
+        yield
+    except errors.TypingError as error:
+        raise errors.TypingError(str(error), loc=place) from None
+
+
+class _Substitution:
+    """Puts the table's answers into a block, whose types are final."""
+
+    def __init__(self, state: Any, block: Any) -> None:
+        self._state, self._block, self._kinds = state, block, state.typemap
+
+    def apply(self) -> None:
+        steps, self._block.body = self._block.body, []
+        for step in steps:
+            with _blaming(step.loc):
+                if isinstance(step, ir.SetItem | ir.StaticSetItem | ir.DelItem):
+                    if call := self._replacement(*_store_of(step), step.loc):
+                        self._held(call, types.none)
+                        continue
+                elif isinstance(step, ir.Assign) and isinstance(step.value, ir.Expr):
+                    step.value = self._converted(step, self._expression(step.value) or step.value)
+            self._block.append(step)
+        self._keep_order()
+
+    def _expression(self, value: Any) -> Any:
+        match value.op:
+            case "binop" | "inplace_binop":
+                return self._replacement(value.fn, [value.lhs, value.rhs], value.loc)
+            case "unary":
+                return self._replacement(value.fn, [value.value], value.loc)
+            case "getitem":
+                return self._replacement(operator.getitem, [value.value, value.index], value.loc)
+            case "static_getitem" if value.index_var and self._state.calltypes.get(value):
+                return self._replacement(operator.getitem, [value.value, value.index_var], value.loc)
+            case "getiter" | "iternext" | "exhaust_iter" | "getattr":
+                return self._replacement(value.op, [value.value], value.loc)
+            case "build_map" | "build_set":
+                for item in value.items:
+                    self._replacement("key", [item[0] if value.op == "build_map" else item], value.loc)
+            case "call":
+                operation, receiver = _operation_of(self._kinds[value.func.name])
+                if has_meaning(operation):
+                    given = [*(self._receiver(value.func, kind) for kind in receiver), *value.args]
+                    return self._replacement(operation, given, value.loc, value.kws, value.vararg)
+        return None
+
+    def _receiver(self, method: Any, kind: Any) -> Any:
+        """A bound method's value is its receiver's."""
+        return self._held(self._call(stand_ins.receiver_of, [method], method.loc), kind)
+
+    def _replacement(self, operation: Any, given: list[Any], place: Any, named: Any = (), starred: Any = None) -> Any:
+        if not has_meaning(operation):
+            return None
+        kinds = (*(self._kinds[each.name] for each in given), *(self._kinds[starred.name] if starred else ()))
+        keywords = {name: self._kinds[each.name] for name, each in named}
+        answer, kinds = _answer(operation, kinds, keywords)
+        if answer is None:
+            return None
+        function = answer.function if isinstance(answer, Check) else answer
+        call = ir.Expr.call(self._function(types.Dispatcher(compiled(function)), place), given, named, place, starred)
+        self._state.calltypes[call] = _signature(self._state.typingctx, function, kinds, keywords)
+        if isinstance(answer, Check):
+            self._held(call, types.none)
+            return None
+        return call
+
+    def _converted(self, step: Any, value: Any) -> Any:
+        """A new collection whose variable was widened, as `list(range(3))` is by a later `a[0] = 0.5`."""
+        made = self._state.calltypes.get(value) if value.op == "call" else None
+        if not (made and (convert := converter(made.return_type, self._kinds[step.target.name]))):
+            return value
+        return self._call(compiled(convert), [self._held(value, made.return_type)], step.loc)
+
+    def _keep_order(self) -> None:
+        """numba fuses `(a + 1) * f(a)` into one loop, which reads `a` after `f` has changed it. A copy parts them."""
+        steps, self._block.body, later = self._block.body, [], set[int]()
+        used: dict[str, int] = {}
+        effect = len(steps)
+        for at, step in reversed(list(enumerate(steps))):
+            value = getattr(step, "value", None) if isinstance(step, ir.Assign) else None
+            is_array = value is not None and isinstance(self._kinds.get(step.target.name), types.Array)
+            if is_array and isinstance(value, ir.Expr) and effect < used.get(step.target.name, 0):
+                later.add(at)
+            used |= {each.name: at for each in step.list_vars() if each.name not in used}
+            if isinstance(step, ir.SetItem | ir.StaticSetItem) or getattr(value, "op", "") in ("call", "inplace_binop"):
+                effect = at if self._may_write(step) else effect
+        for at, step in enumerate(steps):
+            if at in later and step.target.is_temp:
+                step.value = self._held(step.value, self._kinds[step.target.name])
+            self._block.append(step)
+
+    def _may_write(self, step: Any) -> bool:
+        if not (isinstance(step, ir.Assign) and step.value.op == "call"):
+            return True
+        return not isinstance(self._kinds[step.value.func.name], types.Function) or len(step.value.args) > 1
+
+    def _call(self, function: Any, given: list[Any], place: Any) -> Any:
+        kind = self._state.typingctx.resolve_value_type(function)
+        call = ir.Expr.call(self._function(kind, place), given, (), place)
+        kinds = tuple(self._kinds[each.name] for each in given)
+        self._state.calltypes[call] = kind.get_call_type(self._state.typingctx, kinds, {})
+        return call
+
+    def _function(self, kind: Any, place: Any) -> Any:
+        """A call goes by its function's type. The value would be an address in this process, which can't be cached."""
+        return self._held(ir.Expr.null(place), kind)
+
+    def _held(self, value: Any, kind: Any) -> Any:
+        variable = self._block.scope.make_temp(value.loc)
+        self._kinds[variable.name] = kind
+        self._block.append(ir.Assign(value, variable, value.loc))
+        return variable

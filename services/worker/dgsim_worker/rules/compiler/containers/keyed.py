@@ -1,0 +1,270 @@
+"""Dicts and sets. numba casts a key to the type of the others, so that 2.5 finds 2, and it orders a set its own way."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from dgsim_shared.errors import InputError
+from dgsim_worker.rules.compiler.containers.meanings import Check, Method, chosen, compiled, is_absent, meaning
+from dgsim_worker.rules.compiler.containers.widening import cast, holds, joined
+
+_NUMBER = types.Integer | types.Float | types.Boolean
+_NO_ORDER = "Compiled code can't go through a set in Python's order. Write sorted(...) around the set."
+
+
+@intrinsic
+def fits(_: Any, value: Any, kind: Any) -> Any:
+    """Whether a cast to that type leaves the value equal to what it was."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _fits(context, builder, values[0], value, kind.instance_type)
+
+    return types.boolean(value, kind), write
+
+
+def _fits(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
+    if isinstance(given, types.Optional) and not isinstance(wanted, types.Optional):
+        parts = context.make_helper(builder, given, value)
+        return builder.select(parts.valid, _fits(context, builder, parts.data, given.type, wanted), cgutils.false_bit)
+    if isinstance(given, types.BaseTuple) and isinstance(wanted, types.BaseTuple):
+        result = cgutils.true_bit
+        for part in zip(cgutils.unpack_tuple(builder, value), given, wanted, strict=False):
+            result = builder.and_(result, _fits(context, builder, *part))
+        return result
+    wanted = wanted.type if isinstance(wanted, types.Optional) else wanted
+    if not (isinstance(given, _NUMBER) and isinstance(wanted, _NUMBER)) or holds(wanted, given):
+        return cgutils.true_bit
+    if isinstance(given, types.Float) and isinstance(wanted, types.Integer):  # beyond these the cast is undefined
+        above = builder.fcmp_ordered(">=", value, value.type(float(wanted.minval)))
+        below = builder.fcmp_ordered("<", value, value.type(float(wanted.maxval + 1)))
+        value = builder.select(builder.and_(above, below), value, value.type(0.5))
+    back = context.cast(builder, context.cast(builder, value, given, wanted), wanted, given)
+    return (builder.fcmp_ordered if isinstance(given, types.Float) else builder.icmp_signed)("==", back, value)
+
+
+@compiled
+def exactly(value: Any, kind: Any) -> Any:
+    if not fits(value, kind):
+        raise ValueError(
+            "In compiled code a list, dict or set that another function made keeps the type of its first values, and "
+            "this value does not fit that. Write 0.0 for 0 where it is made, or pass compiled=False."
+        )
+    return cast(value, kind)
+
+
+@meaning("key")
+def _key(_: Any, key: Any) -> Any:
+    """Python finds a NaN only if it is the very same object, which compiled code can't know."""
+
+    def check(key: Any) -> None:
+        if key != key:
+            raise ValueError("In compiled code NaN can't be a key, or in a set. Test for it, or pass compiled=False.")
+
+    parts = key if isinstance(key, types.BaseTuple) else [key]
+    return Check(check) if any(isinstance(part, types.Float) for part in parts) else None
+
+
+def _keeper(key: Any, wanted: Any) -> Any:
+    """What makes a key ready to be stored."""
+    check = chosen("key", (key,), {})
+    verify = compiled(check.function if check else lambda key: None)
+
+    def keep(key: Any) -> Any:
+        verify(key)
+        return exactly(key, wanted)
+
+    return compiled(keep)
+
+
+def _key_type(keys: Any, key: Any) -> Any:
+    chosen("key", (key,), {})
+    return keys.key_type if isinstance(keys, types.DictType) else keys.dtype
+
+
+def _is_keyed(kind: Any) -> bool:
+    return isinstance(kind, types.DictType | types.Set) and kind.is_precise()
+
+
+@meaning(operator.contains)
+def _contains(_: Any, keys: Any, key: Any) -> Any:
+    if not _is_keyed(keys) or (kind := _key_type(keys, key)) == types.unliteral(key):
+        return None
+    return lambda keys, key: fits(key, kind) and cast(key, kind) in keys
+
+
+@meaning(operator.getitem, operator.delitem)
+def _look_up(act: Any, keys: Any, key: Any) -> Any:
+    if not _is_keyed(keys) or (kind := _key_type(keys, key)) == types.unliteral(key):
+        return None
+
+    def look_up(keys: Any, key: Any) -> Any:
+        if not fits(key, kind):
+            raise KeyError
+        return act(keys, cast(key, kind))
+
+    return look_up
+
+
+@meaning(operator.setitem)
+def _store(_: Any, items: Any, key: Any, value: Any) -> Any:
+    if not (isinstance(items, types.DictType) and _is_keyed(items)):
+        return None
+    keep, kind = _keeper(key, items.key_type), items.value_type
+
+    def store(items: Any, key: Any, value: Any) -> None:
+        items[keep(key)] = exactly(value, kind)
+
+    return store
+
+
+@meaning(Method(types.DictType, "get"), Method(types.DictType, "pop"))
+def _get(method: Method, items: Any, key: Any, default: Any = None, /) -> Any:
+    if not _is_keyed(items):
+        return None
+    kind, removes = _key_type(items, key), method.name == "pop"
+    if default is None and removes:
+        return _look_up(compiled(lambda items, key: items.pop(key)), items, key)
+    if not is_absent(default) and joined(items.value_type, default) is None:
+        return None
+
+    def get(items: Any, key: Any, default: Any = None) -> Any:
+        if fits(key, kind) and cast(key, kind) in items:
+            return items.pop(cast(key, kind)) if removes else items[cast(key, kind)]
+        return default
+
+    return get
+
+
+@meaning(Method(types.DictType, "setdefault"))
+def _set_default(_: Any, items: Any, key: Any, default: Any, /) -> Any:
+    if not _is_keyed(items):
+        return None
+    keep, kind = _keeper(key, items.key_type), items.value_type
+
+    def set_default(items: Any, key: Any, default: Any) -> Any:
+        if keep(key) not in items:
+            items[keep(key)] = exactly(default, kind)
+        return items[keep(key)]
+
+    return set_default
+
+
+@meaning(Method(types.DictType, "update"))
+def _update(_: Any, items: Any, others: Any, /) -> Any:
+    if not (_is_keyed(items) and isinstance(others, types.DictType)):
+        return None
+    store = compiled(_store(None, items, others.key_type, others.value_type))
+
+    def update(items: Any, others: Any) -> None:
+        for key, value in others.items():
+            store(items, key, value)
+
+    return update
+
+
+@meaning(operator.eq, operator.ne)
+def _equal(compare: Any, a: Any, b: Any) -> Any:
+    if not (_is_keyed(a) and _is_keyed(b) and isinstance(a, types.DictType) and isinstance(b, types.DictType)):
+        return None
+    kind, same = b.key_type, compare is operator.eq
+
+    def equal(a: Any, b: Any) -> bool:
+        for key, value in a.items():
+            if not (fits(key, kind) and cast(key, kind) in b and b[cast(key, kind)] == value):
+                return not same
+        return (len(a) == len(b)) == same
+
+    return equal
+
+
+@meaning(Method(types.Set, "add"))
+def _add(_: Any, items: Any, item: Any, /) -> Any:
+    return chosen("key", (item,), {}) and Check(_skipping_first(compiled(chosen("key", (item,), {}).function)))
+
+
+def _skipping_first(check: Any) -> Any:
+    return lambda _, item: check(item)
+
+
+@meaning(set, Method(types.Set, "update"))
+def _add_all(_: Any, *given: Any) -> Any:
+    if not (given and isinstance(given[-1], types.IterableType)) or isinstance(given[-1], types.IteratorType):
+        return None
+    if not (check := chosen("key", (given[-1].iterator_type.yield_type,), {})):
+        return None
+    verify = compiled(check.function)
+
+    def check_all(*given: Any) -> None:
+        for item in given[-1]:
+            verify(item)
+
+    return Check(check_all)
+
+
+@meaning(Method(types.Set, "discard"), Method(types.Set, "remove"))
+def _discard(method: Method, items: Any, item: Any, /) -> Any:
+    kind, must = _key_type(items, item), method.name == "remove"
+
+    def discard(items: Any, item: Any) -> None:
+        if fits(item, kind) and cast(item, kind) in items:
+            items.discard(cast(item, kind))
+        elif must:
+            raise KeyError
+
+    return discard if _is_keyed(items) else None
+
+
+@meaning("getiter", "exhaust_iter", iter, list, tuple, enumerate, zip, map, filter, reversed, np.array)
+@meaning(Method(types.Set, "pop"), Method(types.List, "extend"), operator.iadd)
+def refuse_order(_: Any, *given: Any, **__: Any) -> None:
+    if any(isinstance(kind, types.Set) for kind in given):
+        raise InputError(_NO_ORDER)
+
+
+@meaning(operator.add, operator.invert)
+def _no_such_operator(_: Any, *given: Any) -> None:
+    if any(isinstance(kind, types.Set) for kind in given):
+        raise InputError("Sets have no such operator. Write a | b for their union.")
+
+
+@meaning("iternext")
+def _next(_: Any, iterator: Any) -> Any:
+    """numba ends a loop in silence when its dict has changed."""
+
+    def check(iterator: Any) -> None:
+        if _has_changed(iterator):
+            raise RuntimeError("dictionary changed size during iteration")
+
+    return Check(check) if _goes_through_a_dict(iterator) else None
+
+
+def _inner_iterators(kind: Any) -> dict[str, Any]:
+    if isinstance(kind, types.ZipType):
+        return {f"iter{place}": each for place, each in enumerate(kind.source_types)}
+    return {"iter": kind.source_type} if isinstance(kind, types.EnumerateType) else {}
+
+
+def _goes_through_a_dict(kind: Any) -> bool:
+    return isinstance(kind, types.DictIteratorType) or any(map(_goes_through_a_dict, _inner_iterators(kind).values()))
+
+
+@intrinsic
+def _has_changed(_: Any, iterator: Any) -> Any:
+    def changed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        parts, result, words = context.make_helper(builder, kind, value), cgutils.false_bit, ir.IntType(64).as_pointer()
+        if isinstance(kind, types.DictIteratorType):
+            # In numba's dictobject.h, an iterator begins (dict, keys, size) and a dict (size, keys).
+            state = builder.bitcast(parts.state, words)
+            owner, keys, size = (builder.load(cgutils.gep(builder, state, at)) for at in range(3))
+            now = [builder.load(cgutils.gep(builder, builder.inttoptr(owner, words), at)) for at in range(2)]
+            return builder.or_(builder.icmp_signed("!=", now[0], size), builder.icmp_signed("!=", now[1], keys))
+        for name, inner in _inner_iterators(kind).items():
+            if _goes_through_a_dict(inner):
+                result = builder.or_(result, changed(context, builder, inner, getattr(parts, name)))
+        return result
+
+    return types.boolean(iterator), lambda context, builder, _, values: changed(context, builder, iterator, values[0])
