@@ -40,7 +40,7 @@ def _tag_of(kind: Kind) -> Any:
 
 
 def _planned(step: Any) -> Any:
-    return step.value._kws.get("planned") if isinstance(step, ir.Assign) and operation_of(step.value) else None
+    return number_typing.planned(step.value)
 
 
 class NumberLower(lowering.Lower):

@@ -35,7 +35,7 @@ class Operation:
     owners: tuple[frozenset[bool], ...]
 
 
-class _OperationType(types.Callable, types.Dummy):
+class OperationType(types.Callable, types.Dummy):
     def __init__(self, operation: Operation) -> None:
         self.operation = operation
         super().__init__(str(operation.function))
@@ -44,13 +44,17 @@ class _OperationType(types.Callable, types.Dummy):
     def key(self) -> Any:
         return self.operation
 
+    def planned(self, context: Any, given: tuple[Any, ...]) -> Any:
+        """The signature, if the operands are single numbers for which we have a plan."""
+        is_check = isinstance(self.operation.function, SameClass)
+        gives = types.none if is_check else _result_type(context, self.operation, given)
+        return None if gives is None else _Planned(gives, given, None)
+
+    def usual(self, context: Any) -> Any:
+        return context.resolve_value_type(self.operation.function)
+
     def get_call_type(self, context: Any, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
-        function = self.operation.function
-        if isinstance(function, SameClass):
-            return typing.signature(types.none, *args)
-        if (gives := _result_type(context, self.operation, args)) is not None:
-            return _Planned(gives, args, None)
-        return context.resolve_function_type(context.resolve_value_type(function), args, kws)
+        return self.planned(context, args) or context.resolve_function_type(self.usual(context), args, kws)
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:
         return [], True
@@ -63,8 +67,8 @@ class _Planned(typing.Signature):
     pass
 
 
-typeof_impl.register(Operation)(lambda operation, _: _OperationType(operation))
-register_model(_OperationType)(models.OpaqueModel)
+typeof_impl.register(Operation)(lambda operation, _: OperationType(operation))
+register_model(OperationType)(models.OpaqueModel)
 
 
 def number_type(kind: Any) -> Any:
@@ -117,6 +121,7 @@ def _result_type(context: Any, operation: Operation, given: tuple[Any, ...]) -> 
 def stand_in(state: Any) -> None:
     """Just before types are inferred."""
     function, swapped = state.func_ir, state.metadata.setdefault(__name__, [])
+    function._definitions = ir_utils.build_definitions(function.blocks)
     owners = _owners_in(function)
     for block in function.blocks.values():
         body, block.body = block.body, []
@@ -128,7 +133,7 @@ def stand_in(state: Any) -> None:
                 if expr.op == "call":
                     expr.func = held(block, ir.Global("operation", operation, step.loc), step.loc)
                 else:
-                    expr.fn = _OperationType(operation)
+                    expr.fn = OperationType(operation)
             block.append(step)
     function._definitions = ir_utils.build_definitions(function.blocks)
 
@@ -136,12 +141,17 @@ def stand_in(state: Any) -> None:
 def step_down(state: Any) -> None:
     """Just after, so that later passes find the usual operations. Each that we plan is marked with its function."""
     for expr, called, variable in state.metadata.pop(__name__):
-        if isinstance(state.calltypes.get(expr), _Planned) or isinstance(called, SameClass):
+        if isinstance(state.calltypes.get(expr), _Planned):
             expr.planned = called
         if variable is None:
             expr.fn = called
         elif not isinstance(called, SameClass):
             expr.func = variable
+
+
+def planned(value: Any) -> Any:
+    """The function that `step_down` marked the expression with, or None."""
+    return value._kws.get("planned") if operation_of(value) else None
 
 
 _PYTHONS = origins.owners(origins.PYTHON)

@@ -7,7 +7,8 @@ import numba
 from numba.core import compiler, ir, typed_passes, untyped_passes
 from numba.core.compiler_machinery import register_pass
 
-from dgsim_worker.rules.compiler import number_typing, rewriting, translation
+from dgsim_worker.rules.compiler import rewriting, translation
+from dgsim_worker.rules.compiler.containers.inference import Infer
 from dgsim_worker.rules.compiler.linking import HelperLibrary
 from dgsim_worker.rules.compiler.number_lowering import NumberLower
 from dgsim_worker.rules.compiler.origins import Origins
@@ -92,10 +93,6 @@ _IN_PLACE_OF = {
         as_pass(_mark_origins),
         as_pass(rewriting.rewrite),
     ],
-    typed_passes.NopythonTypeInference: [
-        as_pass(number_typing.stand_in),
-        typed_passes.NopythonTypeInference,
-        as_pass(number_typing.step_down),
-    ],
+    typed_passes.NopythonTypeInference: [Infer],
     typed_passes.NativeLowering: [_Lowering],
 }
