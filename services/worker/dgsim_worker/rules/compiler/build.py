@@ -90,8 +90,9 @@ def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Lo
 def _reason(error: Exception, function: FunctionType) -> str:
     """The one useful sentence of numba's report, and the innermost line of the user's that it mentions."""
     report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    notes = "\n".join(getattr(error, "__notes__", ()))
     files = {called.__code__.co_filename for called in reached(function) if not is_library(called.__globals__)}
-    places = (Place(file, int(line)) for file, line in _mentioned(report, files))
+    places = (Place(file, int(line)) for file, line in _mentioned(report + notes, files))
     place = next(places, place_of(function))
     for pattern, advice in _MISUSES.items():
         if found := re.search(pattern, re.sub(_TAG, "", report)):

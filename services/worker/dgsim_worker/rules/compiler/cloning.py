@@ -108,5 +108,6 @@ def _bare_copy(function: FunctionType, name: str) -> FunctionType:
         count = code.co_argcount + code.co_kwonlyargcount
         copy.__code__ = code.replace(co_argcount=count, co_kwonlyargcount=0)
         copy.__defaults__ = (*(copy.__defaults__ or ()), *map(keywords.get, code.co_varnames[code.co_argcount : count]))
+    vars(copy)["original"] = function
     copy.__qualname__ = f"user_{name}"  # the linker joins functions by name, across models and processes
     return copy

@@ -129,7 +129,7 @@ def _result_type(member: object, write: Writer, argument_types: tuple[Any, ...])
 
 
 def _try_out(write: Writer, argument_types: tuple[Any, ...]) -> Any:
-    context = cpu_target.target_context
+    context = cpu_target.target_context.subtarget(enable_nrt=True)
     library = context.codegen().create_library("scratch")
     function = ir.Function(context.create_module("scratch"), context.call_conv.get_function_type(types.none, ()), "pad")
     arguments = [Code(kind, context.get_constant_undef(kind)) for kind in argument_types]

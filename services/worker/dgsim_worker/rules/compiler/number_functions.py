@@ -3,7 +3,8 @@
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import from_dtype
@@ -23,14 +24,17 @@ _OF_FLOATS = {
 }
 """How many arguments each takes, and whether it can raise."""
 _NUMPY_WHOLES = (np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
-FUNCTIONS = (*_TO_WHOLE, *_OF_FLOATS, *_NUMPY_WHOLES, math.ldexp, math.frexp, math.gcd, float, range, str, repr)
+_PROMOTING = (np.maximum, np.minimum, np.fmax, np.fmin, np.add, np.subtract, np.multiply, np.divide, np.hypot)
+NUMPYS = (*_NUMPY_WHOLES, *_PROMOTING)
+FUNCTIONS = (*_TO_WHOLE, *_OF_FLOATS, *NUMPYS, math.ldexp, math.frexp, math.gcd, float, range, str, repr)
 
 _TOO_LARGE = "This number is too large for an integer of 64 bits. Write it as a float, or pass compiled=False."
 _NOT_IN_TYPE = "This number does not fit the integer type. Write a test of its range first."
 _OTHER_CLASS = "isinstance() can't tell this number's class in compiled code. Write the test on its value."
 
 
-class SameClass(NamedTuple):
+@dataclass(frozen=True)
+class SameClass:
     """Goes before `isinstance`, which numba answers from the variable's type alone."""
 
     classes: tuple[type, ...]
@@ -55,6 +59,10 @@ def plan_of(function: Any, kinds: tuple[Kind, ...], may_be_whole: bool) -> Plan 
         if function is math.log and count == 2:
             return Plan((types.float64,) * 2, types.float64, _logarithm)
         return Plan((types.float64,) * takes, types.float64, _math, (function, is_fallible)) if count == takes else None
+    if function in _PROMOTING:  # numpy gives a number of Python's the type of the other side
+        result = kind_of_result(function, kinds) if count == 2 else None
+        is_known = result is not None and result.type != types.float16
+        return Plan((result.type,) * 2, result.type, _math, (function, False)) if result and is_known else None
     if function is float and count == 1:
         return Plan((types.float64,), types.float64, _cast, (types.float64,))
     if function is range and count <= 3:

@@ -11,7 +11,7 @@ from typing import Any
 from llvmlite import ir as llvm
 from numba.core import cgutils, ir, lowering, types
 
-from dgsim_worker.rules.compiler import number_typing, operators
+from dgsim_worker.rules.compiler import number_functions, number_typing, operators
 from dgsim_worker.rules.compiler.number_functions import SameClass
 from dgsim_worker.rules.compiler.number_plans import BOOL, EITHER, FLOAT, INT, Kind, Plan, Writer
 from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type, operands_of, owners_at
@@ -21,7 +21,9 @@ _TAG = llvm.IntType(8)
 _UNKNOWN = _TAG(0)
 _NUMPYS = sorted(map(str, (types.boolean, *types.integer_domain, *types.real_domain)))
 _KINDS = [BOOL, INT, FLOAT, Kind(types.uint64), *(Kind(getattr(types, name), True) for name in _NUMPYS)]
-_KEEP_OWNER = (*operators.OPERATORS, *number_typing._PLAIN, round)
+_KEEP_OWNER = {*operators.OPERATORS, *number_typing.PLAIN, round} - {operator.is_, operator.is_not}
+_EQUALITIES = {operator.eq: "==", operator.is_: "==", operator.ne: "!=", operator.is_not: "!="}
+_NO_TEXT = "Compiled code can make text only of a single number. Write print(a, b) with commas, or pass compiled=False."
 _SIGNED_ZEROS = (
     operator.neg,
     operator.mul,
@@ -37,10 +39,6 @@ Reading = tuple[Kind, ...]
 
 def _tag_of(kind: Kind) -> Any:
     return _TAG(1 + _KINDS.index(kind))
-
-
-def _planned(step: Any) -> Any:
-    return number_typing.planned(step.value)
 
 
 class NumberLower(lowering.Lower):
@@ -60,8 +58,10 @@ class NumberLower(lowering.Lower):
                     self._unfollowed.add(step.target.name)
 
     def lower_assign(self, stored: Any, step: Any) -> Any:
-        function, target = _planned(step), step.target.name
+        function, target = self._planned(step), step.target.name
         if function is None:
+            if called_by(self.func_ir, step) in (str, repr) and not all(map(self._is_text, step.value.args)):
+                Writer(self).stop_if(cgutils.true_bit, _NO_TEXT)  # numba would give the name of its type
             result = super().lower_assign(stored, step)
             if len(self._kinds.get(target, ())) > 1:
                 kinds = self._kinds_from(step)
@@ -73,7 +73,7 @@ class NumberLower(lowering.Lower):
             return self.context.get_dummy_value()  # it is `SameClass`, of what is no number
         if function in (min, max):
             result, tag = self._extreme(function, given, stored)
-        elif function in (operator.eq, operator.ne) and any(map(self._is_optional, given)):
+        elif function in _EQUALITIES and any(map(self._is_optional, given)):
             result, tag = self._equality(function, given, stored), _UNKNOWN
         else:
             result, tag = self._operate(function, [self._operand(each) for each in given], stored)
@@ -81,14 +81,21 @@ class NumberLower(lowering.Lower):
             self._set_tag(target, tag)
         return result
 
+    def _planned(self, step: Any) -> Any:
+        signature = self.fndesc.calltypes.get(step.value) if operation_of(step.value) else None
+        return signature.function if isinstance(signature, number_typing.Planned) else None
+
     def _stored(self, variable: Any) -> Any:
         return number_type(self.typeof(variable.name))
+
+    def _is_text(self, variable: Any) -> bool:
+        return bool(types.unliteral(self.typeof(variable.name)) == types.unicode_type)
 
     def _is_optional(self, variable: Any) -> bool:
         return isinstance(self.typeof(variable.name), types.Optional)
 
     def _kinds_from(self, step: Any) -> set[Kind]:
-        value, function = step.value, _planned(step)
+        value, function = step.value, self._planned(step)
         if isinstance(value, ir.Var):
             return self._kinds.get(value.name, set())
         if function in (min, max):
@@ -104,9 +111,9 @@ class NumberLower(lowering.Lower):
 
     def _is_unfollowed(self, step: Any) -> bool:
         value = step.value
-        if isinstance(value, ir.Var) or _planned(step):
+        if isinstance(value, ir.Var) or self._planned(step):
             sources = [value] if isinstance(value, ir.Var) else operands_of(value)
-            is_fresh = _planned(step) in (operator.truediv, operator.itruediv)
+            is_fresh = self._planned(step) in (operator.truediv, operator.itruediv)
             return not is_fresh and any(each.name in self._unfollowed for each in sources)
         is_known = isinstance(value, ir.Const | ir.Global | ir.FreeVar) or operation_of(value) == "getattr"
         return (
@@ -194,7 +201,7 @@ class NumberLower(lowering.Lower):
             else cgutils.true_bit
             for each in variables
         ]
-        result = cgutils.alloca_once_value(b, b.icmp_unsigned(operators.COMPARISONS[function], *there))
+        result = cgutils.alloca_once_value(b, b.icmp_unsigned(_EQUALITIES[function], *there))
         with b.if_then(b.and_(*there)):
             b.store(self._operate(function, [self._operand(each) for each in variables], types.boolean)[0], result)
         return self.context.cast(b, b.load(result), types.boolean, stored)
@@ -244,7 +251,7 @@ def _result_kind(function: Any, reading: Reading, given: list[_Operand]) -> Kind
         return None
     is_numpy = any(kind.is_numpy for kind in reading) and function in _KEEP_OWNER
     is_numpy &= function is not round or len(reading) > 1
-    return kinds_of(plan.gives, frozenset({is_numpy or getattr(function, "__module__", "") == "numpy"}))[0]
+    return kinds_of(plan.gives, frozenset({is_numpy or function in number_functions.NUMPYS}))[0]
 
 
 def _carry_out(w: Writer, plan: Plan, readings: list[Reading], given: list[_Operand], stored: Any) -> Any:

@@ -2,73 +2,57 @@
 
 import itertools
 import operator
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from numba.core import ir, ir_utils, types, typing, utils
-from numba.extending import models, register_model, typeof_impl
+from numba.core import ir, types, typing, utils
+from numba.extending import typeof_impl
 
 from dgsim_worker.rules.compiler import number_functions, operators, origins
 from dgsim_worker.rules.compiler.handles import present
 from dgsim_worker.rules.compiler.number_functions import SameClass
 from dgsim_worker.rules.compiler.number_plans import BOOL, Kind, Plan
-from dgsim_worker.rules.compiler.passes import constant, held, operation_of
+from dgsim_worker.rules.compiler.passes import constant, operation_of
 
-_PLAIN = {
+PLAIN = {
     pow: operator.pow,
     **{utils.INPLACE_BINOPS_TO_OPERATORS[f"{sign}="]: utils.BINOPS_TO_OPERATORS[sign] for sign in "+-*/%&|^"},
     **{operator.ifloordiv: operator.floordiv, operator.ipow: operator.pow},
     **{operator.ilshift: operator.lshift, operator.irshift: operator.rshift},
 }
-_PLANNED = {id(each) for each in (*_PLAIN, *operators.OPERATORS, *number_functions.FUNCTIONS, min, max)}
+_PLANNED = {id(each) for each in (*PLAIN, *operators.OPERATORS, *number_functions.FUNCTIONS, min, max)}
 _UNARY = (operator.neg, operator.pos, operator.invert, abs)
 _SHARED = (types.boolean, types.int64, types.uint64, types.float64)
 """The types that Python's numbers have, too."""
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(types.Dummy):
     """Stands for an operator or a function while types are inferred."""
 
-    function: Any
-    owners: tuple[frozenset[bool], ...]
-
-
-class OperationType(types.Callable, types.Dummy):
-    def __init__(self, operation: Operation) -> None:
-        self.operation = operation
-        super().__init__(str(operation.function))
+    def __init__(self, function: Any, owners: tuple[frozenset[bool], ...]) -> None:
+        self.function, self.owners = function, owners
+        super().__init__(f"{function}{owners}")
 
     @property
     def key(self) -> Any:
-        return self.operation
+        return self.function, self.owners
 
-    def planned(self, context: Any, given: tuple[Any, ...]) -> Any:
-        """The signature, if the operands are single numbers for which we have a plan."""
-        is_check = isinstance(self.operation.function, SameClass)
-        gives = types.none if is_check else _result_type(context, self.operation, given)
-        return None if gives is None else _Planned(gives, given, None)
-
-    def usual(self, context: Any) -> Any:
-        return context.resolve_value_type(self.operation.function)
-
-    def get_call_type(self, context: Any, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
-        return self.planned(context, args) or context.resolve_function_type(self.usual(context), args, kws)
-
-    def get_call_signatures(self) -> tuple[list[Any], bool]:
-        return [], True
-
-    def get_impl_key(self, signature: Any) -> Any:
-        return self.operation
+    def planned(self, context: Any, given: tuple[Any, ...]) -> "Planned | None":
+        """If the operands are single numbers for which we have a plan."""
+        gives = types.none if isinstance(self.function, SameClass) else _result_type(context, self, given)
+        if gives is None:
+            return None
+        signature = Planned(gives, given, None)
+        signature.function = self.function
+        return signature
 
 
-class _Planned(typing.Signature):
-    pass
+class Planned(typing.Signature):
+    function: Any
 
 
-typeof_impl.register(Operation)(lambda operation, _: OperationType(operation))
-register_model(OperationType)(models.OpaqueModel)
+typeof_impl.register(SameClass)(lambda check, _: types.none)
+"""It is never looked at: a call of it is always planned."""
 
 
 def number_type(kind: Any) -> Any:
@@ -95,7 +79,7 @@ def last_constant(given: Any) -> int | None:
 
 @cache
 def plan_of(function: Any, kinds: tuple[Kind, ...], last: int | None, may_be_whole: bool = False) -> Plan | None:
-    if (function := _PLAIN.get(function, function)) not in operators.OPERATORS:
+    if (function := PLAIN.get(function, function)) not in operators.OPERATORS:
         return number_functions.plan_of(function, kinds, may_be_whole)
     return operators.plan_of(function, kinds, last) if len(kinds) == 2 - (function in _UNARY) else None
 
@@ -118,56 +102,28 @@ def _result_type(context: Any, operation: Operation, given: tuple[Any, ...]) -> 
     return context.unify_types(*gives) if all(plans) else None
 
 
-def stand_in(state: Any) -> None:
-    """Just before types are inferred."""
-    function, swapped = state.func_ir, state.metadata.setdefault(__name__, [])
-    function._definitions = ir_utils.build_definitions(function.blocks)
-    owners = _owners_in(function)
-    for block in function.blocks.values():
-        body, block.body = block.body, []
-        for step in body:
-            if (called := _called(function, step)) is not None:
-                expr = step.value
-                operation = Operation(called, tuple(owners.get(each.name) or _PYTHONS for each in operands_of(expr)))
-                swapped.append((expr, called, expr.func if expr.op == "call" else None))
-                if expr.op == "call":
-                    expr.func = held(block, ir.Global("operation", operation, step.loc), step.loc)
-                else:
-                    expr.fn = OperationType(operation)
-            block.append(step)
-    function._definitions = ir_utils.build_definitions(function.blocks)
-
-
-def step_down(state: Any) -> None:
-    """Just after, so that later passes find the usual operations. Each that we plan is marked with its function."""
-    for expr, called, variable in state.metadata.pop(__name__):
-        if isinstance(state.calltypes.get(expr), _Planned):
-            expr.planned = called
-        if variable is None:
-            expr.fn = called
-        elif not isinstance(called, SameClass):
-            expr.func = variable
-
-
-def planned(value: Any) -> Any:
-    """The function that `step_down` marked the expression with, or None."""
-    return value._kws.get("planned") if operation_of(value) else None
+def operations_in(function: Any) -> dict[Any, Operation]:
+    """By the expression, those that we may have a plan for."""
+    owners, found = _owners_in(function), {}
+    for step in (step for block in function.blocks.values() for step in block.find_insts(ir.Assign)):
+        if (called := _called(function, step)) is not None:
+            given = tuple(owners.get(each.name) or _PYTHONS for each in operands_of(step.value))
+            found[step.value] = Operation(called, given)
+    return found
 
 
 _PYTHONS = origins.owners(origins.PYTHON)
 
 
 def _called(function: Any, step: Any) -> Any:
-    match operation_of(step.value) if isinstance(step, ir.Assign) else None:
+    match operation_of(step.value):
         case "binop" | "inplace_binop" | "unary":
             called = step.value.fn
         case "call" if step.value.args and not (step.value.kws or step.value.vararg):
             called = constant(function, step.value.func)
         case _:
             return None
-    if isinstance(called, Operation):
-        return called.function
-    return called if id(called) in _PLANNED else None
+    return called if id(called) in _PLANNED or isinstance(called, SameClass) else None
 
 
 def _owners_in(function: Any) -> dict[str, frozenset[bool]]:

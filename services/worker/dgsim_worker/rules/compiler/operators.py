@@ -26,7 +26,8 @@ _INSTRUCTIONS = {
 """For bools, integers and floats. numba would promise LLVM that no integer overflows, and ours wrap."""
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, divmod)
 _SHIFTS = (operator.lshift, operator.rshift)
-OPERATORS = (*COMPARISONS, *_INSTRUCTIONS, *_DIVISIONS, *_SHIFTS, operator.pow, operator.pos, abs)
+_IDENTITIES = (operator.is_, operator.is_not)
+OPERATORS = (*COMPARISONS, *_INSTRUCTIONS, *_DIVISIONS, *_SHIFTS, operator.pow, operator.pos, abs, *_IDENTITIES)
 
 _NEGATIVE_POWER = "In compiled code an integer can't be raised to a negative power. Write float(n) ** k."
 _COMPLEX = "A negative number to a fractional power is complex. Write abs(x) ** y, or pass compiled=False."
@@ -35,6 +36,10 @@ _COMPLEX = "A negative number to a fractional power is complex. Write abs(x) ** 
 def plan_of(function: Any, kinds: tuple[Kind, ...], last: int | None) -> Plan | None:
     """`last` is the last operand, if it is a constant integer. None leaves the operation to numba."""
     is_numpy = any(kind.is_numpy for kind in kinds)
+    if function in _IDENTITIES:  # of numbers, Python promises it only for bools
+        equal = _comparison(operator.eq if function is operator.is_ else operator.ne, kinds)
+        never = Plan(equal.takes, types.boolean, _constant, (function is operator.is_not,))
+        return equal if kinds[0] == kinds[1] else never
     if not is_numpy and Kind(types.uint64) in kinds:  # such an integer is beyond our limits already
         is_signed = function in (operator.sub, operator.neg, operator.invert)
         return Plan((types.int64,) * len(kinds), types.int64, _plain, (function,)) if is_signed else None
@@ -64,6 +69,10 @@ def _plain(w: Writer, kind: Any, function: Any, *values: Any) -> Any:
         return w.call(abs, kind, (kind,), *values)
     form = isinstance(kind, types.Integer) + 2 * isinstance(kind, types.Float)
     return getattr(w.b, str(_INSTRUCTIONS[function][form]))(*values)
+
+
+def _constant(w: Writer, _: Any, answer: bool, *values: Any) -> Any:
+    return cgutils.bool_t(answer)
 
 
 def _comparison(function: Any, kinds: tuple[Kind, ...]) -> Plan:

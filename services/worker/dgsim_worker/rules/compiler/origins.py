@@ -104,6 +104,7 @@ class Origins:
     def _copy(self, helper: FunctionType, given: tuple[Origin, ...]) -> Any:
         if (helper, given) not in self._copies:
             copy = FunctionType(helper.__code__, helper.__globals__, None, helper.__defaults__, helper.__closure__)
+            vars(copy).update(vars(helper))
             name = xxhash.xxh3_64_hexdigest(repr([sorted(map(repr, origin)) for origin in given]).encode())
             copy.__qualname__ = f"{helper.__qualname__}_{name}"  # the linker joins functions by name
             self._given[copy], self._copies[helper, given] = given, self._jit(copy)

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from numba.core import compiler_machinery, ir, ir_utils
+from numba.core import compiler_machinery, errors, ir, ir_utils
+
+from dgsim_worker.rules.compiler.handles import MARK
 
 UNKNOWN = object()
 
@@ -35,6 +37,10 @@ def swapped(module: ModuleType, **members: Any) -> Iterator[None]:
         yield
     finally:
         vars(module).update(before)
+
+
+def refusal(message: str, place: Any) -> Exception:
+    return errors.UnsupportedError(f"{MARK}{message}{MARK}", place)
 
 
 def operation_of(value: Any) -> str | None:

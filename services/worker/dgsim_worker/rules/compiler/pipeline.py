@@ -39,7 +39,11 @@ class _Pipeline(compiler.CompilerBase):
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = HelperLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+        try:
+            return super().compile_extra(function)
+        except Exception as error:
+            error.add_note(f'File "{function.__code__.co_filename}", line {function.__code__.co_firstlineno}')
+            raise
 
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)

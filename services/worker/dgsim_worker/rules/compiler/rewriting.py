@@ -1,5 +1,6 @@
 """Before types are inferred, some steps of the user's functions become calls of our own."""
 
+import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +11,7 @@ from numba.extending import models, register_model
 from dgsim_worker.rules.compiler import cloning, python_meanings
 from dgsim_worker.rules.compiler.arguments import ASSIGN
 from dgsim_worker.rules.compiler.number_functions import SameClass
-from dgsim_worker.rules.compiler.number_typing import Operation
-from dgsim_worker.rules.compiler.passes import constant, held
+from dgsim_worker.rules.compiler.passes import constant, held, refusal
 
 _IDENTITY = {operator.is_: python_meanings.identical, operator.is_not: python_meanings.distinct}
 
@@ -58,6 +58,10 @@ class _Step:
             if type(called := step.value.value) is registry.CPUDispatcher and called.__module__ == cloning.__name__:
                 called.__class__ = _Passed
         elif isinstance(step, ir.Assign) and isinstance(step.value, ir.Expr):
+            if step.value.op.endswith("getitem") and isinstance(
+                self._constant(step.value.value), python_meanings.Members
+            ):
+                raise refusal("In compiled code, reach an enum's member with a dot or by its value.", self._place)
             if step.value.op == "call":
                 step.value = self._rewritten_call(step.value)
             elif step.value.op in ("binop", "inplace_binop"):
@@ -77,8 +81,12 @@ class _Step:
 
     def _rewritten_call(self, call: Any) -> Any:
         called, keywords = self._constant(call.func), dict(call.kws)
+        if original := getattr(getattr(called, "py_func", None), "original", None):
+            self._check_arguments(original, call)
+        if called is round and list(keywords) == ["ndigits"]:
+            return ir.Expr.call(call.func, [*call.args, keywords["ndigits"]], (), self._place, call.vararg)
         if called is isinstance and len(call.args) == 2 and (classes := self._classes(call.args[1])):
-            check = self._held(ir.Global("check", Operation(SameClass(classes), ()), self._place))
+            check = self._held(ir.Global("check", SameClass(classes), self._place))
             self._held(ir.Expr.call(check, call.args[:1], (), self._place))
         if len(call.args) != 1 or call.vararg:
             return call
@@ -91,9 +99,17 @@ class _Step:
 
     def _rewritten_operation(self, operation: Any) -> Any:
         sides = operation.lhs, operation.rhs
-        if operation.fn in _IDENTITY and all(self._constant(side) is not None for side in sides):
+        if operation.fn in _IDENTITY and not any(isinstance(self._constant(side), bool | None) for side in sides):
             return self._call(_IDENTITY[operation.fn], *sides)
         return operation
+
+    def _check_arguments(self, helper: Callable[..., Any], call: Any) -> None:
+        """The copy that is compiled has no keyword-only parameters, and so would take more than Python does."""
+        try:
+            if not call.vararg:
+                inspect.signature(helper, follow_wrapped=False).bind(*call.args, **dict(call.kws))
+        except TypeError as error:
+            raise refusal(f"{helper.__name__}(): {error}.", self._place) from None
 
     def _classes(self, variable: Any) -> tuple[type, ...]:
         made = ir_utils.guard(ir_utils.get_definition, self._function, variable)

@@ -3,15 +3,15 @@
 import contextlib
 import inspect
 from collections.abc import Iterator
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from numba.core import bytecode, cpu, errors, inline_closurecall, interpreter, ir, ir_utils, postproc
 
+from dgsim_shared.modeling.bytecode_references import steps_of
 from dgsim_worker.rules.compiler import generators, unset_variables
-from dgsim_worker.rules.compiler.handles import MARK
-from dgsim_worker.rules.compiler.passes import operation_of, swapped
-from dgsim_worker.rules.compiler.try_blocks import TryInterpreter
+from dgsim_worker.rules.compiler.passes import operation_of, refusal, swapped
+from dgsim_worker.rules.compiler.try_blocks import TryInterpreter, has_try
 
 _FALLIBLE = ("binop", "inplace_binop", "unary", "getitem", "static_getitem", "exhaust_iter", "call")
 _has_no_side_effect = ir_utils.has_no_side_effect
@@ -19,11 +19,29 @@ _has_no_side_effect = ir_utils.has_no_side_effect
 
 class _Interpreter(TryInterpreter):
     def interpret(self, code: Any) -> Any:
+        self._shared = _reassigned_within(code.func_id.code)
+        if self._shared and has_try(code):  # a failure would skip what numba adds to carry such a variable out
+            message = f"`{min(self._shared)}` is set by an inner function, which does not compile beside a `try`."
+            raise refusal(f"{message} Return its value instead.", self.loc)
+        if code.func_id.code.co_kwonlyargcount and code.func_id.code.co_flags & inspect.CO_VARARGS:
+            raise refusal("In compiled code no parameter can follow *arguments. Put it before them.", self.loc)
         function = super().interpret(code)
         unset_variables.guard(function, lambda name: name not in code.co_cellvars + code.co_freevars)
         with _mended():
             generators.fold_all(function)
         return function
+
+    def _dispatch(self, step: Any, operands: Any) -> None:
+        try:
+            super()._dispatch(step, operands)
+        except NotImplementedError as error:
+            raise errors.UnsupportedError(str(error), self.loc) from None
+
+    def op_LOAD_DEREF(self, step: Any, res: str) -> None:
+        """numba would read the variable only when the value is used, and an inner function may have set it by then."""
+        if (name := self.func_id.code._varname_from_oparg(step.arg)) in self._shared:
+            return self.store(ir.Expr.cast(self.get(name), self.loc), res)
+        return super().op_LOAD_DEREF(step, res)
 
     def op_DELETE_FAST(self, step: Any) -> None:
         marker = self.store(ir.Global("deleted", unset_variables.deleted, self.loc), "$deleted", redefine=True)
@@ -40,6 +58,15 @@ class _Interpreter(TryInterpreter):
             if (dropped := targets[id(step)]) is not step.target and dropped.name in used:
                 block.insert_after(ir.Assign(step.target, dropped, step.loc), step)
                 self.definitions[dropped.name].append(step.target)
+
+
+def _reassigned_within(code: CodeType) -> set[str]:
+    """Those of its variables that an inner function sets, through `nonlocal` or a `:=` in a comprehension."""
+    names = set[str]()
+    for each in (codes := [code] if code.co_cellvars else []):
+        codes += [inner for inner in each.co_consts if isinstance(inner, CodeType)]
+        names |= {step.argval for step in steps_of(each) if step.opname == "STORE_DEREF"} & {*each.co_freevars}
+    return names & {*code.co_cellvars}
 
 
 def translated(identity: Any) -> Any:
@@ -87,7 +114,7 @@ def _arguments(call: Any, callee: Any, place: Any, function: Any) -> list[Any]:
     else:
         code, defaults = callee.code, _defaults(callee, function)
     if call.vararg or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
-        raise _refusal("An inner function can't take *arguments in compiled code. Move it to the top level.", place)
+        raise refusal("An inner function can't take *arguments in compiled code. Move it to the top level.", place)
     names, kind = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], inspect.Parameter.POSITIONAL_OR_KEYWORD
     values = dict(zip(reversed(names[: code.co_argcount]), reversed(defaults), strict=False))
     signature = inspect.Signature([inspect.Parameter(f"_{name}".replace(".", ""), kind) for name in names])
@@ -95,7 +122,7 @@ def _arguments(call: Any, callee: Any, place: Any, function: Any) -> list[Any]:
         given = signature.bind_partial(*call.args, **{f"_{name}": value for name, value in call.kws}).arguments
         return [given.get(key) or values[name] for key, name in zip(signature.parameters, names, strict=True)]
     except (TypeError, KeyError):
-        raise _refusal(f"{code.co_name}() takes ({', '.join(names)}).", place) from None
+        raise refusal(f"{code.co_name}() takes ({', '.join(names)}).", place) from None
 
 
 def _defaults(made: Any, function: Any) -> list[Any]:
@@ -111,7 +138,3 @@ def _defaults(made: Any, function: Any) -> list[Any]:
         else ir.Expr.static_getitem(made.defaults, place, None, made.loc)
         for place, item in enumerate(items)
     ]
-
-
-def _refusal(message: str, place: Any) -> Exception:
-    return errors.UnsupportedError(f"{MARK}{message}{MARK}", place)

@@ -8,11 +8,11 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from numba.core import byteflow, cgutils, errors, interpreter, ir, ir_utils, lowering, types
+from numba.core import byteflow, cgutils, interpreter, ir, ir_utils, lowering, types
 from numba.extending import intrinsic
 
 from dgsim_worker.rules.compiler import stops
-from dgsim_worker.rules.compiler.passes import called_by, swapped
+from dgsim_worker.rules.compiler.passes import called_by, refusal, swapped
 
 _RAISES = ("RAISE_VARARGS", "RERAISE")
 _FALLIBLE = (
@@ -20,6 +20,8 @@ _FALLIBLE = (
     *("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"),
 )
 """How the names of the steps begin."""
+_TESTS = ("FOR_ITER", "_IF_TRUE", "_IF_FALSE", "_OR_POP")
+"""How those end that may fail before they jump."""
 
 
 @intrinsic
@@ -32,17 +34,23 @@ def _has_failed(_: Any) -> Any:
     return types.boolean(), lambda context, builder, signature, values: cgutils.false_bit
 
 
+def has_try(bytecode: Any) -> bool:
+    names = [step.opname for step in bytecode]
+    return names.count("PUSH_EXC_INFO") > names.count("WITH_EXCEPT_START")
+
+
 class TryInterpreter(interpreter.Interpreter):
     def interpret(self, bytecode: Any) -> Any:
-        names = [step.opname for step in bytecode]
-        withs, self._handlers = names.count("WITH_EXCEPT_START"), dict[int, Any]()
-        if names.count("PUSH_EXC_INFO") == withs:
+        self._handlers: dict[int, Any] = {}
+        self._onward: dict[int, Any] = {}
+        """Blocks for the jumps that have yet to be made when a step has not failed. No step has an odd offset."""
+        if not has_try(bytecode):
             return super().interpret(bytecode)
-        if withs:
-            raise errors.UnsupportedError("`with` does not compile in a function that has a `try`.", self.loc)
         for step in bytecode:
-            is_fallible = step.opname.startswith(_FALLIBLE + _RAISES) and not step.opname.startswith("CALL_INTRINSIC")
-            if is_fallible and (entry := bytecode.find_exception_entry(step.offset)):
+            if step.opname == "WITH_EXCEPT_START":
+                raise refusal("`with` does not compile beside a `try`. Move one of them into a helper.", self.loc)
+            is_fallible = step.opname.startswith(_FALLIBLE + _RAISES) or step.opname.endswith(_TESTS)
+            if is_fallible and "INTRINSIC" not in step.opname and (entry := bytecode.find_exception_entry(step.offset)):
                 self._handlers[step.offset] = entry
         bytecode.exception_entries = ()
         with swapped(byteflow, TraceRunner=_tracer(self._handlers)):
@@ -51,15 +59,25 @@ class TryInterpreter(interpreter.Interpreter):
     def _dispatch(self, step: Any, operands: Any) -> None:
         if (entry := self._handlers.get(step.offset)) is None:
             return super()._dispatch(step, operands)
+        block, onward = self.current_block, step.next
         for name in self.dfainfo.outgoing_edgepushed[entry.target]:
             self.store(ir.Const(None, self.loc), name)
             self._exception_vars.add(name)
         if step.opname in _RAISES:  # a handler catches everything, so which exception it is makes no difference
-            return self.current_block.append(ir.Jump(entry.target, self.loc))
+            return block.append(ir.Jump(entry.target, self.loc))
         self._inject_call(_attempt, "$attempt")
         super()._dispatch(step, operands)
+        if block.is_terminated:
+            onward = step.offset + 1
+            self._onward[onward] = ir.Block(block.scope, self.loc)
+            self._onward[onward].append(block.body.pop())
         self._inject_call(_has_failed, "$has_failed", "$failed")
-        self.current_block.append(ir.Branch(self.get("$failed"), entry.target, step.next, self.loc))
+        block.append(ir.Branch(self.get("$failed"), entry.target, onward, self.loc))
+
+    def _end_try_blocks(self) -> None:
+        """numba calls this when it has made all its blocks."""
+        super()._end_try_blocks()
+        self.blocks.update(self._onward)
 
     def op_RERAISE(self, step: Any, exc: Any) -> None:
         """The interpreter repeats a call that fails, and so finds what was raised."""
@@ -72,7 +90,7 @@ def _tracer(handlers: dict[int, Any]) -> type:
             step = state.get_inst()
             super().dispatch(state)
             if entry := handlers.get(step.offset):
-                if step.opname not in _RAISES:
+                if not state.has_terminated():
                     state.fork(pc=step.next)
                 state.fork(pc=entry.target, npop=state.stack_depth - entry.depth, npush=1 + entry.lasti)
 

@@ -34,7 +34,7 @@ class Infer(typed_passes.NopythonTypeInference):
     _name = "dgsim_infer"
 
     def run_pass(self, state: Any) -> bool:
-        number_typing.stand_in(state)
+        state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
         widening = Widening(state.func_ir)
         try:
             self._infer(state, widening)
@@ -42,7 +42,6 @@ class Infer(typed_passes.NopythonTypeInference):
             if not widening.origins:
                 raise
             self._infer(state, Widening(state.func_ir, is_allowed=False))  # each store is then checked as it happens
-        number_typing.step_down(state)
         for block in state.func_ir.blocks.values():
             _Substitution(state, block).apply()
         state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
@@ -79,6 +78,10 @@ class _Inferer(typeinfer.TypeInferer):
         other.__class__, other._origins, other._sliced = _Inferer, self._origins, self._sliced
         return other
 
+    def build_constraint(self) -> None:
+        self._operations = number_typing.operations_in(self.func_ir)
+        super().build_constraint()
+
     def add_type(self, name: str, kind: Any, loc: Any, unless_locked: bool = False) -> None:
         if name in self._sliced and isinstance(self.typevars[self._sliced[name]].type, stand_ins.Listed):
             kind = stand_ins.listed(kind)
@@ -92,6 +95,8 @@ class _Inferer(typeinfer.TypeInferer):
     def typeof_expr(self, step: Any, target: Any, value: Any) -> None:
         if value.op == "static_getitem" and isinstance(value.index, slice):
             self._sliced[target.name] = value.value.name
+        if operation := self._operations.get(value):
+            return self.typeof_intrinsic_call(step, target, operation, *number_typing.operands_of(value))
         super().typeof_expr(step, target, value)
 
     def typeof_setitem(self, step: Any) -> None:
@@ -108,8 +113,10 @@ class _Inferer(typeinfer.TypeInferer):
         self.constraints.constraints[-1] = _Store(step, self.constraints.constraints[-1])
 
     def resolve_call(self, called: Any, given: Any, keywords: Any) -> Any:
-        if isinstance(called, number_typing.OperationType):
-            return called.planned(self.context, given) or self.resolve_call(called.usual(self.context), given, keywords)
+        if isinstance(called, number_typing.Operation):
+            return called.planned(self.context, given) or self.resolve_call(
+                self.context.resolve_value_type(called.function), given, keywords
+            )
         operation, receiver = _operation_of(called)
         if not has_meaning(operation):
             return super().resolve_call(called, given, keywords)
@@ -201,7 +208,7 @@ class _Substitution:
         self._keep_order()
 
     def _expression(self, value: Any) -> Any:
-        match value.op if number_typing.planned(value) is None else None:
+        match None if isinstance(self._state.calltypes.get(value), number_typing.Planned) else value.op:
             case "binop" | "inplace_binop":
                 return self._replacement(value.fn, [value.lhs, value.rhs], value.loc)
             case "unary":
