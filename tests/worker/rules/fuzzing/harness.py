@@ -15,6 +15,7 @@ What a call leaves in the fields and the log is compared. To run it long, from t
 import argparse
 import collections
 import faulthandler
+import gc
 import importlib
 import itertools
 import random
@@ -231,6 +232,7 @@ def main() -> int:
     parser.add_argument("--refusals", action="store_true", help="print each refusal, and each snippet's first stop")
     given, trials = parser.parse_args(), []
     faulthandler.enable()
+    gc.set_threshold(100_000)  # numba makes so many objects that collecting them takes a large part of the time
     grammar = importlib.import_module(f"{__package__}.{given.grammar}")
     for trial in fuzz(grammar, range(given.first, given.last)):
         trials.append(trial)

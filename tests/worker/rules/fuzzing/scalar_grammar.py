@@ -32,7 +32,7 @@ _MATH = "sqrt exp log log2 log10 log1p expm1 sin cos tan asin acos atan sinh cos
 
 def row(rng: random.Random) -> dict:
     def real() -> float:
-        return rng.choice([rng.choice(_FLOATS), rng.uniform(-4, 4), round(rng.uniform(0, 30), rng.randint(0, 3))])
+        return rng.choice([rng.choice(_FLOATS), rng.uniform(-4, 4), rng.random(), round(rng.uniform(0, 30), rng.randint(0, 3))])
 
     wholes = {"i": rng.randint(-3, 5), "j": rng.choice([rng.randint(-9, 9), rng.randint(-300, 300), 64])}
     others = {"p": rng.random() < 0.5, "q": rng.random() < 0.5, "k": rng.randrange(4), "v": [real(), real()]}
@@ -101,7 +101,7 @@ class _Writer:
         """A variable that it sets is mostly forgotten afterwards, as it may have no value there."""
         before = {sort: list(names) for sort, names in self._names.items()}
         lines = [line for _ in range(length or self._rng.randint(1, 2)) for line in self._statement(depth)]
-        if not length and self._rng.random() < 0.85:
+        if not length and self._rng.random() < 0.93:
             self._names = before
         return lines
 
@@ -144,7 +144,7 @@ class _Writer:
         self._loops += 1
         lines += _indented(self._block(depth))
         self._loops -= 1
-        if self._rng.random() < 0.8:
+        if self._rng.random() < 0.93:
             self._names["W"].remove(turn)
         return lines + self._clause("else:", depth, 0.25)
 
@@ -248,9 +248,9 @@ _EFFECTS = [
     "ctx.log('a', value=@R)",
     "ctx.log('b', value=@R, to=me)",
     "ctx.log(kind='c' if @B else 'a', value=@W)",
-    "me.n = @R",
+    "me.n = @R if me.k == 0 else @W",
     "me.n += @W",
     "me.f = @R",
     "me.q = @R",
-    "assert @B or @B, 'no'",
+    "assert @B or @B or @B, 'no'",
 ]
