@@ -32,7 +32,9 @@ _MATH = "sqrt exp log log2 log10 log1p expm1 sin cos tan asin acos atan sinh cos
 
 def row(rng: random.Random) -> dict:
     def real() -> float:
-        return rng.choice([rng.choice(_FLOATS), rng.uniform(-4, 4), rng.random(), round(rng.uniform(0, 30), rng.randint(0, 3))])
+        return rng.choice(
+            [rng.choice(_FLOATS), rng.uniform(-4, 4), rng.random(), round(rng.uniform(0, 30), rng.randint(0, 3))]
+        )
 
     wholes = {"i": rng.randint(-3, 5), "j": rng.choice([rng.randint(-9, 9), rng.randint(-300, 300), 64])}
     others = {"p": rng.random() < 0.5, "q": rng.random() < 0.5, "k": rng.randrange(4), "v": [real(), real()]}

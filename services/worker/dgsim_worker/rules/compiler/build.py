@@ -101,7 +101,7 @@ def _reason(error: Exception, function: FunctionType) -> str:
         return f"{re.sub(_TAG, '', report.split(MARK)[1])}\n{place}"
     if NOTHING_TYPE.name in report:
         return f"{RESULT_USED}\n{place}"
-    lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in nopython")]
+    lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in ")]
     sentence = " ".join(lines[:2] if lines[:1] and lines[0].endswith(":") else lines[:1]) or type(error).__name__
     return f"{_plain(sentence)}\n{place}\n{_WAY_OUT}"
 
