@@ -59,7 +59,7 @@ def _is_right_in_numba(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any],
     if ufunc in _AS_ON_NUMBERS:
         is_wide = taken <= {types.int64, types.float64} and taken & given and types.uint64 not in given
         return bool(is_wide) or (taken == {types.boolean} and ufunc in _LOGICAL)
-    if is_operator and ufunc is not np.power:
+    if ufunc in (np.floor_divide, np.divmod) or (is_operator and ufunc is not np.power):
         return False
     return taken == {types.float64} and types.float64 in given and given <= {types.float64, types.int64}
 
@@ -87,12 +87,28 @@ def _computer(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any]) -> Calla
             raise ValueError("Integers to negative integer powers are not allowed.")
         return result
 
+    def floor_divide(a: Any, b: Any) -> Any:
+        return np.where(np.isinf(a) & (b != 0), kind(np.nan), np.floor_divide(first(a), second(b)))
+
+    def shift(a: Any, b: Any) -> Any:
+        """A shift by the whole width or more is undefined in machine code."""
+        beyond = np.right_shift(np.right_shift(first(a), kind(bits - 1)), kind(1)) * kind(keeps_sign)
+        return np.where((b >= 0) & (b < bits), ufunc(first(a), second(b & (bits - 1))), beyond).astype(kind)
+
+    bits, keeps_sign = getattr(kind, "bitwidth", 0), ufunc is np.right_shift
+    if ufunc in (np.left_shift, np.right_shift):
+        return shift
+    if ufunc is np.floor_divide and isinstance(kind, types.Float):
+        return floor_divide
+    if ufunc is np.reciprocal and isinstance(kind, types.Integer):
+        raise InputError("np.reciprocal of whole numbers rounds them toward zero. Write 1 / a.")
     if ufunc is np.power and isinstance(kind, types.Integer):
         return whole_power
     if ufunc in (np.floor, np.ceil, np.trunc) and not isinstance(kind, types.Float):
         return lambda a: a.copy()
     if ufunc is np.divmod:
-        return lambda a, b: (np.floor_divide(first(a), second(b)), np.remainder(first(a), second(b)))
+        quotient = compiled(_computer(np.floor_divide, kinds, loop))
+        return lambda a, b: (quotient(a, b), np.remainder(first(a), second(b)))
     return (lambda a: ufunc(first(a))) if ufunc.nin == 1 else lambda a, b: ufunc(first(a), second(b))
 
 
@@ -144,7 +160,7 @@ def _in_place(operation: Any, a: Any, b: Any) -> Any:
             return operation(a, b.copy())
         return operation(a, b)
 
-    if loop[-1] == a.dtype and _is_right_in_numba(ufunc, (a, b), loop, is_operator=False):
+    if loop[-1] == a.dtype and _is_right_in_numba(ufunc, (a, b), loop, is_operator=True):
         if not isinstance(b, types.Array):
             return None
         if 0 < b.ndim <= a.ndim:

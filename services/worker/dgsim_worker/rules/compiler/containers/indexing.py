@@ -23,7 +23,7 @@ def check_places(places: Any, length: int) -> None:
 @compiled
 def _check_mask(mask: Any, shape: Any, first: int) -> None:
     for axis in range(mask.ndim):
-        if mask.shape[axis] != shape[first + axis]:
+        if mask.shape[axis] not in (0, shape[first + axis]):
             raise IndexError("boolean index did not match indexed array")
 
 
@@ -32,14 +32,18 @@ def _unchecked(*_: Any) -> None:
     pass
 
 
+def _numbers_in(kind: Any) -> list[Any]:
+    parts = kind if isinstance(kind, types.BaseTuple) else [kind.dtype] if hasattr(kind, "dtype") else None
+    return [kind] if parts is None else [number for part in parts for number in _numbers_in(part)]
+
+
 def value_checker(value: Any, dtype: Any) -> Any:
     """For what is cast to an array's type. numpy wraps an array of integers, and refuses other numbers that don't fit.
 
     For an array of floats that don't, its answer depends on the processor.
     """
     value = unliteral(value)
-    parts = list(value) if isinstance(value, types.BaseTuple) else [getattr(value, "dtype", value)]
-    if not isinstance(dtype, types.Integer) or all(holds(dtype, part) for part in parts):
+    if not isinstance(dtype, types.Integer) or all(holds(dtype, part) for part in _numbers_in(value)):
         return _unchecked
     if type(value) is types.Array and not isinstance(value.dtype, types.Float):
         return _unchecked

@@ -17,7 +17,9 @@ from dgsim_worker.rules.compiler.containers import (  # noqa: F401
     elementwise,
     indexing,
     keyed,
-    numpy_functions,
+    making,
+    ordering,
+    rearranging,
     reductions,
     sequences,
 )

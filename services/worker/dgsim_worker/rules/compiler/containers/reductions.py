@@ -8,6 +8,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.elementwise import NUMBER
+from dgsim_worker.rules.compiler.containers.making import dtype_of
 from dgsim_worker.rules.compiler.containers.meanings import WAY_OUT, array_method, compiled, is_absent, meaning, name_of
 
 _BLOCK = 128
@@ -60,12 +61,12 @@ def _summer(array: Any, axis: Any, kind: Any) -> Any:
 
     def of_row(array: Any, axis: Any) -> Any:
         if axis is not None:
-            _checked_axis(axis, 1)
+            checked_axis(axis, 1)
         return kind(_row_sum(array, kind(0)))
 
     def along(array: Any, axis: Any) -> Any:
         """numpy adds in pairs only along the axis whose elements lie closest in memory."""
-        axis = _checked_axis(axis, array.ndim)
+        axis = checked_axis(axis, array.ndim)
         shape, before, after, is_closest = np.empty(rest, np.int64), 1, 1, True
         for other in range(array.ndim):
             if other != axis:
@@ -88,7 +89,7 @@ def _summer(array: Any, axis: Any, kind: Any) -> Any:
 
 
 @compiled
-def _checked_axis(axis: int, dimensions: int) -> int:
+def checked_axis(axis: int, dimensions: int) -> int:
     if not -dimensions <= axis < dimensions:
         raise ValueError("The array has no such axis.")
     return axis % dimensions
@@ -121,7 +122,7 @@ def _sum(operation: Any, a: Any, axis: Any = None, dtype: Any = None) -> Any:
     if is_absent(dtype):
         add = _summer(a, axis, _total(a))
         return lambda a, axis=None, dtype=None: add(a, axis)
-    kind = getattr(dtype, "dtype", None) or {float: types.float64, int: types.int64}.get(dtype.typing_key)
+    kind = dtype_of(dtype)
     if not isinstance(kind, types.Float) and (isinstance(a.dtype, types.Float) or not isinstance(kind, types.Integer)):
         raise InputError("Compiled code can't sum this array with that dtype. Write a.astype(...).sum().")
     add = _summer(a, axis, kind)
@@ -132,7 +133,7 @@ def _averager(a: Any, axis: Any) -> Any:
     add, kind = _summer(a, axis, _real(a)), _real(a)
     if is_absent(axis):
         return compiled(lambda a, axis: kind(add(a, axis) / a.size))
-    return compiled(lambda a, axis: add(a, axis) / kind(a.shape[_checked_axis(axis, a.ndim)]))
+    return compiled(lambda a, axis: add(a, axis) / kind(a.shape[checked_axis(axis, a.ndim)]))
 
 
 @meaning(np.mean, array_method("mean"))
@@ -202,11 +203,17 @@ def _average(operation: Any, a: Any, axis: Any = None, weights: Any = None) -> A
 
     def plain(a: Any, axis: Any = None, weights: Any = None) -> Any:
         values = np.asarray(a)
-        if not values.size:
-            raise ZeroDivisionError("The array is empty.")
         return kind(add(values, None) / values.size)
 
     return plain if is_absent(weights) else weighted
+
+
+@meaning(np.trapezoid)
+def _trapezoid(_: Any, y: Any, x: Any = None, dx: Any = None) -> Any:
+    if any(getattr(kind, "ndim", 1) != 1 or getattr(kind, "dtype", kind) == types.float32 for kind in (y, x)):
+        raise InputError(f"In compiled code np.trapezoid takes rows of float64 or of whole numbers. {WAY_OUT}")
+    widths = compiled((lambda x, dx: dx) if is_absent(x) else lambda x, dx: np.diff(np.asarray(x)))
+    return lambda y, x=None, dx=1.0: _row_sum(widths(x, dx) * (np.asarray(y)[1:] + np.asarray(y)[:-1]) / 2.0, 0.0)
 
 
 @meaning(np.trace)

@@ -57,7 +57,7 @@ def _delete(_: Any, items: Any, index: Any) -> Any:
 
 @meaning(operator.iadd)
 def _extend(_: Any, items: Any, more: Any) -> Any:
-    if not (isinstance(items, types.List) and items.is_precise() and isinstance(more, types.IterableType)):
+    if not (isinstance(items, types.List) and items.is_precise() and isinstance(unliteral(more), types.IterableType)):
         return None
     kind = items.dtype
 
@@ -161,29 +161,34 @@ def _sum(_: Any, items: Any, start: Any = None) -> Any:
     return add_up
 
 
-@compiled
-def stable_order(keys: Any, precedes: Any) -> Any:
-    """The places of the keys in order, by merging. Equal keys stay as they were."""
-    count = len(keys)
-    order = np.arange(count)
-    for place in range(count):
-        to = place
-        while to % _INSERTED and precedes(keys[place], keys[order[to - 1]]):
-            order[to] = order[to - 1]
-            to -= 1
-        order[to] = place
-    merged, width = order.copy() if count > _INSERTED else order, _INSERTED
-    while width < count:
-        for first in range(0, count, 2 * width):
-            middle, last = min(first + width, count), min(first + 2 * width, count)
-            left, right = first, middle
-            for to in range(first, last):
-                if left == middle or (right < last and precedes(keys[order[right]], keys[order[left]])):
-                    merged[to], right = order[right], right + 1
-                else:
-                    merged[to], left = order[left], left + 1
-        order, merged, width = merged, order, 2 * width
-    return order
+def stable_sorter(precedes: Any) -> Any:
+    def stable_order(keys: Any) -> Any:
+        """The places of the keys in order, by merging. Equal keys stay as they were."""
+        count = len(keys)
+        order = np.arange(count)
+        for place in range(count):
+            to = place
+            while to % _INSERTED and precedes(keys[place], keys[order[to - 1]]):
+                order[to] = order[to - 1]
+                to -= 1
+            order[to] = place
+        merged, width = order.copy() if count > _INSERTED else order, _INSERTED
+        while width < count:
+            for first in range(0, count, 2 * width):
+                middle, last = min(first + width, count), min(first + 2 * width, count)
+                left, right = first, middle
+                for to in range(first, last):
+                    if left == middle or (right < last and precedes(keys[order[right]], keys[order[left]])):
+                        merged[to], right = order[right], right + 1
+                    else:
+                        merged[to], left = order[left], left + 1
+            order, merged, width = merged, order, 2 * width
+        return order
+
+    return compiled(stable_order)
+
+
+_order_of = stable_sorter(operator.lt)
 
 
 @meaning(sorted, Method(types.List, "sort"))
@@ -202,7 +207,7 @@ def _sort(operation: Any, items: Any, /, *, key: Any = None, reverse: Any = None
         for each in keys:
             if each != each and len(keys) > 1:
                 raise ValueError("NaN has no place in an order. Leave it out, or pass compiled=False.")
-        order = stable_order(keys, operator.lt)
+        order = _order_of(keys)
         return [listed[order[-1 - place if reverse else place]] for place in range(len(listed))]
 
     def in_place(items: Any, key: Any = None, reverse: Any = False) -> None:
