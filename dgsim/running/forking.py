@@ -16,7 +16,6 @@ from dgsim_shared.records.ids import new_id
 from dgsim_shared.records.interventions import Intervention, SetParams, action_of
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.fork_writing import check_fork_output, fork_point, write_fork
-from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.rules.loaded_model import LoadedModel
 
 
@@ -40,12 +39,12 @@ def fork_run(
 
             require_source(parent.spec(), "run on a cluster")
             check_reachable()
-        elif origin.fingerprint not in (None, mine := fingerprint(options.compiled)):
+        loaded, change = loaded or load_stored(parent, start, options, watcher, "be forked"), None
+        if not execution.cluster and origin.fingerprint not in (None, loaded.fingerprint):
             raise InputError(
                 f"Interval {at} was not kept, and it can't be computed again: that took {origin.fingerprint}, and "
-                f"this is {mine}. Fork at a kept interval, such as {start.interval}."
+                f"this is {loaded.fingerprint}. Fork at a kept interval, such as {start.interval}."
             )
-        loaded, change = loaded or load_stored(parent, start, options, watcher, "be forked"), None
         if given:
             spec = replace(loaded.spec, params=parent.params_before(at))
             action = action_of(action="params", params=given)

@@ -1,5 +1,7 @@
 """Repeats a stored run from its first interval and its journal, and compares what comes out with what is stored."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from dgsim.running.embedded import Embedded
@@ -12,20 +14,17 @@ from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.verify import state_digest
 from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.stores.memory_store import MemoryStore
-from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.fingerprint import engine_of, engine_version
 
 
 def recompute_run(file: RunFile, watcher: Watcher) -> None:
     """Raise at the first interval that differs. Setup is not redone, as the files that it read are not in the run."""
     record, last, checked = file.record(), file.reached().interval, 0
-    for first, theirs in record.fingerprints:
-        if first <= last and theirs != (mine := fingerprint(record.options.compiled)):
-            raise InputError(
-                f"{file.path} can't be recomputed here: from interval {first} it took {theirs}, and this is {mine}."
-            )
+    _check_fingerprints(file, engine_version(), engine_of)  # before the model, which another version might refuse
     # A pause or an intervention may have had any interval kept, so each needs its state.
     record = replace(record, options=replace(record.options, until=last, keep_every=1), parent=None)
     loaded, hot = load_stored(file, file.kept(0), record.options, watcher, "be recomputed"), MemoryStore()
+    _check_fingerprints(file, loaded.fingerprint, str)
     spec, start, manifest = Archiver(hot, file).load(file.kept(0))
 
     def compare() -> int:
@@ -54,3 +53,12 @@ def recompute_run(file: RunFile, watcher: Watcher) -> None:
     finish = Embedded(loaded, record, start, manifest, hot, threads, journal=file.journal()).compute(watcher, compare)
     if compare() < last:
         raise RunError(f"Recomputing ends at interval {checked}, and the file at {last}. {finish.error or ''}")
+
+
+def _check_fingerprints(file: RunFile, mine: str, part_of: Callable[[str], str]) -> None:
+    for first, theirs in file.record().fingerprints:
+        if first <= file.reached().interval and part_of(theirs) != mine:
+            raise InputError(
+                f"{file.path} can't be recomputed here: from interval {first} it took {theirs}, and this is {mine}. "
+                "Recompute it where those are the same. Without --recompute, verify checks all that the file holds."
+            )

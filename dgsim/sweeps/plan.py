@@ -74,7 +74,7 @@ class Plan:
             "the model": _mark(self.source.files if self.source else self._code()),
             "the design": _mark((specs.hexdigest(), execution.until, series)),
             "an input file": _mark(sorted(map(_contents, self._files()))),
-            "the way of computing": fingerprint(self.options.compiled),
+            "the way of computing": fingerprint(self.options.compiled, runs_python=True),  # as each setup does
         }
 
     def _code(self) -> list[str]:

@@ -132,3 +132,8 @@ def test_it_names_no_folder_of_the_machine_that_wrote_it(name, tmp_path):
     spec = msgpack.decode(blobs[run["spec"]])
     assert spec["source"] is None or spec["source"]["folder"] == "."
     assert re.findall(r"(?<![\w#.])/\w+/\w+", repr([run, spec, journal])) == []
+
+
+def test_recomputing_it_takes_the_version_that_computed_it(tmp_path, capsys):
+    assert observing.dgsim("verify", unpack("earth", tmp_path), "--recompute")[0] == 2
+    assert "it took dgsim 0.1.0, numba" in " ".join(capsys.readouterr().err.split())

@@ -51,7 +51,8 @@ def test_a_function_is_within_one_unit_in_the_last_place(name):
 
 
 def _is_nan_or_pole(name, arguments):
-    assert not math.isnan(found := getattr(maths, name)(*arguments)) or math.isnan(_c99(name, arguments))
+    found = getattr(maths, name)(*arguments)
+    assert not math.isnan(found) or math.isnan(_c99(name, arguments))
     return math.isnan(found) or (name == "lgamma" and arguments[0] <= 0 and arguments[0].is_integer())
 
 

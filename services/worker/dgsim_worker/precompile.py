@@ -26,7 +26,7 @@ from dgsim_worker.layers.polygons import kernels as polygons
 from dgsim_worker.layers.raster import locating
 from dgsim_worker.patch import whole_world  # noqa: F401 - it imports every op
 from dgsim_worker.rules import vocabulary
-from dgsim_worker.rules.compiler import arguments, layers, lowering, side_by_side
+from dgsim_worker.rules.compiler import arguments, layers, lowering, routine_libraries, side_by_side
 
 _NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
 _FLOATS, _LONGS, _TABLE = types.float64[::1], types.int64[::1], types.float64[:, ::1]
@@ -50,9 +50,10 @@ def refresh() -> None:
     for path in jit.SHIPPED.iterdir():
         if path.name.partition("-")[0] not in current or path.suffix != ".nbc":
             path.unlink(missing_ok=True)
+    jit.load_maths()
     by_room = itertools.groupby(sorted(ops.ALL_OPS, key=_room_of), _room_of)
     jobs = [partial(_compile_ops, list(some)) for _, some in by_room]
-    jobs += [partial(_compile, _of_layers), partial(_compile, _of_vocabulary)]
+    jobs += [partial(_compile, _of_layers), partial(_compile, _of_vocabulary), partial(_compile, _of_routines)]
     side_by_side.attempt(jobs)
     for job in jobs:
         job()
@@ -83,6 +84,10 @@ def _of_vocabulary() -> Iterator[tuple[Any, tuple[Any, ...]]]:
     yield spaces._earth_points, (_FIXED_FLOATS, _FIXED_FLOATS, _FLOATS, _FLOATS, _FLOATS)
     yield ops.run_steps, (types.int64,) * 4
     yield hilbert_curve.hilbert, (_FLOATS, _FLOATS, _LONGS)
+
+
+def _of_routines() -> Iterator[tuple[Any, tuple[Any, ...]]]:
+    return ((routine_libraries.holder_of(symbol), ()) for symbol in routine_libraries.ROUTINES)
 
 
 def _of_layers() -> Iterator[tuple[Any, tuple[Any, ...]]]:

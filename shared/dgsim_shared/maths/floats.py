@@ -1,4 +1,4 @@
-"""The bits of a float, and arithmetic on pairs: a number held as the sum of two floats, of which the second is small."""
+"""The bits of a float, and arithmetic on pairs: a number held as the sum of two floats, the second of them small."""
 
 import math
 import struct

@@ -1,4 +1,4 @@
-"""sin(a + r) = sin(a) cos(r) + cos(a) sin(r), where a table has a, a multiple of pi / 64, and r is at most half that."""
+"""sin(a + r) = sin(a) cos(r) + cos(a) sin(r), where a table has a, a multiple of pi / 64, and r is within half that."""
 
 import math
 
@@ -89,7 +89,7 @@ def _reduced(x: float) -> Angle:
 
 
 def reduced_by_long_multiplication(x: float) -> Angle:
-    """For any x over half a step. Of x / (2 pi), in base 2**24, only the eight digits after the point are worked out."""
+    """For any x over half a step. Of x / (2 pi), in base 2**24, only eight digits after the point are worked out."""
     bits = bits_of(x)
     place, shift = divmod((bits >> 52) - 1075, 24)
     mantissa = bits & FRACTION | 1 << 52

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from dgsim_shared import maths
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.records.spec import NOBODY, AgentType, Field, Spec
 
@@ -214,6 +215,8 @@ def _value(term: Term, values: Values, mine: Values) -> Any:
     if name in ("constant", "theirs", "mine"):
         return parts[0] if name == "constant" else (mine if name == "mine" else values)[parts[0]]
     operands = [_value(part, values, mine) for part in parts]
+    if name == "float_power" and not any(map(np.ndim, operands)):  # a metric is stored, so its last bit matters
+        return np.float64(maths.pow(*map(float, operands)))
     return getattr(np, name)(*(map(_countable, operands) if name in _ARITHMETIC.values() else operands))
 
 

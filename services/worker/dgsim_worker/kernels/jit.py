@@ -22,6 +22,7 @@ from numba.core import caching, cgutils, codegen, compiler, compiler_lock, event
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload, register_jitable
 
+from dgsim_worker.kernels.maths import libraries, machine_code, redirection
 from dgsim_worker.kernels.source_keys import key_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -49,10 +50,20 @@ def tight(function: F) -> F:
 
 
 def _dispatcher(function: F, **options: bool) -> F:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    pipeline = functools.partial(libraries.KernelPipeline, load_maths)
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=pipeline, **options)
+    dispatcher = jit(function)
     with contextlib.suppress(OSError):  # without its sources, nothing could tell that stored code was stale
         dispatcher._cache = _DiskCache(function)
     return cast(F, dispatcher)
+
+
+@functools.cache
+def load_maths() -> Any:
+    """Our maths is called by name, so it must be loaded before any machine code that calls it."""
+    holder: Any = _dispatcher(machine_code.export_maths, _nrt=False, no_cpython_wrapper=True)
+    holder.compile(())
+    return holder
 
 
 def is_stored(dispatcher: Any, signature: Any) -> bool:
@@ -126,9 +137,11 @@ class _DiskCache(caching.NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         for path in self.places(signature, context):
             try:
-                saved = pickle.loads(path.read_bytes())
+                saved = pickle.loads(stored := path.read_bytes())
             except Exception:  # it is missing, or damaged, which pickle reports with many kinds of error
                 continue
+            if redirection.PREFIX.encode() in stored and not self._name.startswith(machine_code.__name__):
+                load_maths()
             rtsys.initialize(context)  # all that loaded code needs of `context.refresh`, which is slow
             return compiler.CompileResult._rebuild(context, *saved)
         return None

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dgsim_shared import maths
 from dgsim_shared.records.spec import Space
 from dgsim_worker.kernels.jit import inlined, kernel, rare, tight
 
@@ -23,7 +24,7 @@ ECCENTRICITY_SQUARED = 6.694379990141317e-3
 RADIAN = math.pi / 180
 SHORT_CHORD_M = 300_000.0
 _LONGEST_LEG_M = 500_000.0
-_POLE_COSINE = math.cos(math.pi / 2)
+_POLE_COSINE = maths.cos(math.pi / 2)
 """Not quite 0, so that a pole keeps the east that its longitude gives it."""
 _SINE_TERMS, _COSINE_TERMS = (
     np.array([(-1) ** n / math.factorial(2 * n + odd) for n in range(8, -1, -1)]) for odd in (1, 0)
@@ -200,7 +201,7 @@ def earth_distance(p: Point, q: Point, shape: Shape) -> float:
     """The chord, bent by the angle that it spans at the Earth's centre. It is symmetric, and never below the chord."""
     x, y, z = q[0] - p[0], q[1] - p[1], q[2] - p[2]
     squared = x * x + y * y + z * z
-    if squared < SHORT_CHORD_M**2:
+    if squared < SHORT_CHORD_M * SHORT_CHORD_M:
         return short_arc(squared)
     x, y, z = p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
     half = math.atan2(math.sqrt(x * x + y * y + z * z), p[0] * q[0] + p[1] * q[1] + p[2] * q[2]) / 2

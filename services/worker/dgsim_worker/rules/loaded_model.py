@@ -20,7 +20,7 @@ from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
-from dgsim_worker.rules.compiler.build import compile_behaviors
+from dgsim_worker.rules.compiler.build import calls_platform, compile_behaviors
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
 
@@ -42,7 +42,8 @@ class LoadedModel:
         self.layers = {name: open_layer(name, layer, spec.space, store) for name, layer in spec.layers.items()}
         self._layers = Names("ctx.layers", self.layers)
         self._bind(spec)
-        fingerprint(compiled)  # so that the first task does not wait for it
+        loops = [rule.loop for rule in self.rules]
+        self.fingerprint = fingerprint(compiled, None in loops, any(map(calls_platform, filter(None, loops))))
 
     def for_run(self, spec: Spec) -> "LoadedModel":
         """A cheap copy, for a spec that differs only in its seed and in what setup adds."""

@@ -20,7 +20,6 @@ from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_stdb.stores.redis_store import RedisStore
-from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.frozen_state import State
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.service.blob_cache import CachedStore, blob_cache
@@ -91,7 +90,6 @@ def main(connection: Connection) -> None:
     threading.Thread(target=_end_with_parent, args=[os.dup(0)], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     computer, tasks = _Computer(), msgspec.msgpack.Decoder(Task)
-    fingerprint(True)
     connection.send_bytes(b"")
     while True:
         try:

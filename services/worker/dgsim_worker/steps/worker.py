@@ -15,7 +15,7 @@ from dgsim_shared.records.tasks import PART_OF, Failure, Loss, Refusal, Reply, R
 from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.state.blobs import BlobError, decode_record
 from dgsim_stdb.state.store_contract import Blobs
-from dgsim_worker.fingerprint import fingerprint
+from dgsim_worker.fingerprint import engine_of, engine_version
 from dgsim_worker.frozen_state import State
 from dgsim_worker.kernels.jit import compile_clock
 from dgsim_worker.profiling import MeteredStore, meter
@@ -59,13 +59,11 @@ class Worker:
 
     def perform(self, task: Task, store: Blobs) -> Reply:
         """Any thread may call it. A `ConnectionError` passes, since another try may succeed."""
-        address, mine = task_id(task), fingerprint(task.compiled)
-        if task.fingerprint not in (None, mine):
-            return Refusal(
-                *address, f"The run is computed with {task.fingerprint}, and a worker has {mine}.", UNFIT_REST_S
-            )
+        address = task_id(task)
+        if task.fingerprint and engine_of(task.fingerprint) != engine_version():  # the model might not even load
+            return _unfit(task, engine_version())
         try:
-            return self._perform(task, store, Result(*address, mine))
+            return self._perform(task, store)
         except ConnectionError:
             raise
         except BlobError as error:
@@ -78,9 +76,12 @@ class Worker:
             log.exception("A task failed.")
             return Failure(*address, f"A worker hit a bug in dgsim: {error!r}")
 
-    def _perform(self, task: Task, store: Blobs, result: Result) -> Result:
+    def _perform(self, task: Task, store: Blobs) -> Result | Refusal:
         before_s = compile_clock.seconds
         model = self._model_of(task, store).at(task.revision, store)
+        if task.fingerprint not in (None, model.fingerprint):
+            return _unfit(task, model.fingerprint)
+        result = Result(*task_id(task), model.fingerprint)
         began_s, loaded_s = time.perf_counter(), compile_clock.seconds
         meter.begin(PART_OF[type(task.step)])
         store = MeteredStore(store)
@@ -96,3 +97,8 @@ class Worker:
         result.compile_seconds = compile_clock.seconds - before_s
         result.seconds = time.perf_counter() - began_s - (compile_clock.seconds - loaded_s)
         return result
+
+
+def _unfit(task: Task, mine: str) -> Refusal:
+    reason = f"The run is computed with {task.fingerprint}, and a worker has {mine}."
+    return Refusal(*task_id(task), reason, UNFIT_REST_S)

@@ -1,5 +1,6 @@
 """Compiles a behaviour, with its helpers, into one loop over calls; or says in a few lines why it can't."""
 
+import functools
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,6 +17,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_shared.modeling.error_lines import Place, is_library, place_of
 from dgsim_worker.kernels.jit import compile_clock, is_stored, kernel, load_compiler
+from dgsim_worker.kernels.maths.libraries import depends_on_platform
 from dgsim_worker.rules.compiler import side_by_side
 from dgsim_worker.rules.compiler.arguments import Arguments
 from dgsim_worker.rules.compiler.cloning import clone, code_key
@@ -61,6 +63,12 @@ def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> 
             load_compiler()
             side_by_side.attempt(sorted(new, key=new.__getitem__, reverse=True))
     return [job() for job in jobs]
+
+
+@functools.lru_cache(1024)
+def calls_platform(loop: Any) -> bool:
+    """Whether some of its arithmetic is left to a library or a processor of this machine's."""
+    return depends_on_platform(loop.overloads[_SIGNATURE].library)
 
 
 def _loop_in(scope: dict[str, Any], key: str) -> Any:
