@@ -21,7 +21,8 @@ from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
-from dgsim_worker.rules.compiler.build import Loop, compile_behaviors
+from dgsim_worker.rules.compiler.build import Loop, calls_platform, compile_behaviors
+from dgsim_worker.rules.frame_layout import ListedNumbers
 from dgsim_worker.rules.global_hashes import check_globals
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
@@ -47,7 +48,8 @@ class LoadedModel:
         self._loops: dict[tuple[int, str], Loop] = {}
         """By rank and layout. A revision keeps the code that the run began with, whatever has become of the globals."""
         self._bind(spec)
-        fingerprint(compiled)  # so that the first task does not wait for it
+        loops = [rule.loop for rule in self.rules]
+        self.fingerprint = fingerprint(compiled, None in loops, any(map(calls_platform, filter(None, loops))))
 
     def for_run(self, spec: Spec) -> "LoadedModel":
         """A cheap copy, for a spec that differs only in its seed and in what setup adds."""
@@ -126,6 +128,6 @@ class LoadedModel:
 
 def _as_data(value: Any) -> Any:
     if isinstance(value, tuple | list) and all(isinstance(item, int | float) for item in value):
-        array = np.array(value)
+        array = np.array(value).view(ListedNumbers if isinstance(value, list) else np.ndarray)
         return array if array.dtype.kind in "bif" else value
     return value

@@ -1,5 +1,6 @@
 """Compiles a behaviour, with its helpers, into one loop over calls; or says in a few lines why it can't."""
 
+import functools
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -15,12 +16,13 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_shared.modeling.error_lines import Place, is_library, place_of
 from dgsim_worker.kernels.jit import compile_clock, is_stored, kernel, load_compiler, transient_kernel
-from dgsim_worker.rules.compiler import side_by_side
+from dgsim_worker.kernels.maths.libraries import depends_on_platform
+from dgsim_worker.rules.compiler import recursion, side_by_side
 from dgsim_worker.rules.compiler.arguments import Arguments
 from dgsim_worker.rules.compiler.cloning import clone
 from dgsim_worker.rules.compiler.code_keys import is_transient, loop_key
 from dgsim_worker.rules.compiler.handles import MARK, NOTHING_TYPE
-from dgsim_worker.rules.compiler.rewriting import Pipeline
+from dgsim_worker.rules.compiler.pipeline import Compiler
 from dgsim_worker.rules.frame_layout import Layout
 from dgsim_worker.rules.vocabulary import BY_DOT, NO_SLICES, RESULT_USED
 
@@ -37,11 +39,13 @@ _met = set[str]()
 
 behave: Any
 arguments: Any
+finish: Any
 
 
 def _loop(frame: int, first: int, last: int) -> None:
     for call in range(first, last):
         behave(*arguments(frame, call))  # noqa: F821 - each copy of this function has its own
+        finish(frame)  # noqa: F821
 
 
 def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> list[Loop]:
@@ -49,6 +53,7 @@ def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> 
 
     One comes from the cache if the same code has met the same layout before. Parameters are data, not code.
     """
+    recursion.adopt_limit()
     jobs, new = list[Callable[[], Loop]](), dict[Callable[[], object], int]()
     for title, function, layout in behaviors:
         key = loop_key(function, layout.identity())
@@ -63,6 +68,12 @@ def compile_behaviors(behaviors: Sequence[tuple[str, FunctionType, Layout]]) -> 
     return [job() for job in jobs]
 
 
+@functools.lru_cache(1024)
+def calls_platform(loop: Any) -> bool:
+    """Whether some of its arithmetic is left to a library or a processor of this machine's."""
+    return depends_on_platform(loop.overloads[_SIGNATURE].library)
+
+
 def _loop_in(scope: dict[str, Any], key: str) -> Any:
     loop = FunctionType(_loop.__code__, {"__name__": __name__, **scope})
     loop.__qualname__ = f"loop_{key}"
@@ -70,8 +81,9 @@ def _loop_in(scope: dict[str, Any], key: str) -> Any:
 
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:
-    scope = {"arguments": Arguments(layout).maker()}
-    scope["behave"] = clone(function, key, _jit, layout.handlers)
+    given = Arguments(layout)
+    scope = {"arguments": given.maker(), "finish": given.finisher()}
+    scope["behave"] = clone(function, key, Compiler(layout).jit, layout.handlers)
     scope["behave"].targetoptions["forceinline"] = True  # its helpers are left to LLVM, as they may be recursive
     compiled = _loop_in(scope, key)
     try:
@@ -83,17 +95,12 @@ def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Lo
     return compiled
 
 
-def _jit(function: FunctionType) -> Any:
-    """Unless told, numba would take the loop's error model, and so divide by zero without a word."""
-    options = {"boundscheck": True, "error_model": "python", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(function, pipeline_class=Pipeline, **options)
-
-
 def _reason(error: Exception, function: FunctionType) -> str:
     """The one useful sentence of numba's report, and the innermost line of the user's that it mentions."""
     report = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    notes = "\n".join(getattr(error, "__notes__", ()))
     files = {called.__code__.co_filename for called in reached(function) if not is_library(called.__globals__)}
-    places = (Place(file, int(line)) for file, line in _mentioned(report, files))
+    places = (Place(file, int(line)) for file, line in _mentioned(report + notes, files))
     place = next(places, place_of(function))
     for pattern, advice in _MISUSES.items():
         if found := re.search(pattern, re.sub(_TAG, "", report)):
@@ -102,7 +109,7 @@ def _reason(error: Exception, function: FunctionType) -> str:
         return f"{re.sub(_TAG, '', report.split(MARK)[1])}\n{place}"
     if NOTHING_TYPE.name in report:
         return f"{RESULT_USED}\n{place}"
-    lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in nopython")]
+    lines = [line.strip() for line in report.splitlines() if line.strip() and not line.startswith("Failed in ")]
     sentence = " ".join(lines[:2] if lines[:1] and lines[0].endswith(":") else lines[:1]) or type(error).__name__
     return f"{_plain(sentence)}\n{place}\n{_WAY_OUT}"
 
@@ -137,11 +144,13 @@ _PHRASES = {
         r"Compiled code has no `\1` for a list. Wrap the list in np.array(...).",
     r"Unknown attribute '(\w+)' of type class\((\w+)\)":
         r"Compiled code can't read \2.\1. Read a field from an agent, and keep a constant at the top of the file.",
+    r"Type of variable '(\w+)[.\d]*' cannot be determined, operation: unknown.*":
+        r"`\1` is used where it never has a value.",
     r"Use of unsupported opcode \(STORE_GLOBAL\).*":
         "It changes a global, which other workers would never see. Keep state in a field.",
     r"The use of yield in a closure is unsupported.*":
-        "A generator expression compiles only straight inside sum, min, max, any or all, with no key, and not within "
-        "another comprehension. Write a loop, or a list in [brackets].",
+        "A generator expression compiles only straight inside sum, min, max, any or all, with no key. "
+        "Write a loop, or a list in [brackets].",
     r"Cannot capture the non-constant value associated with variable '(\w+)'.*":
         r"A function that is passed on, such as a key, can't use the variable `\1` in compiled code. Write a loop.",
     r"Cannot unify (.*) and (.*) for '(\w+).*": r"`\3` holds both \1 and \2, and a compiled variable keeps one type.",

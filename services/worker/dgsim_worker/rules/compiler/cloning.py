@@ -18,6 +18,7 @@ from dgsim_shared.modeling.bytecode_references import references
 from dgsim_shared.modeling.model import Handler
 from dgsim_worker.rules.compiler import declared_calls, decorated
 from dgsim_worker.rules.compiler.code_keys import Reach, is_known_module
+from dgsim_worker.rules.compiler.containers.stand_ins import ConstantList
 from dgsim_worker.rules.compiler.handles import Token
 from dgsim_worker.rules.compiler.python_meanings import members_of
 
@@ -52,7 +53,8 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], 
         if isinstance(value, np.ndarray):  # compiled code points into a large one, which must stay what `key` says
             return value.copy("K")
         if isinstance(value, tuple | list):
-            return getattr(value, "_make", tuple)(converted(item, caller) for item in value)
+            make = getattr(value, "_make", ConstantList if isinstance(value, list) else tuple)
+            return make(converted(item, caller) for item in value)
         return value
 
     def jitted(value: Any, original: FunctionType) -> Any:
@@ -99,5 +101,6 @@ def _bare_copy(function: FunctionType, name: str) -> FunctionType:
         count = code.co_argcount + code.co_kwonlyargcount
         copy.__code__ = code.replace(co_argcount=count, co_kwonlyargcount=0)
         copy.__defaults__ = (*(copy.__defaults__ or ()), *map(keywords.get, code.co_varnames[code.co_argcount : count]))
+    vars(copy)["original"] = function
     copy.__qualname__ = f"user_{name}"  # the linker joins functions by name, across models and processes
     return copy
