@@ -72,6 +72,20 @@ def clear(_: Any, items: Any, count: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, items: Any) -> Any:
+    """Have the processor fetch the first of them, with no wait. Any address will do."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        option = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, option, option, option])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(fetch, [builder.bitcast(values[0], cgutils.voidptr_t), option(0), option(3), option(1)])
+        return context.get_dummy_value()
+
+    return types.none(items), write
+
+
+@intrinsic
 def _prefer_huge_pages(_: Any, address: Any, size: Any) -> Any:
     """As numpy does for a large array, on Linux. Far fewer pages are then faulted in and looked up."""
 
@@ -116,13 +130,21 @@ class Buffer(Struct):
             _enlarge(ctypes.addressof(self), used)
         self.used = used
 
+    def zero(self, used: int) -> None:
+        """No word counts as used before it is 0, wherever this is interrupted."""
+        self.used = 0
+        _enlarge(ctypes.addressof(self), used)
+        view(self._data, used)[:] = 0
+        self.used = used
+
     def assign(self, values: np.ndarray) -> None:
         self.resize(values.size)
         self.view().reshape(values.shape)[...] = values
 
     def release(self) -> None:
-        _free(self._data)
-        self._data = self.used = self.capacity = 0
+        """In this order, a KeyboardInterrupt can't have it freed twice."""
+        data, self._data, self.used, self.capacity = self._data, 0, 0, 0
+        _free(data)
 
 
 class Buffered(Struct):
@@ -148,7 +170,8 @@ buffer_at = caster(Buffer)
 
 @kernel
 def _enlarge(address: int, used: int) -> None:
-    _grow(buffer_at(address), used)
+    if used >= buffer_at(address).capacity:
+        _grow(buffer_at(address), used)
 
 
 @inlined

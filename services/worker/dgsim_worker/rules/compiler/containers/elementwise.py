@@ -14,9 +14,7 @@ from dgsim_worker.rules.compiler.containers.keyed import fits
 from dgsim_worker.rules.compiler.containers.meanings import compiled, meaning
 
 NUMBER = types.Integer | types.Float | types.Boolean
-READ_ONLY = (
-    "This array is read-only. A behaviour can change the vectors of `me`, and others' through ctx.set or ctx.add."
-)
+READ_ONLY = "This array is read-only. A behaviour can change the vectors of `me`, and others' through ctx.set or ctx.add."
 
 _ARITHMETIC = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "floordiv": np.floor_divide,

@@ -188,6 +188,4 @@ def _no_other_draws(draw: Any, *_: Any, **__: Any) -> None:
 
 @meaning(np.lib.stride_tricks.as_strided, np.frombuffer, np.nditer)
 def _no_raw_memory(function: Any, *_: Any, **__: Any) -> None:
-    raise InputError(
-        f"Compiled code can't check what `{name_of(function)}` reads. Write slices, or pass compiled=False."
-    )
+    raise InputError(f"Compiled code can't check what `{name_of(function)}` reads. Write slices, or pass compiled=False.")

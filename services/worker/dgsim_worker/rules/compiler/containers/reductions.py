@@ -73,10 +73,7 @@ def _summer(array: Any, axis: Any, kind: Any) -> Any:
                 shape[other - (other > axis)] = length = array.shape[other]
                 before, after = (before * length, after) if other < axis else (before, after * length)
                 is_closest &= length == 1 or abs(array.strides[other]) > abs(array.strides[axis])
-        cube, sums = (
-            np.ascontiguousarray(array).reshape(before, array.shape[axis], after),
-            np.zeros((before, after), kind),
-        )
+        cube, sums = np.ascontiguousarray(array).reshape(before, array.shape[axis], after), np.zeros((before, after), kind)
         for i in range(before):
             for j in range(after):
                 if is_closest:
@@ -88,9 +85,7 @@ def _summer(array: Any, axis: Any, kind: Any) -> Any:
 
     if array.ndim == 1:
         return compiled(of_row)
-    return compiled(
-        (lambda array, axis: kind(_row_sum(_in_memory_order(array), kind(0)))) if is_absent(axis) else along
-    )
+    return compiled((lambda array, axis: kind(_row_sum(_in_memory_order(array), kind(0)))) if is_absent(axis) else along)
 
 
 @compiled

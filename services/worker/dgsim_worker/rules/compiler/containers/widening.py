@@ -54,18 +54,13 @@ class Widening:
         self._kinds = {name: present(variable.type) for name, variable in inferer.typevars.items()}
         if not self._left or not any(isinstance(kind, COLLECTIONS) for kind in self._kinds.values()):
             return False
-        self._made, before = (
-            {call: getattr(each, "signature", None) for call, each in inferer.calls},
-            dict(self.origins),
-        )
+        self._made, before = {call: getattr(each, "signature", None) for call, each in inferer.calls}, dict(self.origins)
         for block in self._function.blocks.values():
             for variable, wanted in (wish for step in block.body for wish in self._wishes(step)):
                 if wanted is not None and wanted.is_precise():
                     found = list(self._origins_of(variable, wanted, set()))
                     if all(found):
-                        self.origins |= {
-                            name: joined(self.origins.get(name, kind), kind) or kind for name, kind in found
-                        }
+                        self.origins |= {name: joined(self.origins.get(name, kind), kind) or kind for name, kind in found}
         self._left -= 1
         return self.origins != before
 
