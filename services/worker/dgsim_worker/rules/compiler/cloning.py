@@ -61,10 +61,9 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], 
         """`value` is `original`, or what a decorator made of it."""
         copy = _bare_copy(original, f"{key}_{next(numbers)}")
         copy.__defaults__ = converted(copy.__defaults__, original)
+        vars(copy)[decorated.OPTIONS] = decorated.options_of(value)
         made[value] = body = jit(copy)
-        (options, variables), signatures = decorated.options_of(value), decorated.signatures_of(value)
-        body.targetoptions.update(options)
-        body.locals = body._compiler.locals = dict(variables)
+        signatures = decorated.signatures_of(value)
         if isinstance(value, DUFunc):
             made[value] = declared_calls.on_each_element(body, value.ufunc, bool(signatures))
         elif signatures:

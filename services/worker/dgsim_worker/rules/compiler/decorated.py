@@ -15,6 +15,8 @@ from numba.np.ufunc.dufunc import DUFunc
 from dgsim_shared.modeling.bytecode_references import code_in, helper, steps_of, undecorated
 from dgsim_shared.modeling.error_lines import is_library
 
+OPTIONS = "declared_options"
+"""The attribute in which a copy carries `options_of` its original."""
 _OURS = ("numba", "dgsim_worker")
 
 
@@ -61,14 +63,14 @@ def signatures_of(value: Any) -> list[Any]:
     return []
 
 
-def options_of(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The options that are part of its meaning, and the types of its variables. Never fastmath: one answer."""
+def options_of(value: Any) -> dict[str, Any]:
+    """The options that are part of its meaning. Never fastmath: one answer."""
     match value:
         case registry.CPUDispatcher():
-            return {name: given for name, given in value.targetoptions.items() if name == "error_model"}, value.locals
+            return {"error_model": value.targetoptions.get("error_model", "python"), "locals": dict(value.locals)}
         case DUFunc():
-            return {"error_model": "numpy"}, value._dispatcher.locals
-    return {}, {}
+            return {"error_model": "numpy", "locals": dict(value._dispatcher.locals)}
+    return {}
 
 
 def extensions() -> list[Any]:

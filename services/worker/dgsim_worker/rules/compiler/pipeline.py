@@ -9,6 +9,7 @@ from numba.core.compiler_machinery import register_pass
 
 from dgsim_worker.rules.compiler import rewriting, translation
 from dgsim_worker.rules.compiler.containers.inference import Infer
+from dgsim_worker.rules.compiler.decorated import OPTIONS
 from dgsim_worker.rules.compiler.linking import HelperLibrary
 from dgsim_worker.rules.compiler.number_lowering import NumberLower
 from dgsim_worker.rules.compiler.origins import Origins
@@ -31,7 +32,7 @@ class Compiler:
         self._pipeline = type("Pipeline", (_Pipeline,), {"owner": self})
 
     def jit(self, function: FunctionType) -> Any:
-        return numba.njit(function, pipeline_class=self._pipeline, **_OPTIONS)
+        return numba.njit(function, pipeline_class=self._pipeline, **_OPTIONS | getattr(function, OPTIONS, {}))
 
 
 class _Pipeline(compiler.CompilerBase):
