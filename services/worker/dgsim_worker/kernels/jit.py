@@ -22,8 +22,15 @@ from numba.core import caching, cgutils, codegen, compiler, compiler_lock, event
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload, register_jitable
 
+from dgsim_shared.errors import InputError
 from dgsim_worker.kernels.maths import libraries, machine_code, redirection
 from dgsim_worker.kernels.source_keys import key_of
+
+if numba.config.DISABLE_JIT:
+    raise InputError(
+        "NUMBA_DISABLE_JIT is set, and dgsim's own engine needs numba. Unset it. "
+        "To run your behaviours as plain Python, pass --no-compile, or compiled=False."
+    )
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dgsim_shared import maths
+
 
 class Outcome(NamedTuple):
     """A call that raised has no fields and no log."""
@@ -59,13 +61,26 @@ class Oracle:
         return value
 
 
-MATH = types.SimpleNamespace(**vars(math))
+def _with_our_value(name: str) -> Any:
+    def function(*given: Any) -> float:
+        getattr(math, name)(*given)  # only to raise
+        if name == "log" and len(given) == 2:
+            return function(given[0]) / function(given[1])
+        return getattr(maths, name)(*map(float, given))
+
+    return function
+
+
+MATH = types.SimpleNamespace(**vars(math) | {name: _with_our_value(name) for name in maths.__all__})
 
 
 def power(base: Any, exponent: Any, *modulus: Any) -> Any:
     if isinstance(base, int) and isinstance(exponent, int) and abs(base) > 1 and exponent > 64 and not modulus:
         raise BeyondLimits
-    return pow(base, exponent, *modulus)
+    kind = type(result := pow(base, exponent, *modulus))
+    return (
+        kind(maths.pow(float(kind(base)), float(kind(exponent)))) if issubclass(kind, float | np.floating) else result
+    )
 
 
 class _Watch(ast.NodeTransformer):
