@@ -64,6 +64,11 @@ class Box:
     def __init__(self, x):
         self.x = x * K
 
+@numba.njit(locals={"y": numba.int64})
+def cut(x):
+    y = x * K + 0.5
+    return y
+
 @intrinsic
 def word(_):
     return numba.int64(), lambda context, builder, signature, values: context.get_constant(numba.int64, K)
@@ -106,7 +111,14 @@ COPIED_CALLS = [
     "through(helpers)",
     "helpers.PAIR.b[999]",
 ]
-UNCOPIED_CALLS = ["rows()", "helpers.Box(one).x", "helpers.word()", "one.scaled()", "math.fsum((one,))"]
+UNCOPIED_CALLS = [
+    "rows()",
+    "helpers.Box(one).x",
+    "helpers.word()",
+    "helpers.cut(one)",
+    "one.scaled()",
+    "math.fsum((one,))",
+]
 
 
 def run_after_writing(folder, number, is_installed, helpers, calls):
@@ -151,7 +163,6 @@ def defined(text, number):
     [
         "@numba.njit('iNUMBER(i8)')\ndef f(x): return x\ndef act(): f(1)",
         "@numba.njit(error_model=('numpy', 'python')[NUMBER == 2])\ndef f(x): return x\ndef act(): f(1)",
-        "@numba.njit(locals={'y': numba.types.Integer.from_bitwidth(8 * NUMBER)})\ndef f(y): pass\ndef act(): f(1)",
         "@numba.vectorize\ndef f(x): return x * NUMBER\ndef act(): f(1)",
         "KIND = numba.types.Integer.from_bitwidth(8 * NUMBER)\ndef act(): KIND(1)",
         "f = {2: np.sin, 4: math.sin}[NUMBER]\ndef act(): f(1)",
@@ -225,6 +236,7 @@ def looked_up(place):
 ROW = np.array([0.0, 5.0, 7.0])
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
 def test_signatures_and_options_keep_their_meaning(compiled):
     def act(me, ctx):
         one = me.id + 1
@@ -235,9 +247,10 @@ def test_signatures_and_options_keep_their_meaning(compiled):
         looked_up(np.array([one, 2]), out)
         ctx.log("d", value=out.sum())
         ctx.log("e", value=share(ROW, one * 1.0))
+        ctx.log("f", value=blend(one * 1.0, 0.0) - 1 / -blend(0.0, 1.0))
 
     product = float(np.float32(1 / 3) + np.float32(0.2)) * float(np.float32(1) + np.float32(0.1))
-    assert logged(act, compiled) == [product, 56, 1.5, 12, math.inf]
+    assert logged(act, compiled) == [product, 56, 1.5, 12, math.inf, math.inf]
 
 
 def test_a_ufunc_keeps_its_methods():

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import numpy as np
 import pytest
 
 import dgsim as dg
@@ -72,3 +73,10 @@ def test_the_hour_turns_on_its_edge(compiled):
 
     run = dg.run(model, 22, compiled=compiled, keep_every=999)
     assert run.agents(Bell).hour[0] == run.log().value.iloc[-1] == 1
+
+
+def test_a_delay_that_is_a_span_of_time_is_refused(compiled):
+    (model, ring), delay = bells(1), np.timedelta64(5, "ns")
+    model.behavior(Bell)(lambda me, ctx: ctx.schedule(ring, delay))
+    with pytest.raises(dg.Error, match="needs a number"):
+        dg.run(model, 1, compiled=compiled)

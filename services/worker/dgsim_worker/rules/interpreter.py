@@ -191,7 +191,7 @@ class Interpreter:
 def _number(value: Any) -> Any:
     if value is _NOTHING:
         raise InputError(vocabulary.RESULT_USED)
-    if not isinstance(value, float | int | np.bool_ | numbers.Real):
+    if not isinstance(value, float | int | np.bool_ | numbers.Real) or type(value) is np.timedelta64:
         given = "an agent" if isinstance(value, _Agent) else "a query's agents" if isinstance(value, _Seen) else None
         raise InputError(f"This needs a number, not {given or reprlib.repr(value)}.")
     return value

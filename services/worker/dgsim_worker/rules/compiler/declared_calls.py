@@ -66,6 +66,7 @@ def on_each_element(body: Any, ufunc: Any, is_declared: bool) -> Any:
 
         return typing.signature(whole, types.StarArgTuple.from_types(given)), write
 
+    apply.ufunc = ufunc  # so that its results are known as numpy's
     return apply
 
 

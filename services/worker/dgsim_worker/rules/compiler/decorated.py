@@ -31,7 +31,9 @@ def copied_function(value: Any, caller: FunctionType) -> FunctionType | None:
         return None
     if function is not value:
         is_known = isinstance(value, registry.CPUDispatcher | DUFunc | ccallback.CFunc)
-        return function if is_known and "objmode" not in function.__code__.co_names else None
+        typed_variables = getattr(getattr(value, "_dispatcher", value), "locals", None)
+        needs_numba = typed_variables or "objmode" in function.__code__.co_names
+        return function if is_known and not needs_numba else None
     is_jitable = any(each.key is value and package_of(each._overload_func) == "numba" for each in extensions())
     return function if is_jitable else helper(value, caller)
 
@@ -65,12 +67,9 @@ def signatures_of(value: Any) -> list[Any]:
 
 def options_of(value: Any) -> dict[str, Any]:
     """The options that are part of its meaning. Never fastmath: one answer."""
-    match value:
-        case registry.CPUDispatcher():
-            return {"error_model": value.targetoptions.get("error_model", "python"), "locals": dict(value.locals)}
-        case DUFunc():
-            return {"error_model": "numpy", "locals": dict(value._dispatcher.locals)}
-    return {}
+    if isinstance(value, registry.CPUDispatcher):
+        return {"error_model": value.targetoptions.get("error_model", "python")}
+    return {"error_model": "numpy"} if isinstance(value, DUFunc) else {}
 
 
 def extensions() -> list[Any]:

@@ -94,6 +94,7 @@ def _compare(w: Writer, kind: Any, sign: str, takes: tuple[Any, ...], *values: A
 
 def _divide(w: Writer, kind: Any, function: Any, is_numpy: bool, x: Any, y: Any) -> Any:
     b, is_zero = w.b, cgutils.is_scalar_zero(w.b, y)
+    is_numpy |= not w.context.error_model.raise_on_fp_zero_division  # as in a helper under `numba.vectorize`
     if not is_numpy:
         w.raise_if(is_zero, ZeroDivisionError, "division by zero")
     if function is operator.truediv:

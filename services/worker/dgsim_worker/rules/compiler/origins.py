@@ -308,7 +308,8 @@ def _is_helper(value: Any) -> bool:
 
 
 def _is_numpys(value: Any) -> bool:
-    return isinstance(value, np.ufunc) or str(getattr(value, "__module__", "")).partition(".")[0] == np.__name__
+    is_ufunc = isinstance(getattr(value, "ufunc", value), np.ufunc)
+    return is_ufunc or str(getattr(value, "__module__", "")).partition(".")[0] == np.__name__
 
 
 def _read_by(step: Any) -> list[Any]:
