@@ -104,7 +104,7 @@ def _result_type(context: Any, operation: Operation, given: tuple[Any, ...]) -> 
 
 def operations_in(function: Any) -> dict[Any, Operation]:
     """By the expression, those that we may have a plan for."""
-    owners, found = _owners_in(function), {}
+    owners, found = owners_in(function), {}
     for step in (step for block in function.blocks.values() for step in block.find_insts(ir.Assign)):
         if (called := _called(function, step)) is not None:
             given = tuple(owners.get(each.name) or _PYTHONS for each in operands_of(step.value))
@@ -126,7 +126,7 @@ def _called(function: Any, step: Any) -> Any:
     return called if id(called) in _PLANNED or isinstance(called, SameClass) else None
 
 
-def _owners_in(function: Any) -> dict[str, frozenset[bool]]:
+def owners_in(function: Any) -> dict[str, frozenset[bool]]:
     steps = [step for block in function.blocks.values() for step in block.find_insts(ir.Assign)]
     owners, before = dict[str, frozenset[bool]](), None
     while owners != before:

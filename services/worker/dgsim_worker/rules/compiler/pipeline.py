@@ -12,8 +12,9 @@ from dgsim_worker.rules.compiler.containers.inference import Infer
 from dgsim_worker.rules.compiler.linking import HelperLibrary
 from dgsim_worker.rules.compiler.number_lowering import NumberLower
 from dgsim_worker.rules.compiler.origins import Origins
-from dgsim_worker.rules.compiler.passes import as_pass, operation_of
+from dgsim_worker.rules.compiler.passes import as_pass, operation_of, swapped
 from dgsim_worker.rules.compiler.recursion import RecursionLower
+from dgsim_worker.rules.compiler.stops import StopLower
 from dgsim_worker.rules.compiler.try_blocks import TryLower
 from dgsim_worker.rules.compiler.unset_variables import UnsetLower
 from dgsim_worker.rules.frame_layout import Layout
@@ -78,7 +79,13 @@ def _mark_origins(state: Any) -> None:
     state.pipeline.owner.origins.mark(state.func_ir)
 
 
-class _Lower(TryLower, UnsetLower, RecursionLower, NumberLower):
+def _inline_overloads(state: Any) -> None:
+    """Without numba's removal of dead steps, among which it counts stores and steps that raise."""
+    with swapped(typed_passes, dead_code_elimination=lambda *_, **__: None):
+        typed_passes.InlineOverloads().run_pass(state)
+
+
+class _Lower(TryLower, StopLower, UnsetLower, RecursionLower, NumberLower):
     pass
 
 
@@ -98,5 +105,6 @@ _IN_PLACE_OF = {
         as_pass(rewriting.rewrite),
     ],
     typed_passes.NopythonTypeInference: [Infer],
+    typed_passes.InlineOverloads: [as_pass(_inline_overloads)],
     typed_passes.NativeLowering: [_Lowering],
 }

@@ -4,11 +4,12 @@ No `except` catches a stop, since Python would not have gone that way.
 """
 
 import contextlib
+import zlib
 from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any
 
-from numba.core import callconv, cgutils, types
+from numba.core import callconv, cgutils, lowering, types
 from numba.extending import intrinsic
 
 from dgsim_shared.errors import Error
@@ -63,10 +64,37 @@ def stop(_: Any, message: Any) -> Any:
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         with builder.if_then(cgutils.true_bit):
-            _write_stop(context, builder, message.literal_value, None)
+            vars(context.active_code_library).setdefault("stops", set()).add(message.literal_value)
+            context.call_conv.set_static_user_exc(builder, StopError, (message.literal_value,))
+            builder.ret(_status_of(message.literal_value))
         return context.get_dummy_value()
 
     return (types.none(message), write) if isinstance(message, types.StringLiteral) else None
+
+
+def _status_of(message: str) -> Any:
+    return callconv.errcode_t(_STOPPED.constant + 1 + zlib.crc32(message.encode()) // 4)
+
+
+class StopLower(lowering.Lower):
+    """Gives a `stop` the line of the user's step that led to it. Each has a status of its own, to be known by."""
+
+    def lower_call(self, kind: Any, call: Any) -> Any:
+        def place(status: Any) -> None:
+            for message in () if status is _STOPPED else messages:
+                stop_if(self, self.builder.icmp_signed("==", status, _status_of(message)), message)
+
+        called = self.typeof(call.func.name)
+        if type(called) is not types.Dispatcher:  # the user's own functions are of another class
+            return super().lower_call(kind, call)
+        result = called.dispatcher.overloads.get(tuple(self.fndesc.calltypes[call].args))
+        messages = sorted(_stops_in(result.library)) if result else []
+        with on_failure(self.builder, place):
+            return super().lower_call(kind, call)
+
+
+def _stops_in(library: Any) -> set[str]:
+    return set(getattr(library, "stops", ())).union(*map(_stops_in, set(library._linking_libraries)))
 
 
 @contextlib.contextmanager

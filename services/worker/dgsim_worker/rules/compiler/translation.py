@@ -76,11 +76,11 @@ def translated(identity: Any) -> Any:
 
 @contextlib.contextmanager
 def _mended() -> Iterator[None]:
-    """numba's inliner, which translates each inner function anew."""
+    """numba's inliner, which translates each inner function anew. Its shortcut for `np.array([…])` checks no lengths."""
     with (
         swapped(interpreter, Interpreter=_Interpreter),
-        swapped(inline_closurecall, _get_callee_args=_arguments),
-        swapped(ir_utils, has_no_side_effect=_may_be_dropped),
+        swapped(inline_closurecall, _get_callee_args=_arguments, enable_inline_arraycall=False),
+        swapped(ir_utils, has_no_side_effect=_may_be_dropped, remove_dead_extensions={ir.SetItem: _kept}),
     ):
         yield
 
@@ -105,6 +105,12 @@ def flattened(function: FunctionType) -> Any:
 def _may_be_dropped(value: Any, *more: Any) -> bool:
     """Whether a step can go if its result is not used."""
     return operation_of(value) not in _FALLIBLE and _has_no_side_effect(value, *more)
+
+
+def _kept(store: Any, _: Any, needed: set[str], *__: Any) -> Any:
+    """numba drops `row[0] = 1` if `row` is not used again, though it may be a part of something that is."""
+    needed.add(store.target.name)
+    return store
 
 
 def _arguments(call: Any, callee: Any, place: Any, function: Any) -> list[Any]:

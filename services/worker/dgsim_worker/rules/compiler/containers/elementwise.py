@@ -1,7 +1,7 @@
 """Operators and ufuncs on arrays, with numpy's types, its checks, and its care for operands that overlap the result."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numba.np.numpy_support import as_dtype
 
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.keyed import fits
-from dgsim_worker.rules.compiler.containers.meanings import compiled, meaning
+from dgsim_worker.rules.compiler.containers.meanings import array_method, compiled, meaning
 
 NUMBER = types.Integer | types.Float | types.Boolean
 READ_ONLY = "This array is read-only. A behaviour can change the vectors of `me`, and others' through ctx.set or ctx.add."
@@ -32,6 +32,29 @@ _LOGICAL = {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert}
 _AS_ON_NUMBERS = {np.add, np.subtract, np.multiply, np.divide, np.negative, *_COMPARISONS.values(), *_LOGICAL}
 """numba fuses a chain of operators into one loop, in which each acts as it does on numbers. For these that is right."""
 _UFUNCS = {each for each in vars(np).values() if isinstance(each, np.ufunc) and each.signature is None}
+_PROMOTING = {*_IN_PLACE, *_OPERATORS, *_UFUNCS, np.where, np.clip, array_method("clip")}
+
+
+class _NumpyWhole(types.Integer):
+    pass
+
+
+class _NumpyReal(types.Float):
+    pass
+
+
+_AS_NUMPYS = {types.int64: _NumpyWhole("int64"), types.float64: _NumpyReal("float64")}
+
+
+def with_owners(operation: Any, kinds: tuple[Any, ...], owners: Sequence[frozenset[bool]]) -> tuple[Any, ...]:
+    """The types, with those of numpy's numbers set apart: they widen a narrow array, and Python's don't."""
+    narrow = {kind.dtype for kind in kinds if isinstance(kind, types.Array)} - {types.boolean, *_AS_NUMPYS}
+    if not narrow or len(owners) != len(kinds) or operation not in _PROMOTING:
+        return kinds
+    for kind, owner in zip(kinds, owners, strict=True):
+        if len(owner) > 1 and (kind == types.int64 or (kind == types.float64 and types.float32 in narrow)):
+            raise InputError("This number may be Python's or numpy's, which changes the result. Write int() or float().")
+    return tuple(_AS_NUMPYS.get(kind, kind) if True in owner else kind for kind, owner in zip(kinds, owners, strict=True))
 
 
 def _loop(ufunc: np.ufunc, kinds: tuple[Any, ...]) -> list[Any]:
@@ -88,7 +111,12 @@ def _computer(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any]) -> Calla
         return result
 
     def floor_divide(a: Any, b: Any) -> Any:
-        return np.where(np.isinf(a) & (b != 0), kind(np.nan), np.floor_divide(first(a), second(b)))
+        """From the exact remainder, as numpy's is."""
+        top, bottom = first(a), second(b)
+        rest = np.fmod(top, bottom)
+        near = (top - rest) / bottom - ((rest != 0) & ((bottom < 0) != (rest < 0))).astype(kind)
+        whole = np.floor(near) + (near - np.floor(near) > 0.5).astype(kind)
+        return np.where(bottom == 0, top / bottom, np.where(near == 0, np.copysign(near, top / bottom), whole))
 
     def shift(a: Any, b: Any) -> Any:
         """A shift by the whole width or more is undefined in machine code."""
@@ -100,6 +128,8 @@ def _computer(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any]) -> Calla
         return shift
     if ufunc is np.floor_divide and isinstance(kind, types.Float):
         return floor_divide
+    if ufunc is np.sign and isinstance(kind, types.Integer) and not kind.signed:
+        return lambda a: (a != 0).astype(kind)
     if ufunc is np.reciprocal and isinstance(kind, types.Integer):
         raise InputError("np.reciprocal of whole numbers rounds them toward zero. Write 1 / a.")
     if ufunc is np.power and isinstance(kind, types.Integer):

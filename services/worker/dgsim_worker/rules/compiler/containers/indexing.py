@@ -11,6 +11,7 @@ from dgsim_worker.rules.compiler.containers.elementwise import NUMBER, READ_ONLY
 from dgsim_worker.rules.compiler.containers.meanings import Check, compiled, meaning
 from dgsim_worker.rules.compiler.containers.stand_ins import Listed, Parameter, unliteral
 from dgsim_worker.rules.compiler.containers.widening import holds
+from dgsim_worker.rules.compiler.stops import stop
 
 
 @compiled
@@ -49,9 +50,13 @@ def value_checker(value: Any, dtype: Any) -> Any:
         return _unchecked
     low, high = float(dtype.minval) - (1 if dtype.bitwidth < 64 or not dtype.signed else 2048), float(dtype.maxval + 1)
 
+    may_wrap = isinstance(value, types.Array) or dtype != types.int64
+
     def check(number: Any) -> None:
         if not low < number < high:
-            raise ValueError("This number is NaN, or does not fit the array's type. Write np.clip(...) around it.")
+            if may_wrap:
+                stop("This number is NaN, or does not fit the array's type. Write np.clip(...) around it.")
+            raise ValueError("This number is NaN, or does not fit the array's type.")
 
     def check_all(numbers: Any) -> None:
         for number in np.asarray(numbers).flat:

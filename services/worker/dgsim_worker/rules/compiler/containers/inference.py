@@ -9,12 +9,12 @@ from numba.core import compiler_machinery, errors, ir, ir_utils, typed_passes, t
 
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler import number_typing
-from dgsim_worker.rules.compiler.containers import (
-    stand_ins,
-)
+from dgsim_worker.rules.compiler.containers import stand_ins
 
 # isort: split
+# Importing these fills the table. Stand-ins came first, so that no other chooser takes one for what holds it.
 from dgsim_worker.rules.compiler.containers import (  # noqa: F401
+    backwards,
     elementwise,
     indexing,
     keyed,
@@ -28,6 +28,7 @@ from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, Check, M
 from dgsim_worker.rules.compiler.containers.widening import Widening, converter
 from dgsim_worker.rules.compiler.handles import MARK, present
 
+_PYTHONS = frozenset({False})
 _TAKE_NONE = (operator.eq, operator.ne, operator.is_, operator.is_not, operator.not_, bool, isinstance)
 
 
@@ -44,8 +45,9 @@ class Infer(typed_passes.NopythonTypeInference):
             if not widening.origins:
                 raise
             self._infer(state, Widening(state.func_ir, is_allowed=False))  # each store is then checked as it happens
+        owners = number_typing.owners_in(state.func_ir)
         for block in state.func_ir.blocks.values():
-            _Substitution(state, block).apply()
+            _Substitution(state, block, owners).apply()
         state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
         return True
 
@@ -83,6 +85,8 @@ class _Inferer(typeinfer.TypeInferer):
     def build_constraint(self) -> None:
         self._operations = number_typing.operations_in(self.func_ir)
         super().build_constraint()
+        self._owners, self._operands = number_typing.owners_in(self.func_ir), list[Any]()
+        self.constraints.constraints = [_Watched(each) for each in self.constraints.constraints]
 
     def add_type(self, name: str, kind: Any, loc: Any, unless_locked: bool = False) -> None:
         if name in self._sliced and isinstance(self.typevars[self._sliced[name]].type, stand_ins.Listed):
@@ -122,11 +126,23 @@ class _Inferer(typeinfer.TypeInferer):
         operation, receiver = _operation_of(called)
         if not has_meaning(operation):
             return super().resolve_call(called, given, keywords)
-        answer, kinds = _answer(operation, (*receiver, *given), keywords)
+        owners = [_PYTHONS] * len(receiver) + [self._owners.get(each.name, _PYTHONS) for each in self._operands]
+        answer, kinds = _answer(operation, (*receiver, *given), keywords, owners)
         if answer is None or isinstance(answer, Check):
             given = [stand_ins.plain(kind) for kind in given] if stand_ins.is_numpy(operation, given) else given
             return super().resolve_call(called, tuple(given), keywords)
         return _signature(self.context, answer, kinds, keywords)
+
+
+class _Watched:
+    """A constraint that tells the inferer which variables it is about."""
+
+    def __init__(self, constraint: Any) -> None:
+        self._constraint, self.loc = constraint, constraint.loc
+
+    def __call__(self, inferer: Any) -> None:
+        inferer._operands = getattr(self._constraint, "args", ())
+        self._constraint(inferer)
 
 
 class _Store:
@@ -164,14 +180,14 @@ def _operation_of(called: Any) -> tuple[Any, tuple[Any, ...]]:
     return None if isinstance(called, types.Type) else called, ()
 
 
-def _answer(operation: Any, kinds: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, tuple[Any, ...]]:
+def _answer(operation: Any, kinds: tuple[Any, ...], keywords: dict[str, Any], owners: Any = ()) -> tuple[Any, tuple[Any, ...]]:
     """What the table says, and the types that it was asked about. A container that may be None must then be there."""
     if operation not in _TAKE_NONE:
         kinds = tuple(present(kind) if isinstance(present(kind), CONTAINERS) else kind for kind in kinds)
     if stand_ins.is_numpy(operation, kinds):
         kinds = tuple(map(stand_ins.plain, kinds))
     try:
-        return chosen(operation, kinds, keywords), kinds
+        return chosen(operation, elementwise.with_owners(operation, kinds, owners), keywords), kinds
     except InputError as error:
         raise errors.TypingError(f"{MARK}{error}{MARK}") from None
 
@@ -193,8 +209,8 @@ def _blaming(place: Any) -> Iterator[None]:
 class _Substitution:
     """Puts the table's answers into a block, whose types are final."""
 
-    def __init__(self, state: Any, block: Any) -> None:
-        self._state, self._block, self._kinds = state, block, state.typemap
+    def __init__(self, state: Any, block: Any, owners: dict[str, frozenset[bool]]) -> None:
+        self._state, self._block, self._kinds, self._owners = state, block, state.typemap, owners
 
     def apply(self) -> None:
         steps, self._block.body = self._block.body, []
@@ -240,7 +256,8 @@ class _Substitution:
             return None
         kinds = (*(self._kinds[each.name] for each in given), *(self._kinds[starred.name] if starred else ()))
         keywords = {name: self._kinds[each.name] for name, each in named}
-        answer, kinds = _answer(operation, kinds, keywords)
+        owners = [self._owners.get(each.name, _PYTHONS) for each in given]
+        answer, kinds = _answer(operation, kinds, keywords, owners)
         if answer is None:
             return None
         function = answer.function if isinstance(answer, Check) else answer

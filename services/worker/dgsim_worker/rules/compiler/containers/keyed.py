@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.meanings import Check, Method, chosen, compiled, is_absent, meaning
 from dgsim_worker.rules.compiler.containers.widening import cast, holds, joined
+from dgsim_worker.rules.compiler.stops import stop
 
 _NUMBER = types.Integer | types.Float | types.Boolean
 _NO_ORDER = "Compiled code can't go through a set in Python's order. Write sorted(...) around the set."
@@ -49,7 +50,7 @@ def _fits(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> An
 @compiled
 def exactly(value: Any, kind: Any) -> Any:
     if not fits(value, kind):
-        raise ValueError(
+        stop(
             "In compiled code a list, dict or set that another function made keeps the type of its first values, and "
             "this value does not fit that. Write 0.0 for 0 where it is made, or pass compiled=False."
         )
@@ -62,7 +63,7 @@ def _key(_: Any, key: Any) -> Any:
 
     def check(key: Any) -> None:
         if key != key:
-            raise ValueError("In compiled code NaN can't be a key, or in a set. Test for it, or pass compiled=False.")
+            stop("In compiled code NaN can't be a key, or in a set. Test for it, or pass compiled=False.")
 
     parts = key if isinstance(key, types.BaseTuple) else [key]
     return Check(check) if any(isinstance(part, types.Float) for part in parts) else None
@@ -98,8 +99,9 @@ def _contains(_: Any, keys: Any, key: Any) -> Any:
 
 @meaning(operator.getitem, operator.delitem)
 def _look_up(act: Any, keys: Any, key: Any) -> Any:
-    if not _is_keyed(keys) or (kind := _key_type(keys, key)) == types.unliteral(key):
+    if not _is_keyed(keys):
         return None
+    kind = _key_type(keys, key)
 
     def look_up(keys: Any, key: Any) -> Any:
         if not fits(key, kind):
@@ -237,7 +239,7 @@ def _next(_: Any, iterator: Any) -> Any:
 
     def check(iterator: Any) -> None:
         if _has_changed(iterator):
-            raise RuntimeError("dictionary changed size during iteration")
+            stop("A dict's keys can't change during a loop over it. Write `for key in list(d)`.")
 
     return Check(check) if _goes_through_a_dict(iterator) else None
 

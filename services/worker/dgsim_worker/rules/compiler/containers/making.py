@@ -14,6 +14,7 @@ from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.elementwise import NUMBER, READ_ONLY, check_broadcast
 from dgsim_worker.rules.compiler.containers.indexing import value_checker
 from dgsim_worker.rules.compiler.containers.meanings import Check, array_method, compiled, is_absent, meaning, name_of
+from dgsim_worker.rules.compiler.stops import stop
 
 _WEAK = {types.int64: 0, types.float64: 0.0}
 """A plain number gives way to an array's type."""
@@ -48,6 +49,19 @@ def _convert(convert: Any, values: Any, /, dtype: Any = None) -> Any:
         check(values)
         return values.astype(kind)
 
+    def of_rows(values: Any, dtype: Any = None) -> Any:
+        """numba looks at the first row, and there may be none."""
+        if not values:
+            return np.zeros(nothing, element)
+        check(values)
+        return np.array(values, element)
+
+    inner, nothing = values, tuple[int, ...]()
+    while isinstance(inner, types.List | types.UniTuple):
+        inner, nothing = inner.dtype, (*nothing, 0)
+    element = dtype_of(dtype) or inner
+    if isinstance(values, types.List) and len(nothing) > 1 and isinstance(inner, NUMBER):
+        return of_rows
     if convert is np.array and isinstance(values, types.Array):
         return copy
     return Check(lambda values, dtype=None: check(values)) if isinstance(dtype_of(dtype), types.Integer) else None
@@ -68,7 +82,7 @@ def _fill(_: Any, a: Any, /, val: Any, wrap: Any = None) -> Any:
 
     def check_fill(a: Any, val: Any, wrap: Any = False) -> None:
         if not np.asarray(val).size:
-            raise ValueError("There is nothing to fill the array with. Write a number.")
+            stop("There is nothing to fill the array with. Write a number.")
         check(val)
 
     return None if isinstance(val, NUMBER) and isinstance(a.dtype, types.Float) else Check(check_fill)
@@ -117,6 +131,12 @@ def evenly(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Any:
 @meaning(np.linspace)
 def _linspace(_: Any, start: Any, stop: Any, num: Any = None, endpoint: Any = None) -> Any:
     return evenly if isinstance(start, NUMBER) and isinstance(stop, NUMBER) else None
+
+
+@meaning(np.outer, np.isposinf, np.isneginf)
+def _no_out(function: Any, *given: Any, **keywords: Any) -> None:
+    if len(given) > 1 + (function is np.outer) or "out" in keywords:
+        raise InputError(f"In compiled code np.{function.__name__} takes no out=. Write out[:] = ... instead.")
 
 
 @meaning(np.where)

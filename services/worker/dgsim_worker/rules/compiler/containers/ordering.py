@@ -13,6 +13,7 @@ from dgsim_worker.rules.compiler.containers.indexing import check_places
 from dgsim_worker.rules.compiler.containers.making import evenly
 from dgsim_worker.rules.compiler.containers.meanings import WAY_OUT, Check, array_method, compiled, meaning, name_of
 from dgsim_worker.rules.compiler.containers.sequences import stable_sorter
+from dgsim_worker.rules.compiler.stops import stop
 
 _order = stable_sorter(compiled(lambda a, b: a < b or (b != b and a == a)))
 
@@ -127,7 +128,7 @@ def _histogram(operation: Any, a: Any, bins: Any = None, range: Any = None) -> A
     def given_edges(row: Any, bins: Any, ends: Any) -> Any:
         edges = np.asarray(bins)
         if not np.all(edges[:-1] <= edges[1:]):
-            raise ValueError("The edges of the bins must rise. Write them in order, with no NaN.")
+            stop("The edges of the bins must rise. Write them in order, with no NaN.")
         return edges
 
     edges_of = compiled(even_edges if bins is None or isinstance(bins, types.Integer) else given_edges)

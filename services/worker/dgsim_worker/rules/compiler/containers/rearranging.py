@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 from numba.core import types
+from numpy.lib.stride_tricks import as_strided
 
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.indexing import check_places, value_checker
 from dgsim_worker.rules.compiler.containers.meanings import Check, array_method, compiled, meaning, name_of
 from dgsim_worker.rules.compiler.containers.reductions import checked_axis
 from dgsim_worker.rules.compiler.containers.stand_ins import unliteral
+from dgsim_worker.rules.compiler.stops import stop
 
 
 def _check_whole(operation: Any, places: Any) -> None:
@@ -81,10 +83,46 @@ def _split(_: Any, ary: Any, indices_or_sections: Any, axis: Any = None) -> Any:
     return Check(check)
 
 
+@meaning(np.ravel, array_method("ravel"))
+def _ravel(_: Any, a: Any) -> Any:
+    """numba copies whatever is not known to be in one piece, and numpy only what is not."""
+    return (lambda a: np.ascontiguousarray(a).ravel()) if getattr(a, "layout", None) == "A" and a.ndim else None
+
+
+@meaning(np.diag)
+def _diagonal(_: Any, v: Any, k: Any = None) -> Any:
+    """numpy gives a view that can't be written."""
+
+    def diagonal(v: Any, k: int = 0) -> Any:
+        rest = v[max(-k, 0) :, max(k, 0) :]
+        count = min(rest.shape[0], rest.shape[1])
+        return np.broadcast_to(as_strided(rest, (count,), (rest.strides[0] + rest.strides[1],)), (count,))
+
+    return diagonal if isinstance(v, types.Array) and v.ndim == 2 else None
+
+
+@meaning(np.reshape, array_method("reshape"))
+def _reshape(_: Any, a: Any, /, *shape: Any) -> Any:
+    def check(a: Any, *shape: Any) -> None:
+        if not np.asarray(a).size and np.asarray(shape).min() < 0 and not np.asarray(shape).all():
+            raise ValueError("cannot reshape an array of size 0 into that shape")
+
+    return Check(check) if shape and shape != (types.Tuple(()),) else None
+
+
+@meaning(np.transpose, array_method("transpose"))
+def _transpose(_: Any, a: Any, /, *axes: Any) -> Any:
+    def check(a: Any, *axes: Any) -> None:
+        if len(np.unique(np.asarray(axes) % a.ndim)) != a.ndim:
+            raise ValueError("repeated axis in transpose")
+
+    return Check(check) if axes and axes[0] != types.none else None
+
+
 @meaning(np.cross)
 def _cross(_: Any, a: Any, b: Any) -> Any:
     def check(a: Any, b: Any) -> None:
         if np.asarray(a).shape[-1] == 2 and np.asarray(b).shape[-1] == 2:
-            raise ValueError("In compiled code np.cross needs three numbers. Write a[0] * b[1] - a[1] * b[0] for two.")
+            stop("In compiled code np.cross needs three numbers. Write a[0] * b[1] - a[1] * b[0] for two.")
 
     return Check(check)

@@ -216,6 +216,12 @@ def _trapezoid(_: Any, y: Any, x: Any = None, dx: Any = None) -> Any:
     return lambda y, x=None, dx=1.0: _row_sum(widths(x, dx) * (np.asarray(y)[1:] + np.asarray(y)[:-1]) / 2.0, 0.0)
 
 
+@meaning(np.ptp)
+def _range(_: Any, a: Any) -> Any:
+    kind = getattr(a, "dtype", None)
+    return (lambda a: kind(a.max() - a.min())) if _is_numbers(a) and kind != types.boolean else None
+
+
 @meaning(np.trace)
 def _trace(_: Any, a: Any, offset: Any = None) -> Any:
     if not (_is_numbers(a) and a.ndim == 2):

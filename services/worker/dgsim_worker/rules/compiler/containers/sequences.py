@@ -1,5 +1,6 @@
 """Lists and tuples: storing, searching, comparing and sorting, and the builtins that go through them."""
 
+import heapq
 import operator
 from typing import Any
 
@@ -11,6 +12,8 @@ from dgsim_worker.rules.compiler.containers.keyed import exactly, refuse_order
 from dgsim_worker.rules.compiler.containers.meanings import Check, Method, compiled, is_absent, meaning
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter, unliteral
 from dgsim_worker.rules.compiler.containers.widening import holds
+from dgsim_worker.rules.compiler.python_meanings import min_or_max
+from dgsim_worker.rules.compiler.stops import stop
 
 _INSERTED = 8
 """The length of the runs that are sorted by insertion."""
@@ -74,7 +77,7 @@ def _check_sought(items: Any, value: Any) -> None:
     if value != value:
         for item in items:
             if item != item:
-                raise ValueError("Compiled code can't look for a NaN. Write math.isnan(...), or pass compiled=False.")
+                stop("Compiled code can't look for a NaN. Write math.isnan(...), or pass compiled=False.")
 
 
 def _may_be_nan(kind: Any) -> bool:
@@ -140,11 +143,33 @@ def _extreme(choose: Any, *given: Any, **keywords: Any) -> Any:
     return extreme if len(given) == 1 and not keywords and isinstance(unliteral(given[0]), types.IterableType) else None
 
 
+@meaning(min_or_max)
+def _extreme_by_key(_: Any, choices: Any, key: Any, greatest: Any) -> Any:
+    """That function indexes what it is given."""
+    refuse_order(None, choices)
+    if isinstance(choices, types.DictType | types.SimpleIterableType | types.IteratorType):
+        return lambda choices, key, greatest: min_or_max(list(choices), key, greatest)
+    return None
+
+
+@meaning(heapq.heappushpop)
+def _push_and_pop(_: Any, heap: Any, item: Any) -> Any:
+    return lambda heap, item: heapq.heappushpop(heap, item) if len(heap) else item
+
+
+@meaning(heapq.nsmallest, heapq.nlargest)
+def _first_few(choose: Any, n: Any, iterable: Any) -> Any:
+    in_order, reverse = _sort(sorted, iterable), choose is heapq.nlargest
+    return in_order and (lambda n, iterable: in_order(iterable, None, reverse)[: max(n, 0)])
+
+
 @meaning(sum)
 def _sum(_: Any, items: Any, start: Any = None) -> Any:
     """A Python number gives way to a narrow one of numpy's, and the total then wraps or rounds as that does."""
     if isinstance(items, types.Set) and isinstance(items.dtype, types.Float):
         refuse_order(None, items)
+    if isinstance(items, types.DictValuesIterableType):
+        return lambda items, start=0: sum(list(items), start)
     if not isinstance(items, types.Array) or isinstance(items, Parameter):
         return None
     if (kind := items.dtype) in (types.boolean, types.int64, types.float64):
@@ -206,7 +231,7 @@ def _sort(operation: Any, items: Any, /, *, key: Any = None, reverse: Any = None
         keys = keys_of(listed, key)
         for each in keys:
             if each != each and len(keys) > 1:
-                raise ValueError("NaN has no place in an order. Leave it out, or pass compiled=False.")
+                stop("NaN has no place in an order. Leave it out, or pass compiled=False.")
         order = _order_of(keys)
         return [listed[order[-1 - place if reverse else place]] for place in range(len(listed))]
 

@@ -44,6 +44,9 @@ class Listed:
 
     stands_for = list
 
+    def __str__(self) -> str:
+        return "a constant list"
+
 
 class _EvenList(Listed, types.UniTuple):
     pass
