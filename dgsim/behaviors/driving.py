@@ -23,7 +23,8 @@ def idm(
         return -math.inf
     closing = (speed - leader_speed) / (2 * math.sqrt(acceleration * braking))
     wanted_gap = min_gap + speed * max(headway + closing, 0.0)
-    return max(acceleration * (1 - (speed / desired) ** 4), -braking) - acceleration * (wanted_gap / gap) ** 2
+    haste = ((speed / desired) ** 2) ** 2  # two squares take far less time than a power
+    return max(acceleration * (1 - haste), -braking) - acceleration * (wanted_gap / gap) ** 2
 
 
 def accelerate(speed: float, acceleration: float, seconds: float) -> tuple[float, float]:

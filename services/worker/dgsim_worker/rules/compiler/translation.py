@@ -26,7 +26,9 @@ class _Interpreter(TryInterpreter):
         if code.func_id.code.co_kwonlyargcount and code.func_id.code.co_flags & inspect.CO_VARARGS:
             raise refusal("In compiled code no parameter can follow *arguments. Put it before them.", self.loc)
         function = super().interpret(code)
-        unset_variables.guard(function, lambda name: name not in code.co_cellvars + code.co_freevars)
+        saved = {step.argval for step in steps_of(code.func_id.code) if step.opname == "LOAD_FAST_AND_CLEAR"}
+        ignored = {*code.co_cellvars, *code.co_freevars, *saved}  # a comprehension may save a variable that is unset
+        unset_variables.guard(function, lambda name: name.partition(".")[0] not in ignored)
         with _mended():
             generators.fold_all(function)
         return function

@@ -201,7 +201,7 @@ def _ten_to(power: int) -> float:
     return result
 
 
-@meaning(*(each for module in (random, np.random) for each in vars(module).values() if callable(each)))
+@meaning(*(each for module in (random, np.random) for each in map(vars(module).get, module.__all__) if callable(each)))
 def _no_other_draws(draw: Any, *_: Any, **__: Any) -> None:
     raise InputError(f"`{name_of(draw)}` would give other numbers in each run. Draw from ctx.rng.")
 
