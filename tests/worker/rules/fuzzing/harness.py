@@ -57,9 +57,9 @@ class Trial:
     counts: collections.Counter[str] = field(default_factory=collections.Counter)
 
 
-def trial_of(grammar: Any, seed: int) -> Trial:
+def trial_of(grammar: Any, seed: int, rows: int = ROWS) -> Trial:
     rng = random.Random(seed)
-    return Trial(grammar.snippet(rng), [grammar.row(rng) for _ in range(ROWS)], seed)
+    return Trial(grammar.snippet(rng), [grammar.row(rng) for _ in range(rows)], seed)
 
 
 def carry_out(grammar: Any, trials: Sequence[Trial]) -> None:
@@ -201,9 +201,9 @@ def described(trial: Trial) -> str:
     return f"Seed {trial.seed} differs:\n{trial.source}\n  given    {named}\n  Python   {python}\n  compiled {compiled}"
 
 
-def fuzz(grammar: Any, seeds: Sequence[int]) -> Iterator[Trial]:
+def fuzz(grammar: Any, seeds: Sequence[int], rows: int = ROWS) -> Iterator[Trial]:
     for first in range(0, len(seeds), PACK):
-        carry_out(grammar, trials := [trial_of(grammar, seed) for seed in seeds[first : first + PACK]])
+        carry_out(grammar, trials := [trial_of(grammar, seed, rows) for seed in seeds[first : first + PACK]])
         yield from trials
 
 
@@ -228,13 +228,14 @@ def main() -> int:
     parser.add_argument("grammar", help="a module of this folder, such as scalar_grammar")
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("last", type=int, help="the seed after the last")
+    parser.add_argument("--rows", type=int, default=ROWS, help="how many inputs each snippet gets")
     parser.add_argument("--shrink", type=int, default=8, metavar="PACKS", help="what to spend on each difference")
     parser.add_argument("--refusals", action="store_true", help="print each refusal, and each snippet's first stop")
     given, trials = parser.parse_args(), []
     faulthandler.enable()
     gc.set_threshold(100_000)  # numba makes so many objects that collecting them takes a large part of the time
     grammar = importlib.import_module(f"{__package__}.{given.grammar}")
-    for trial in fuzz(grammar, range(given.first, given.last)):
+    for trial in fuzz(grammar, range(given.first, given.last), given.rows):
         trials.append(trial)
         if trial.differences:
             print(described(shrunk(grammar, trial, given.shrink)), flush=True)

@@ -81,6 +81,21 @@ class NumberLower(lowering.Lower):
             self._set_tag(target, tag)
         return result
 
+    def lower_expr(self, stored: Any, expr: Any) -> Any:
+        """numba raises at `not None`."""
+        if not (expr.op == "unary" and expr.fn is operator.not_ and self._is_optional(expr.value)):
+            return super().lower_expr(stored, expr)
+        result = cgutils.alloca_once_value(self.builder, Writer(self).cast(cgutils.true_bit, types.boolean, stored))
+        with self.builder.if_then(self._is_there(expr.value)):
+            self.builder.store(super().lower_expr(stored, expr), result)
+        return self.builder.load(result)
+
+    def _is_there(self, variable: Any) -> Any:
+        if not self._is_optional(variable):
+            return cgutils.true_bit
+        parts = self.context.make_helper(self.builder, self.typeof(variable.name), self.loadvar(variable.name))
+        return cgutils.as_bool_bit(self.builder, parts.valid)
+
     def _planned(self, step: Any) -> Any:
         signature = self.fndesc.calltypes.get(step.value) if operation_of(step.value) else None
         return signature.function if isinstance(signature, number_typing.Planned) else None
@@ -195,12 +210,7 @@ class NumberLower(lowering.Lower):
     def _equality(self, function: Any, variables: list[Any], stored: Any) -> Any:
         """numba raises if either side is None."""
         b = self.builder
-        there = [
-            cgutils.as_bool_bit(b, self.context.make_helper(b, self.typeof(each.name), self.loadvar(each.name)).valid)
-            if self._is_optional(each)
-            else cgutils.true_bit
-            for each in variables
-        ]
+        there = [self._is_there(each) for each in variables]
         result = cgutils.alloca_once_value(b, b.icmp_unsigned(_EQUALITIES[function], *there))
         with b.if_then(b.and_(*there)):
             b.store(self._operate(function, [self._operand(each) for each in variables], types.boolean)[0], result)
