@@ -26,7 +26,9 @@ class _Interpreter(TryInterpreter):
         if code.func_id.code.co_kwonlyargcount and code.func_id.code.co_flags & inspect.CO_VARARGS:
             raise refusal("In compiled code no parameter can follow *arguments. Put it before them.", self.loc)
         function = super().interpret(code)
-        unset_variables.guard(function, lambda name: name not in code.co_cellvars + code.co_freevars)
+        saved = {step.argval for step in steps_of(code.func_id.code) if step.opname == "LOAD_FAST_AND_CLEAR"}
+        ignored = {*code.co_cellvars, *code.co_freevars, *saved}  # a comprehension may save a variable that is unset
+        unset_variables.guard(function, lambda name: name.partition(".")[0] not in ignored)
         with _mended():
             generators.fold_all(function)
         return function
@@ -76,11 +78,11 @@ def translated(identity: Any) -> Any:
 
 @contextlib.contextmanager
 def _mended() -> Iterator[None]:
-    """numba's inliner, which translates each inner function anew."""
+    """numba's inliner, which translates inner functions anew. Its shortcut for `np.array([…])` checks no lengths."""
     with (
         swapped(interpreter, Interpreter=_Interpreter),
-        swapped(inline_closurecall, _get_callee_args=_arguments),
-        swapped(ir_utils, has_no_side_effect=_may_be_dropped),
+        swapped(inline_closurecall, _get_callee_args=_arguments, enable_inline_arraycall=False),
+        swapped(ir_utils, has_no_side_effect=_may_be_dropped, remove_dead_extensions={ir.SetItem: _kept}),
     ):
         yield
 
@@ -105,6 +107,12 @@ def flattened(function: FunctionType) -> Any:
 def _may_be_dropped(value: Any, *more: Any) -> bool:
     """Whether a step can go if its result is not used."""
     return operation_of(value) not in _FALLIBLE and _has_no_side_effect(value, *more)
+
+
+def _kept(store: Any, _: Any, needed: set[str], *__: Any) -> Any:
+    """numba drops `row[0] = 1` if `row` is not used again, though it may be a part of something that is."""
+    needed.add(store.target.name)
+    return store
 
 
 def _arguments(call: Any, callee: Any, place: Any, function: Any) -> list[Any]:
