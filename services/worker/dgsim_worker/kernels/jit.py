@@ -22,7 +22,16 @@ from numba.core import caching, cgutils, codegen, compiler, compiler_lock, event
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, overload, register_jitable
 
+from dgsim_shared.errors import InputError
+from dgsim_worker.kernels.cache_pruning import prune
+from dgsim_worker.kernels.maths import libraries, machine_code, redirection
 from dgsim_worker.kernels.source_keys import key_of
+
+if numba.config.DISABLE_JIT:
+    raise InputError(
+        "NUMBA_DISABLE_JIT is set, and dgsim's own engine needs numba. Unset it. "
+        "To run your behaviours as plain Python, pass --no-compile, or compiled=False."
+    )
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,11 +42,20 @@ _PORTABLE_FEATURES = (
     "64bit avx avx2 bmi bmi2 cmov crc32 cx16 cx8 f16c fma fxsr lzcnt mmx movbe popcnt sahf "
     "sse sse2 sse3 sse4.1 sse4.2 ssse3 xsave"
 )
+_SETTINGS = ("BOUNDSCHECK", "OPT", "LOOP_VECTORIZE", "SLP_VECTORIZE", "DEBUGINFO_DEFAULT", "DEBUG_JIT", "DEBUG_NRT")
+"""Those of numba's that change the code that it makes."""
 
 
 def kernel(function: F) -> F:
     """Compile a function on its first call. It releases the GIL, and is cached on disk. Never fastmath: one answer."""
     return _dispatcher(function, _nrt=True, forceinline=False)
+
+
+def transient_kernel(function: F) -> F:
+    """A `kernel` that is never stored."""
+    dispatcher: Any = kernel(function)
+    dispatcher._cache = caching.NullCache()
+    return cast(F, dispatcher)
 
 
 def tight(function: F) -> F:
@@ -49,10 +67,20 @@ def tight(function: F) -> F:
 
 
 def _dispatcher(function: F, **options: bool) -> F:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    pipeline = functools.partial(libraries.KernelPipeline, load_maths)
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=pipeline, **options)
+    dispatcher = jit(function)
     with contextlib.suppress(OSError):  # without its sources, nothing could tell that stored code was stale
         dispatcher._cache = _DiskCache(function)
     return cast(F, dispatcher)
+
+
+@functools.cache
+def load_maths() -> Any:
+    """Our maths is called by name, so it must be loaded before any machine code that calls it."""
+    holder: Any = _dispatcher(machine_code.export_maths, _nrt=False, no_cpython_wrapper=True)
+    holder.compile(())
+    return holder
 
 
 def is_stored(dispatcher: Any, signature: Any) -> bool:
@@ -126,9 +154,11 @@ class _DiskCache(caching.NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         for path in self.places(signature, context):
             try:
-                saved = pickle.loads(path.read_bytes())
+                saved = pickle.loads(stored := path.read_bytes())
             except Exception:  # it is missing, or damaged, which pickle reports with many kinds of error
                 continue
+            if redirection.PREFIX.encode() in stored and not self._name.startswith(machine_code.__name__):
+                load_maths()
             rtsys.initialize(context)  # all that loaded code needs of `context.refresh`, which is slow
             return compiler.CompileResult._rebuild(context, *saved)
         return None
@@ -142,17 +172,21 @@ class _DiskCache(caching.NullCache):
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             draft.write_bytes(serialize.dumps(result._reduce()))
             draft.replace(path)
+            if path.parent.resolve() != SHIPPED.resolve():
+                prune(path.parent)
 
     def places(self, signature: Any, context: Any) -> list[Path]:
         """Where to look, in order. The last is where to write."""
 
+        settings = [getattr(numba.config, name) for name in _SETTINGS]
+
         def name(*target: str) -> str:
-            variant = repr((self._name, sigutils.normalize_signature(signature), target))
+            variant = repr((self._name, sigutils.normalize_signature(signature), target, settings))
             return f"{self._sources}-{xxhash.xxh3_128_hexdigest(variant.encode())}.nbc"
 
         system, cpu, features = context.codegen().magic_tuple()
-        exact = name(system, cpu, features)
-        shipped = name(system, PORTABLE_CPU, "") if runs_portable_code(features) else exact
+        exact = name(system, cpu, f"{features},svml" if numba.config.USING_SVML else features)
+        shipped = name(system, PORTABLE_CPU, "") if runs_portable_code(features) else name(system, cpu, features)
         return [SHIPPED / shipped, cache_folder() / exact]
 
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from dgsim_shared.records.interval_edges import due_before
 from dgsim_worker.kernels.structs import address_of
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.rules.rule import Rule
 from dgsim_worker.tables.texts import Texts
 
-_CLOCK = {"interval": "q", "time": "d", "end": "d", "hour": "q", "weekday": "q"}
+_CLOCK = {"interval": "q", "time": "d", "end": "d", "due": "d", "hour": "q", "weekday": "q"}
 _BATCH = 32
 _NO_METRICS: Mapping[str, Any] = {}
 
@@ -56,7 +57,7 @@ class Inputs:
             heads = b"%d %d" % (seed, interval), b"%d None" % seed
             clock = map(self.model.clock(interval).get, ("hour", "weekday")) if self._has_clock else (0, 0)
             keys = [xxh3_64_intdigest(heads[is_timeless] + tail) >> 1 for is_timeless, tail in streams]
-            return pack(interval, interval * dt, (interval + 1) * dt, *clock, *keys)
+            return pack(interval, interval * dt, (interval + 1) * dt, due_before(interval, dt), *clock, *keys)
 
         for begin in range(first, last, _BATCH):
             yield from list(map(words, range(begin, min(begin + _BATCH, last))))

@@ -111,8 +111,10 @@ class Interpreter:
         block, row = self.layout.me, self.me._row
         address = self._words[block.words[field.name]] + 8 * row
         if field.kind == "vector":
-            call_checks.same_length(len(value := _row(value)), field.width)
-            self._vector(self.me, field)[:] = value
+            call_checks.same_length(len(numbers := _row(value)), field.width)
+            mine = self._vector(self.me, field)
+            if not (isinstance(value, np.ndarray) and value.__array_interface__ == mine.__array_interface__):
+                self._vectors[field.name] = numbers, self._vectors[field.name][1]  # whoever holds `mine` keeps it
         elif field.kind == "label":
             if not isinstance(value, str):
                 raise InputError(f"{field.name} can't be {value!r}. It is a label: give text.")
@@ -189,7 +191,7 @@ class Interpreter:
 def _number(value: Any) -> Any:
     if value is _NOTHING:
         raise InputError(vocabulary.RESULT_USED)
-    if not isinstance(value, float | int | np.bool_ | numbers.Real):
+    if not isinstance(value, float | int | np.bool_ | numbers.Real) or type(value) is np.timedelta64:
         given = "an agent" if isinstance(value, _Agent) else "a query's agents" if isinstance(value, _Seen) else None
         raise InputError(f"This needs a number, not {given or reprlib.repr(value)}.")
     return value

@@ -2,7 +2,7 @@
 
 import copy
 import enum
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,16 @@ from dgsim_shared.modeling.metric_values import Metrics
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.params import restore_params
 from dgsim_shared.modeling.used_agent_types import agent_classes
+from dgsim_shared.records.interval_edges import ROUNDING
 from dgsim_shared.records.spec import Revision, Spec
 from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
-from dgsim_worker.rules.compiler.build import compile_behaviors
+from dgsim_worker.rules.compiler.build import Loop, calls_platform, compile_behaviors
+from dgsim_worker.rules.frame_layout import ListedNumbers
+from dgsim_worker.rules.global_hashes import check_globals
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
 
@@ -41,8 +44,12 @@ class LoadedModel:
         }
         self.layers = {name: open_layer(name, layer, spec.space, store) for name, layer in spec.layers.items()}
         self._layers = Names("ctx.layers", self.layers)
+        check_globals(model._functions().values(), spec.global_hashes)
+        self._loops: dict[tuple[int, str], Loop] = {}
+        """By rank and layout. A revision keeps the code that the run began with, whatever has become of the globals."""
         self._bind(spec)
-        fingerprint(compiled)  # so that the first task does not wait for it
+        loops = [rule.loop for rule in self.rules]
+        self.fingerprint = fingerprint(compiled, None in loops, any(map(calls_platform, filter(None, loops))))
 
     def for_run(self, spec: Spec) -> "LoadedModel":
         """A cheap copy, for a spec that differs only in its seed and in what setup adds."""
@@ -79,9 +86,18 @@ class LoadedModel:
         functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
         functions += [model._events[event.name].function for event in spec.events]
         self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
-        rules = [rule for rule in self.rules if rule.is_compiled]
-        for rule, loop in zip(rules, compile_behaviors([(r.title, r.function, r.layout) for r in rules]), strict=True):
-            rule.loop = loop
+        compiling = {(rule.rank, repr(rule.layout.identity())): rule for rule in self.rules if rule.is_compiled}
+        new = {key: rule for key, rule in compiling.items() if key not in self._loops}
+        if new and self._loops:
+            self.check_globals(new.values())
+        loops = compile_behaviors([(rule.title, rule.function, rule.layout) for rule in new.values()])
+        self._loops.update(zip(new, loops, strict=True))
+        for key, rule in compiling.items():
+            rule.loop = self._loops[key]
+
+    def check_globals(self, live: Iterable[Rule]) -> None:
+        """Refuse a change, since the run began, in the data that these rules read."""
+        check_globals(self.model._functions().values(), self.spec.global_hashes, [rule.function for rule in live])
 
     def drop_large_patches(self, only_whole: bool = False) -> None:
         for (is_whole, *_), idle in list(self.idle_patches.items()):
@@ -102,7 +118,7 @@ class LoadedModel:
 
     def clock(self, interval: int) -> dict[str, Any]:
         time = interval * self.spec.dt
-        day, hour = divmod(int((self._start_s + time) // 3600), 24)
+        day, hour = divmod(int((self._start_s + time * (1 + ROUNDING)) // 3600), 24)
         return {"interval": interval, "dt": self.spec.dt, "time": time, "hour": hour, "weekday": day % 7}
 
     def _metrics(self, metrics: Mapping[str, float]) -> dict[str, Any]:
@@ -112,6 +128,6 @@ class LoadedModel:
 
 def _as_data(value: Any) -> Any:
     if isinstance(value, tuple | list) and all(isinstance(item, int | float) for item in value):
-        array = np.array(value)
+        array = np.array(value).view(ListedNumbers if isinstance(value, list) else np.ndarray)
         return array if array.dtype.kind in "bif" else value
     return value
