@@ -76,7 +76,7 @@ def translated(identity: Any) -> Any:
 
 @contextlib.contextmanager
 def _mended() -> Iterator[None]:
-    """numba's inliner, which translates each inner function anew. Its shortcut for `np.array([…])` checks no lengths."""
+    """numba's inliner, which translates each inner function anew. Its shortcut for `np.array` checks no lengths."""
     with (
         swapped(interpreter, Interpreter=_Interpreter),
         swapped(inline_closurecall, _get_callee_args=_arguments, enable_inline_arraycall=False),

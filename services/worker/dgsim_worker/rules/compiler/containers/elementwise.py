@@ -14,7 +14,9 @@ from dgsim_worker.rules.compiler.containers.keyed import fits
 from dgsim_worker.rules.compiler.containers.meanings import array_method, compiled, meaning
 
 NUMBER = types.Integer | types.Float | types.Boolean
-READ_ONLY = "This array is read-only. A behaviour can change the vectors of `me`, and others' through ctx.set or ctx.add."
+READ_ONLY = (
+    "This array is read-only. A behaviour can change the vectors of `me`, and others' through ctx.set or ctx.add."
+)
 
 _ARITHMETIC = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "floordiv": np.floor_divide,
@@ -53,8 +55,12 @@ def with_owners(operation: Any, kinds: tuple[Any, ...], owners: Sequence[frozens
         return kinds
     for kind, owner in zip(kinds, owners, strict=True):
         if len(owner) > 1 and (kind == types.int64 or (kind == types.float64 and types.float32 in narrow)):
-            raise InputError("This number may be Python's or numpy's, which changes the result. Write int() or float().")
-    return tuple(_AS_NUMPYS.get(kind, kind) if True in owner else kind for kind, owner in zip(kinds, owners, strict=True))
+            raise InputError(
+                "This number may be Python's or numpy's, which changes the result. Write int() or float()."
+            )
+    return tuple(
+        _AS_NUMPYS.get(kind, kind) if True in owner else kind for kind, owner in zip(kinds, owners, strict=True)
+    )
 
 
 def _loop(ufunc: np.ufunc, kinds: tuple[Any, ...]) -> list[Any]:
@@ -128,6 +134,8 @@ def _computer(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any]) -> Calla
         return shift
     if ufunc is np.floor_divide and isinstance(kind, types.Float):
         return floor_divide
+    if ufunc is np.floor_divide and kind.signed:  # numba makes 0 of the least number over -1, which numpy wraps
+        return lambda a, b: np.where(b == -1, np.negative(first(a)), np.floor_divide(first(a), second(b))).astype(kind)
     if ufunc is np.sign and isinstance(kind, types.Integer) and not kind.signed:
         return lambda a: (a != 0).astype(kind)
     if ufunc is np.reciprocal and isinstance(kind, types.Integer):

@@ -80,7 +80,9 @@ def _index_checker(array: Any, index: Any) -> Any:
         return compiled(lambda array, index: whole(array, (index,)))
     widths = [part.ndim if _is_mask(part) else part not in (types.none, types.ellipsis) for part in parts]
     if sum(map(_is_mask, parts)) and sum(isinstance(part, types.Array) for part in parts) > 1:
-        raise InputError("In compiled code a mask can't go with another array in one index. Write np.flatnonzero(mask).")
+        raise InputError(
+            "In compiled code a mask can't go with another array in one index. Write np.flatnonzero(mask)."
+        )
     check, axis = _unchecked, 0
     for place, (part, width) in enumerate(zip(parts, widths, strict=True)):
         if isinstance(part, types.Array | types.Integer):

@@ -180,7 +180,9 @@ def _operation_of(called: Any) -> tuple[Any, tuple[Any, ...]]:
     return None if isinstance(called, types.Type) else called, ()
 
 
-def _answer(operation: Any, kinds: tuple[Any, ...], keywords: dict[str, Any], owners: Any = ()) -> tuple[Any, tuple[Any, ...]]:
+def _answer(
+    operation: Any, kinds: tuple[Any, ...], keywords: dict[str, Any], owners: Any = ()
+) -> tuple[Any, tuple[Any, ...]]:
     """What the table says, and the types that it was asked about. A container that may be None must then be there."""
     if operation not in _TAKE_NONE:
         kinds = tuple(present(kind) if isinstance(present(kind), CONTAINERS) else kind for kind in kinds)

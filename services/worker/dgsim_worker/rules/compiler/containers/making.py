@@ -1,5 +1,6 @@
-"""numpy's functions that make an array or fill one: what they cast must fit, and nothing in the result is left to chance."""
+"""numpy's functions that make an array or fill one: what they cast must fit, and nothing is left to chance."""
 
+import functools
 import math
 import random
 from typing import Any
@@ -14,6 +15,7 @@ from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.elementwise import NUMBER, READ_ONLY, check_broadcast
 from dgsim_worker.rules.compiler.containers.indexing import value_checker
 from dgsim_worker.rules.compiler.containers.meanings import Check, array_method, compiled, is_absent, meaning, name_of
+from dgsim_worker.rules.compiler.containers.widening import joined
 from dgsim_worker.rules.compiler.stops import stop
 
 _WEAK = {types.int64: 0, types.float64: 0.0}
@@ -59,6 +61,8 @@ def _convert(convert: Any, values: Any, /, dtype: Any = None) -> Any:
     inner, nothing = values, tuple[int, ...]()
     while isinstance(inner, types.List | types.UniTuple):
         inner, nothing = inner.dtype, (*nothing, 0)
+    if isinstance(inner, types.Tuple) and len(inner) and all(isinstance(part, NUMBER) for part in inner):
+        inner, nothing = functools.reduce(joined, inner), (*nothing, 0)
     element = dtype_of(dtype) or inner
     if isinstance(values, types.List) and len(nothing) > 1 and isinstance(inner, NUMBER):
         return of_rows
@@ -208,4 +212,6 @@ def _no_other_draws(draw: Any, *_: Any, **__: Any) -> None:
 
 @meaning(np.lib.stride_tricks.as_strided, np.frombuffer, np.nditer)
 def _no_raw_memory(function: Any, *_: Any, **__: Any) -> None:
-    raise InputError(f"Compiled code can't check what `{name_of(function)}` reads. Write slices, or pass compiled=False.")
+    raise InputError(
+        f"Compiled code can't check what `{name_of(function)}` reads. Write slices, or pass compiled=False."
+    )

@@ -1,6 +1,6 @@
 """numpy's functions that put numbers in order or in bins.
 
-How numpy leaves ties, and the parts of a partition, depends on the processor. Here they are as a stable sort leaves them.
+How numpy leaves ties, and the parts of a partition, depends on the processor. Here a stable sort decides.
 """
 
 from typing import Any

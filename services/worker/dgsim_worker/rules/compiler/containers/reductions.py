@@ -15,9 +15,12 @@ _BLOCK = 128
 
 
 @compiled
-def _block_sum(row: Any, first: int, last: int, zero: Any) -> Any:
-    """Eight running totals, which are added in pairs, and then what is left over one by one."""
+def _pairwise(row: Any, first: int, last: int, zero: Any) -> Any:
+    """Halves, down to blocks. A block has eight running totals, and what is left over is added one by one."""
     total, whole = zero, last - (last - first) % 8
+    if last - first > _BLOCK:
+        middle = first + (last - first) // 16 * 8
+        return _pairwise(row, first, middle, zero) + _pairwise(row, middle, last, zero)
     if whole > first:
         a = b = c = d = e = f = g = h = zero
         for at in range(first, whole, 8):
@@ -31,21 +34,13 @@ def _block_sum(row: Any, first: int, last: int, zero: Any) -> Any:
 
 @compiled
 def _row_sum(row: Any, zero: Any) -> Any:
-    """A row that is longer than a block is halved at a multiple of eight, again and again."""
-    if len(row) <= _BLOCK:
-        return _block_sum(row, 0, len(row), zero)
-    ends, lefts, has_left = np.empty(64, np.int64), np.full(64, zero), np.zeros(64, np.bool_)
-    first, last, depth = 0, len(row), 0
-    while True:
-        while last - first > _BLOCK:
-            ends[depth], has_left[depth] = last, False
-            last, depth = first + (last - first) // 16 * 8, depth + 1
-        total = _block_sum(row, first, last, zero)
-        while depth and has_left[depth - 1]:
-            total, depth = lefts[depth - 1] + total, depth - 1
-        if not depth:
-            return total
-        lefts[depth - 1], has_left[depth - 1], first, last = total, True, last, ends[depth - 1]
+    """A short row costs no call."""
+    if len(row) >= 8:
+        return _pairwise(row, np.int64(0), len(row), zero)
+    total = zero
+    for number in row:
+        total += number
+    return total
 
 
 @compiled
@@ -73,7 +68,10 @@ def _summer(array: Any, axis: Any, kind: Any) -> Any:
                 shape[other - (other > axis)] = length = array.shape[other]
                 before, after = (before * length, after) if other < axis else (before, after * length)
                 is_closest &= length == 1 or abs(array.strides[other]) > abs(array.strides[axis])
-        cube, sums = np.ascontiguousarray(array).reshape(before, array.shape[axis], after), np.zeros((before, after), kind)
+        cube, sums = (
+            np.ascontiguousarray(array).reshape(before, array.shape[axis], after),
+            np.zeros((before, after), kind),
+        )
         for i in range(before):
             for j in range(after):
                 if is_closest:
@@ -85,7 +83,9 @@ def _summer(array: Any, axis: Any, kind: Any) -> Any:
 
     if array.ndim == 1:
         return compiled(of_row)
-    return compiled((lambda array, axis: kind(_row_sum(_in_memory_order(array), kind(0)))) if is_absent(axis) else along)
+    return compiled(
+        (lambda array, axis: kind(_row_sum(_in_memory_order(array), kind(0)))) if is_absent(axis) else along
+    )
 
 
 @compiled

@@ -54,13 +54,18 @@ class Widening:
         self._kinds = {name: present(variable.type) for name, variable in inferer.typevars.items()}
         if not self._left or not any(isinstance(kind, COLLECTIONS) for kind in self._kinds.values()):
             return False
-        self._made, before = {call: getattr(each, "signature", None) for call, each in inferer.calls}, dict(self.origins)
+        self._made, before = (
+            {call: getattr(each, "signature", None) for call, each in inferer.calls},
+            dict(self.origins),
+        )
         for block in self._function.blocks.values():
             for variable, wanted in (wish for step in block.body for wish in self._wishes(step)):
                 if wanted is not None and wanted.is_precise():
                     found = list(self._origins_of(variable, wanted, set()))
                     if all(found):
-                        self.origins |= {name: joined(self.origins.get(name, kind), kind) or kind for name, kind in found}
+                        self.origins |= {
+                            name: joined(self.origins.get(name, kind), kind) or kind for name, kind in found
+                        }
         self._left -= 1
         return self.origins != before
 
@@ -152,7 +157,10 @@ class Widening:
             index = value.index if operation == "getitem" else value.index_var
             if index and isinstance(self._kind(index), types.SliceType):
                 return [(value.value, wanted)]
-            outer = value.value
+            outer, packed = value.value, self._definition(value.value)
+            packed = self._definition(packed.value) if getattr(packed, "op", None) == "exhaust_iter" else packed
+            if getattr(packed, "op", None) == "build_tuple" and isinstance(value.index, int):
+                return [(item, wanted) for item in packed.items[value.index :][:1]]
         elif operation == "pair_first":
             outer = self._iterated(value.value)
         elif operation == "call" and getattr(method := self._definition(value.func), "attr", None) == "copy":
