@@ -54,7 +54,8 @@ _CHOICES = {
     "D": "{S: me.f, S: me.g} | {1: 0, 2: me.f} | {q: q * me.g for q in N}",
     "SET": "{S, S, 2} | set(N) | (SET & SET) | (SET - SET) | SET.union(SET)",
     "V": "me.u | me.v | me.u | me.v | (V OP V) | (V OP R) | (R OP V) | V[::-1] | np.array([me.f, me.g, R]) | "
-    "np.ones(3) | TABLE[S] | TABLE[:, S] | V[PLACES] | np.cross(V, V) | np.where(V CMP R, V, R) | np.maximum(V, R) | -V | "
+    "TABLE[S] | TABLE[:, S] | V[PLACES] | np.cross(V, V) | np.where(V CMP R, V, R) | np.maximum(V, R) | "
+    "np.ones(3) | -V | "
     "np.clip(V, R, R) | V.copy() | (V * ctx.params.weights) | np.sort(V) | np.roll(V, S) | abs(V) | (BYTES * me.f)",
     "A": "V | V | me.w | me.w | A[CUT] | A[K] | A[MASK] | (A OP A) | (A OP R) | np.take(A, K) | A.cumsum() | "
     "np.diff(A) | "

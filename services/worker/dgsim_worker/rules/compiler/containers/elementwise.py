@@ -158,7 +158,7 @@ def check_broadcast(shape: Any, onto: Any) -> None:
 
 
 @compiled
-def _extent(array: Any) -> tuple[int, int]:
+def _extent(array: Any) -> tuple[Any, Any]:
     low = high = np.int64(array.ctypes.data)
     for axis in range(array.ndim):
         span = (array.shape[axis] - 1) * array.strides[axis]

@@ -24,7 +24,7 @@ _WEAK = {types.int64: 0, types.float64: 0.0}
 
 def dtype_of(kind: Any) -> Any:
     """The type that a `dtype=` names."""
-    builtins = {int: types.int64, float: types.float64, bool: types.boolean}
+    builtins: dict[Any, Any] = {int: types.int64, float: types.float64, bool: types.boolean}
     return None if is_absent(kind) else builtins.get(getattr(kind, "typing_key", None)) or parse_dtype(kind)
 
 
@@ -148,7 +148,7 @@ def _where(_: Any, condition: Any, *choices: Any) -> Any:
     kind = choices and _result_type(*choices)
     if not kind or kind in (types.int64, types.float64):
         return None
-    return lambda condition, a, b: np.where(condition, a, b).astype(kind)
+    return lambda condition, a, b: np.asarray(np.where(condition, a, b)).astype(kind)
 
 
 @meaning(np.clip, array_method("clip"))

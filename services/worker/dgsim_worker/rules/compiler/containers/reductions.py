@@ -9,7 +9,15 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.elementwise import NUMBER
 from dgsim_worker.rules.compiler.containers.making import dtype_of
-from dgsim_worker.rules.compiler.containers.meanings import WAY_OUT, array_method, compiled, is_absent, meaning, name_of
+from dgsim_worker.rules.compiler.containers.meanings import (
+    WAY_OUT,
+    array_method,
+    chosen,
+    compiled,
+    is_absent,
+    meaning,
+    name_of,
+)
 
 _BLOCK = 128
 
@@ -178,7 +186,7 @@ def _without_nan(operation: Any, a: Any) -> Any:
 
     if not isinstance(a.dtype, types.Float):
         plain = getattr(np, operation.__name__.removeprefix("nan"))
-        return {np.sum: _sum, np.mean: _mean}.get(plain, _spread)(plain, a)
+        return chosen(plain, (a,), {})
     add_up = compiled(total)
     average = compiled(mean)
     return {np.nansum: add_up, np.nanmean: average}.get(operation, spread)
