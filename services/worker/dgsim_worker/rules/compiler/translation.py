@@ -26,7 +26,9 @@ class _Interpreter(TryInterpreter):
         if code.func_id.code.co_kwonlyargcount and code.func_id.code.co_flags & inspect.CO_VARARGS:
             raise refusal("In compiled code no parameter can follow *arguments. Put it before them.", self.loc)
         function = super().interpret(code)
-        unset_variables.guard(function, lambda name: name not in code.co_cellvars + code.co_freevars)
+        saved = {step.argval for step in steps_of(code.func_id.code) if step.opname == "LOAD_FAST_AND_CLEAR"}
+        ignored = {*code.co_cellvars, *code.co_freevars, *saved}  # a comprehension may save a variable that is unset
+        unset_variables.guard(function, lambda name: name.partition(".")[0] not in ignored)
         with _mended():
             generators.fold_all(function)
         return function
@@ -76,7 +78,7 @@ def translated(identity: Any) -> Any:
 
 @contextlib.contextmanager
 def _mended() -> Iterator[None]:
-    """numba's inliner, which translates each inner function anew. Its shortcut for `np.array` checks no lengths."""
+    """numba's inliner, which translates inner functions anew. Its shortcut for `np.array([…])` checks no lengths."""
     with (
         swapped(interpreter, Interpreter=_Interpreter),
         swapped(inline_closurecall, _get_callee_args=_arguments, enable_inline_arraycall=False),

@@ -99,11 +99,8 @@ class Widening:
         if operation in ("build_list", "build_map"):
             for item in value.items:
                 yield from self._stored(step.target, *(item if operation == "build_map" else (item, item)))
-        sources = [self._kind(each) for each in _sources(value)]
-        sources += [made.return_type] if isinstance(value, ir.Expr) and (made := self._made.get(value)) else []
-        for source in sources:
-            if type(source) is type(kind) and source.is_precise() and _parts(source) != _parts(kind):
-                yield step.target, joined(source, kind)
+        for source in narrower_sources(step, self._kinds, self._made):
+            yield step.target, joined(source, kind)
 
     def _stored(self, target: Any, key: Any, value: Any) -> Iterator[tuple[Any, Any]]:
         kind, given = self._kind(target), [self._kind(key), self._kind(value)]
@@ -174,6 +171,29 @@ class Widening:
         while isinstance(value, ir.Var) or getattr(value, "op", None) == "iternext":
             value = self._definition(getattr(value, "value", value))
         return value.value if getattr(value, "op", None) == "getiter" else None
+
+
+def narrower_sources(step: Any, kinds: Any, signatures: Any) -> list[Any]:
+    """The types of the collections that an assignment would take for another type's, and so misread.
+
+    numba widens a variable for an `append`, but not what the variable was set from.
+    """
+    if not isinstance(kind := present(kinds.get(step.target.name)), COLLECTIONS):
+        return []
+    value, operation = step.value, getattr(step.value, "op", None)
+    sources = [kinds.get(each.name) for each in _sources(value)]
+    if isinstance(value, ir.Arg):
+        sources.append(kinds.get(f"arg.{value.name}"))
+    elif operation in ("pair_first", "static_getitem", "getattr"):
+        whole = present(kinds.get(value.value.name))
+        if isinstance(whole, types.BaseTuple) and operation != "pair_first":
+            place = whole.fields.index(value.attr) if operation == "getattr" else value.index
+            sources.append(whole[place] if isinstance(place, int) and -len(whole) <= place < len(whole) else None)
+        sources.append(getattr(whole, "first_type", None))
+    if operation and (made := signatures.get(value)):
+        sources.append(made.return_type)
+    alike = [source for source in map(present, sources) if type(source) is type(kind) and source.is_precise()]
+    return [source for source in alike if _parts(source) != _parts(kind)]
 
 
 def _sources(value: Any) -> list[Any]:
