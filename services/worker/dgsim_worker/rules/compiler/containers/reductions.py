@@ -226,7 +226,7 @@ def _trapezoid(_: Any, y: Any, x: Any = None, dx: Any = None) -> Any:
 
 @meaning(np.ptp)
 def _range(_: Any, a: Any) -> Any:
-    kind = getattr(a, "dtype", None)
+    kind: Any = getattr(a, "dtype", None)
     return (lambda a: kind(a.max() - a.min())) if _is_numbers(a) and kind != types.boolean else None
 
 
