@@ -57,6 +57,31 @@ def test_pythons_numbers_round_shift_and_divide_as_in_python(compiled):
     assert results(act, compiled) == [0.5, 2.67, 200, round(0.45 * 1e-25, 26), 0.5, -1, -2, 2, math.pi, 3, 9, 2]
 
 
+def mixtures(count):
+    number = count - 2
+    for _ in range(count):
+        yield round(number, 1)
+        number = number / 4
+
+
+def clamp(number):
+    return min(number, 9.0)
+
+
+def test_a_variable_that_holds_integers_and_floats_is_what_it_holds_now(compiled):
+    def act(me, nobody, ctx):
+        mixed, either = me.two if me.two else 0.5, 0
+        if me.two:
+            either = clamp(me.pair[0] - 1.25)
+        me.out[0], me.out[1] = round(mixed**-me.two, 1), math.floor(-(mixed**-me.two))
+        me.out[2], me.out[3] = round(either, 2), math.floor(either)
+        me.out[4], me.out[5] = len(str(mixed * 3)), len(str(mixed / 1))
+        for number in mixtures(3):
+            me.out[6] += number
+
+    assert results(act, compiled)[:7] == [0.2, -1, -1.25, -2, 1, 3, 1 + 0.2 + 0.1]
+
+
 def inverse(number):
     return 1 / number
 

@@ -1,11 +1,14 @@
 """Writes each operation on single numbers, for the kinds that its operands would have in Python.
 
 A compiled variable has one type, where Python's may hold an int now and a float later. Such a variable gets a tag that
-says which it holds. LLVM drops the tags that nothing asks for, which is nearly all.
+says which it may hold: a bit for each kind, and nearly always just one. LLVM drops the tags that nothing asks for.
 """
 
+import functools
 import itertools
 import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import ir as llvm
@@ -17,28 +20,36 @@ from dgsim_worker.rules.compiler.number_plans import BOOL, EITHER, FLOAT, INT, K
 from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type, operands_of, owners_at
 from dgsim_worker.rules.compiler.passes import called_by, operation_of
 
-_TAG = llvm.IntType(8)
-_UNKNOWN = _TAG(0)
+_TAG = llvm.IntType(32)
 _NUMPYS = sorted(map(str, (types.boolean, *types.integer_domain, *types.real_domain)))
 _KINDS = [BOOL, INT, FLOAT, Kind(types.uint64), *(Kind(getattr(types, name), True) for name in _NUMPYS)]
 _KEEP_OWNER = {*operators.OPERATORS, *number_typing.PLAIN, round} - {operator.is_, operator.is_not}
 _EQUALITIES = {operator.eq: "==", operator.is_: "==", operator.ne: "!=", operator.is_not: "!="}
 _NO_TEXT = "Compiled code can make text only of a single number. Write print(a, b) with commas, or pass compiled=False."
-_SIGNED_ZEROS = (
-    operator.neg,
-    operator.mul,
-    operator.imul,
-    operator.floordiv,
-    operator.ifloordiv,
-    operator.mod,
-    operator.imod,
-)
+_SIGNED_ZEROS = (operator.neg, operator.mul, operator.floordiv, operator.mod)
 
 Reading = tuple[Kind, ...]
 
 
-def _tag_of(kind: Kind) -> Any:
-    return _TAG(1 + _KINDS.index(kind))
+def _tag_of(kinds: Iterable[Kind]) -> Any:
+    return _TAG(sum(1 << _KINDS.index(kind) for kind in kinds))
+
+
+def _may_be(b: Any, tag: Any, kind: Kind) -> Any:
+    return cgutils.is_not_null(b, b.and_(tag, _tag_of([kind])))
+
+
+@dataclass
+class _Operand:
+    declared: Any
+    kinds: list[Kind]
+    is_unfollowed: bool
+    value: Any = None
+    tag: Any = None
+
+    @property
+    def stored(self) -> Any:
+        return number_type(self.declared)
 
 
 class NumberLower(lowering.Lower):
@@ -53,8 +64,11 @@ class NumberLower(lowering.Lower):
         while before != (size := len(self._unfollowed) + sum(map(len, self._kinds.values()))):
             before = size
             for step in steps:
-                self._kinds.setdefault(step.target.name, set()).update(self._kinds_from(step))
-                if self._is_unfollowed(step):
+                kinds = self._kinds_from(step)
+                if self.func_ir.is_generator:  # a tag would not outlast a `yield`
+                    kinds = {*kinds_of(self._stored(step.target), frozenset(kind.is_numpy for kind in kinds))}
+                self._kinds.setdefault(step.target.name, set()).update(kinds)
+                if self.func_ir.is_generator or self._is_unfollowed(step):
                     self._unfollowed.add(step.target.name)
 
     def lower_assign(self, stored: Any, step: Any) -> Any:
@@ -66,7 +80,7 @@ class NumberLower(lowering.Lower):
             if len(self._kinds.get(target, ())) > 1:
                 kinds = self._kinds_from(step)
                 is_copy = isinstance(step.value, ir.Var) and len(kinds) > 1
-                self._set_tag(target, self._tag(step.value) if is_copy else _only_tag(kinds))
+                self._set_tag(target, self._tag(step.value) if is_copy else _tag_of(kinds))
             return result
         given = operands_of(step.value)
         if not all(map(self._stored, given)):
@@ -74,7 +88,7 @@ class NumberLower(lowering.Lower):
         if function in (min, max):
             result, tag = self._extreme(function, given, stored)
         elif function in _EQUALITIES and any(map(self._is_optional, given)):
-            result, tag = self._equality(function, given, stored), _UNKNOWN
+            result, tag = self._equality(function, given, stored), _tag_of(self._kinds_from(step))
         else:
             result, tag = self._operate(function, [self._operand(each) for each in given], stored)
         if len(self._kinds.get(target, ())) > 1:
@@ -117,7 +131,8 @@ class NumberLower(lowering.Lower):
             return set().union(*(self._kinds.get(each.name, ()) for each in value.args))
         if function is not None:
             given = [self._described(each) for each in operands_of(value)]
-            return {kind for each in _readings(given) if (kind := _result_kind(function, each, given))}
+            kinds = {kind for each in _readings(given) if (kind := _result_kind(function, each, given))}
+            return kinds | {FLOAT} if _may_invert(function, kinds, given) else kinds
         if isinstance(value, ir.Const | ir.Global | ir.FreeVar) and type(value.value) in (bool, int, float):
             return {Kind(types.unliteral(self.context.typing_context.resolve_value_type(value.value)))}
         if operation_of(value) in ("null", "undef") or (isinstance(value, ir.Const) and value.value is None):
@@ -135,19 +150,20 @@ class NumberLower(lowering.Lower):
             not is_known and self._stored(step.target) == types.float64 and called_by(self.func_ir, step) is not float
         )
 
-    def _described(self, variable: Any) -> "_Operand":
+    def _described(self, variable: Any) -> _Operand:
         kinds = sorted(self._kinds.get(variable.name, ()), key=_KINDS.index)
         return _Operand(self.typeof(variable.name), kinds, variable.name in self._unfollowed)
 
-    def _operand(self, variable: Any) -> "_Operand":
+    def _operand(self, variable: Any) -> _Operand:
         operand = self._described(variable)
-        operand.kinds = operand.kinds or kinds_of(operand.stored, frozenset({False}))  # it is never set
+        operand.kinds = operand.kinds or kinds_of(operand.stored, frozenset({False}))  # it is always None
         operand.value, operand.tag = self._cast_var(variable, operand.stored), self._tag(variable)
         return operand
 
     def _tag(self, variable: Any) -> Any:
         kinds = self._kinds.get(variable.name, set())
-        return self.builder.load(self._slot(variable.name)) if len(kinds) > 1 else _only_tag(kinds)
+        is_kept = len(kinds) > 1 and not self.func_ir.is_generator
+        return self.builder.load(self._slot(variable.name)) if is_kept else _tag_of(kinds)
 
     def _set_tag(self, name: str, tag: Any) -> None:
         self.builder.store(tag, self._slot(name))
@@ -158,43 +174,44 @@ class NumberLower(lowering.Lower):
                 self._tags[name] = self.builder.alloca(_TAG)
         return self._tags[name]
 
-    def _operate(self, function: Any, given: list["_Operand"], stored: Any) -> tuple[Any, Any]:
-        """Where a tag is unknown, each plan that may be the right one is carried out, and they must agree."""
-        b, w, plans, tag = self.builder, Writer(self), dict[Plan, list[Reading]](), _UNKNOWN
-        for reading in _readings(given):
+    def _operate(self, function: Any, given: list[_Operand], stored: Any) -> tuple[Any, Any]:
+        """The result and its tag. Where tags leave a doubt, each plan that may apply is used: all must agree."""
+        b, w, plans = self.builder, Writer(self), dict[Plan, list[Reading]]()
+        fits = {reading: self._fits(given, reading) for reading in _readings(given)}
+        for reading in fits:
             plans.setdefault(_plan(function, reading, given), []).append(reading)
-        several = [each for each in given if len(each.kinds) > 1]
-        is_unsure = w.any_of(b.icmp_signed("==", each.tag, _UNKNOWN) for each in several)
-        kinds = {reading: _result_kind(function, reading, given) for reading in _readings(given)}
-        if len(set(kinds.values())) == 1:
-            tag = _only_tag({kind for kind in kinds.values() if kind})
-        else:
-            for reading, kind in kinds.items():
-                tag = b.select(self._fits(given, reading, False), _tag_of(kind) if kind else _UNKNOWN, tag)
         if len(plans) == 1:
             result = _carry_out(w, *next(iter(plans.items())), given, stored)
         else:
+            applies = [w.any_of(fits[each] for each in readings) for readings in plans.values()]
+            is_unsure = w.any_of(b.and_(*pair) for pair in itertools.combinations(applies, 2))
             slot = cgutils.alloca_once(b, self.context.get_value_type(stored))
-            is_done = cgutils.false_bit
-            for plan, readings in plans.items():
-                with b.if_then(fits := w.any_of(self._fits(given, each, True) for each in readings)):
+            for place, (plan, readings) in enumerate(plans.items()):
+                with b.if_then(applies[place]):
                     found = _carry_out(Writer(self, is_unsure), plan, readings, given, stored)
-                    w.stop_if(b.and_(is_done, _differ(w, found, b.load(slot))), EITHER)
+                    w.stop_if(b.and_(w.any_of(applies[:place]), _differ(w, found, b.load(slot))), EITHER)
                     b.store(found, slot)
-                is_done = b.or_(is_done, fits)
             result = b.load(slot)
-        if function in _SIGNED_ZEROS and stored == types.float64 and INT in kinds.values():
-            is_whole = b.icmp_signed("==", tag, _tag_of(INT))
+        kinds = {reading: kind for reading in fits if (kind := _result_kind(function, reading, given))}
+        tag = _tag_of(set(kinds.values()))
+        if len(set(kinds.values())) > 1:
+            tag = functools.reduce(b.or_, (b.select(fits[each], _tag_of([kinds[each]]), _TAG(0)) for each in kinds))
+        if _may_invert(function, kinds.values(), given):
+            is_negative = b.fcmp_ordered("<", w.cast(given[1].value, given[1].stored, FLOAT.type), llvm.DoubleType()(0))
+            as_float = b.or_(b.and_(tag, b.not_(_tag_of([INT]))), _tag_of([FLOAT]))
+            tag = b.select(b.and_(is_negative, _may_be(b, tag, INT)), as_float, tag)
+        if (
+            number_typing.PLAIN.get(function, function) in _SIGNED_ZEROS
+            and stored == FLOAT.type
+            and INT in kinds.values()
+        ):
+            is_whole = b.icmp_signed("==", tag, _tag_of([INT]))
             result = b.select(is_whole, b.fadd(result, result.type(0)), result)  # an integer has no -0
         return result, tag
 
-    def _fits(self, given: list["_Operand"], reading: Reading, if_unknown: bool) -> Any:
-        b, result = self.builder, cgutils.true_bit
-        for operand, kind in zip(given, reading, strict=True):
-            if len(operand.kinds) > 1:
-                tags = [_tag_of(kind), _UNKNOWN][: 1 + if_unknown]
-                result = b.and_(result, Writer(self).any_of(b.icmp_signed("==", operand.tag, tag) for tag in tags))
-        return result
+    def _fits(self, given: list[_Operand], reading: Reading) -> Any:
+        tests = [_may_be(self.builder, o.tag, kind) for o, kind in zip(given, reading, strict=True) if len(o.kinds) > 1]
+        return functools.reduce(self.builder.and_, tests, cgutils.true_bit)
 
     def _extreme(self, function: Any, variables: list[Any], stored: Any) -> tuple[Any, Any]:
         """The first that no later one beats, as in Python. So NaN wins only from the first place."""
@@ -217,21 +234,10 @@ class NumberLower(lowering.Lower):
         return self.context.cast(b, b.load(result), types.boolean, stored)
 
 
-class _Operand:
-    value: Any
-    tag: Any
-
-    def __init__(self, declared: Any, kinds: list[Kind], is_unfollowed: bool) -> None:
-        self.declared, self.stored, self.kinds, self.is_unfollowed = (
-            declared,
-            number_type(declared),
-            kinds,
-            is_unfollowed,
-        )
-
-
-def _only_tag(kinds: set[Kind]) -> Any:
-    return _tag_of(*kinds) if len(kinds) == 1 else _UNKNOWN
+def _may_invert(function: Any, results: Iterable[Kind | None], given: list[_Operand]) -> bool:
+    """A power of integers that floats hold is a float if its exponent is negative, as in Python."""
+    is_power = number_typing.PLAIN.get(function, function) is operator.pow
+    return is_power and INT in results and any(each.stored == types.float64 for each in given)
 
 
 def _readings(given: list[_Operand]) -> list[Reading]:
@@ -269,7 +275,7 @@ def _carry_out(w: Writer, plan: Plan, readings: list[Reading], given: list[_Oper
     for place, (operand, wanted) in enumerate(zip(given, plan.takes, strict=True)):
         value, kind = operand.value, operand.stored
         if isinstance(wanted, types.Integer) and wanted != types.int64 and INT in (each[place] for each in readings):
-            with w.b.if_then(w.any_of(w.b.icmp_signed("==", operand.tag, tag) for tag in (_tag_of(INT), _UNKNOWN))):
+            with w.b.if_then(_may_be(w.b, operand.tag, INT)):
                 w.check_fit(w.cast(value, kind, types.int64), wanted)
         values.append(w.cast(value, kind, wanted))
     return w.cast(plan.write(w, plan.takes[0], *plan.details, *values), plan.gives, stored)

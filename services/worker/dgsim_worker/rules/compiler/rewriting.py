@@ -58,18 +58,14 @@ class _Step:
             if type(called := step.value.value) is registry.CPUDispatcher and called.__module__ == cloning.__name__:
                 called.__class__ = _Passed
         elif isinstance(step, ir.Assign) and isinstance(step.value, ir.Expr):
-            if step.value.op.endswith("getitem") and isinstance(
-                self._constant(step.value.value), python_meanings.Members
-            ):
+            indexed = self._constant(step.value.value) if step.value.op.endswith("getitem") else None
+            if isinstance(indexed, python_meanings.Members):
                 raise refusal("In compiled code, reach an enum's member with a dot or by its value.", self._place)
             if step.value.op == "call":
                 step.value = self._rewritten_call(step.value)
             elif step.value.op in ("binop", "inplace_binop"):
                 step.value = self._rewritten_operation(step.value)
-            elif (
-                step.value.op == "getitem"
-                and (table := python_meanings.table_of(self._constant(step.value.value))) is not None
-            ):
+            elif step.value.op == "getitem" and (table := python_meanings.table_of(indexed)) is not None:
                 rows = self._held(ir.Global("table", table, self._place))
                 step.value = self._call(python_meanings.looked_up, step.value.value, rows, step.value.index)
             elif step.value.op == "getattr" and isinstance(
