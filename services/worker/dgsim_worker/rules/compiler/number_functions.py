@@ -91,14 +91,14 @@ def plan_of(function: Any, kinds: tuple[Kind, ...], may_be_whole: bool) -> Plan 
 
 
 def _plan_of_parts(function: Any, kinds: tuple[Kind, ...]) -> Plan | None:
-    takes, gives, write = {
-        math.frexp: ((types.float64,), types.Tuple((types.float64, types.int64)), _frexp),
-        math.ldexp: ((types.float64, types.int64), types.float64, _ldexp),
-        math.gcd: ((types.int64, types.int64), types.int64, _gcd),
-    }[function]
-    if len(kinds) != len(takes):
+    plans = {
+        math.frexp: Plan((types.float64,), types.Tuple((types.float64, types.int64)), _frexp),
+        math.ldexp: Plan((types.float64, types.int64), types.float64, _ldexp),
+        math.gcd: Plan((types.int64, types.int64), types.int64, _gcd),
+    }
+    if len(kinds) != len((plan := plans[function]).takes):
         return None
-    return refused(kinds, gives) if kind_of_result(function, kinds) is None else Plan(takes, gives, write)
+    return refused(kinds, plan.gives) if kind_of_result(function, kinds) is None else plan
 
 
 def _cast(w: Writer, kind: Any, gives: Any, value: Any) -> Any:

@@ -15,7 +15,7 @@ import xxhash
 from numba.core import ir, ir_utils, registry
 
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values
-from dgsim_worker.rules.compiler import cloning, translation
+from dgsim_worker.rules.compiler import translation
 from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, held, operation_of
 
 Origin = frozenset[tuple[tuple[Any, ...], bool]]
@@ -42,7 +42,7 @@ class Marked(ir.Loc):
     """An assignment's place, and its value's origin. Later passes rebuild steps, but keep their places."""
 
     def __init__(self, place: Any, origin: Origin) -> None:
-        vars(self).update(vars(place), origin=origin)
+        self.__dict__.update(vars(place), origin=origin)
 
 
 def owners(origin: Origin) -> frozenset[bool]:
@@ -304,7 +304,7 @@ def _among(value: Any, choices: tuple[Any, ...]) -> bool:
 
 
 def _is_helper(value: Any) -> bool:
-    return isinstance(value, registry.CPUDispatcher) and value.__module__ == cloning.__name__
+    return isinstance(value, registry.CPUDispatcher) and hasattr(value.py_func, "original")
 
 
 def _is_numpys(value: Any) -> bool:
