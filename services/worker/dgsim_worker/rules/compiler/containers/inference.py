@@ -25,9 +25,13 @@ from dgsim_worker.rules.compiler.containers import (  # noqa: F401
     sequences,
 )
 from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, Check, Method, chosen, compiled, has_meaning
-from dgsim_worker.rules.compiler.containers.widening import Widening, converter
+from dgsim_worker.rules.compiler.containers.widening import Widening, converter, narrower_sources
 from dgsim_worker.rules.compiler.handles import MARK, present
 
+_KEEPS_ITS_TYPE = (
+    "This list or set is given values of a wider type than those that it was made with, such as floats after whole "
+    "numbers. Write 0.0 for 0 where it is made."
+)
 _PYTHONS = frozenset({False})
 _TAKE_NONE = (operator.eq, operator.ne, operator.is_, operator.is_not, operator.not_, bool, isinstance)
 
@@ -224,6 +228,8 @@ class _Substitution:
                         continue
                 elif isinstance(step, ir.Assign) and isinstance(step.value, ir.Expr):
                     step.value = self._converted(step, self._expression(step.value) or step.value)
+                if isinstance(step, ir.Assign) and narrower_sources(step, self._kinds, self._state.calltypes):
+                    raise errors.TypingError(f"{MARK}{_KEEPS_ITS_TYPE}{MARK}")
             self._block.append(step)
         self._keep_order()
 
@@ -272,8 +278,9 @@ class _Substitution:
 
     def _converted(self, step: Any, value: Any) -> Any:
         """A new collection whose variable was widened, as `list(range(3))` is by a later `a[0] = 0.5`."""
-        made = self._state.calltypes.get(value) if value.op == "call" else None
-        if not (made and (convert := converter(made.return_type, self._kinds[step.target.name]))):
+        made: Any = self._state.calltypes.get(value) if step.value.op == "call" else None
+        is_copy = made and getattr(self._kinds[step.value.func.name], "typing_key", None) in (list, sorted, set)
+        if not (is_copy and (convert := converter(made.return_type, self._kinds[step.target.name]))):
             return value
         return self._call(compiled(convert), [self._held(value, made.return_type)], step.loc)
 

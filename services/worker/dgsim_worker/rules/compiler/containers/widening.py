@@ -54,13 +54,18 @@ class Widening:
         self._kinds = {name: present(variable.type) for name, variable in inferer.typevars.items()}
         if not self._left or not any(isinstance(kind, COLLECTIONS) for kind in self._kinds.values()):
             return False
-        self._made, before = {call: getattr(each, "signature", None) for call, each in inferer.calls}, dict(self.origins)
+        self._made, before = (
+            {call: getattr(each, "signature", None) for call, each in inferer.calls},
+            dict(self.origins),
+        )
         for block in self._function.blocks.values():
             for variable, wanted in (wish for step in block.body for wish in self._wishes(step)):
                 if wanted is not None and wanted.is_precise():
                     found = list(self._origins_of(variable, wanted, set()))
                     if all(found):
-                        self.origins |= {name: joined(self.origins.get(name, kind), kind) or kind for name, kind in found}
+                        self.origins |= {
+                            name: joined(self.origins.get(name, kind), kind) or kind for name, kind in found
+                        }
         self._left -= 1
         return self.origins != before
 
@@ -94,11 +99,8 @@ class Widening:
         if operation in ("build_list", "build_map"):
             for item in value.items:
                 yield from self._stored(step.target, *(item if operation == "build_map" else (item, item)))
-        sources = [self._kind(each) for each in _sources(value)]
-        sources += [made.return_type] if isinstance(value, ir.Expr) and (made := self._made.get(value)) else []
-        for source in sources:
-            if type(source) is type(kind) and source.is_precise() and _parts(source) != _parts(kind):
-                yield step.target, joined(source, kind)
+        for source in narrower_sources(step, self._kinds, self._made):
+            yield step.target, joined(source, kind)
 
     def _stored(self, target: Any, key: Any, value: Any) -> Iterator[tuple[Any, Any]]:
         kind, given = self._kind(target), [self._kind(key), self._kind(value)]
@@ -152,7 +154,10 @@ class Widening:
             index = value.index if operation == "getitem" else value.index_var
             if index and isinstance(self._kind(index), types.SliceType):
                 return [(value.value, wanted)]
-            outer = value.value
+            outer, packed = value.value, self._definition(value.value)
+            packed = self._definition(packed.value) if getattr(packed, "op", None) == "exhaust_iter" else packed
+            if getattr(packed, "op", None) == "build_tuple" and isinstance(value.index, int):
+                return [(item, wanted) for item in packed.items[value.index :][:1]]
         elif operation == "pair_first":
             outer = self._iterated(value.value)
         elif operation == "call" and getattr(method := self._definition(value.func), "attr", None) == "copy":
@@ -166,6 +171,29 @@ class Widening:
         while isinstance(value, ir.Var) or getattr(value, "op", None) == "iternext":
             value = self._definition(getattr(value, "value", value))
         return value.value if getattr(value, "op", None) == "getiter" else None
+
+
+def narrower_sources(step: Any, kinds: Any, signatures: Any) -> list[Any]:
+    """The types of the collections that an assignment would take for another type's, and so misread.
+
+    numba widens a variable for an `append`, but not what the variable was set from.
+    """
+    if not isinstance(kind := present(kinds.get(step.target.name)), COLLECTIONS):
+        return []
+    value, operation = step.value, getattr(step.value, "op", None)
+    sources = [kinds.get(each.name) for each in _sources(value)]
+    if isinstance(value, ir.Arg):
+        sources.append(kinds.get(f"arg.{value.name}"))
+    elif operation in ("pair_first", "static_getitem", "getattr"):
+        whole = present(kinds.get(value.value.name))
+        if isinstance(whole, types.BaseTuple) and operation != "pair_first":
+            place = whole.fields.index(value.attr) if operation == "getattr" else value.index
+            sources.append(whole[place] if isinstance(place, int) and -len(whole) <= place < len(whole) else None)
+        sources.append(getattr(whole, "first_type", None))
+    if operation and (made := signatures.get(value)):
+        sources.append(made.return_type)
+    alike = [source for source in map(present, sources) if type(source) is type(kind) and source.is_precise()]
+    return [source for source in alike if _parts(source) != _parts(kind)]
 
 
 def _sources(value: Any) -> list[Any]:
