@@ -53,8 +53,9 @@ def test_pythons_numbers_round_shift_and_divide_as_in_python(compiled):
         me.out[8], me.out[9] = math.atan2(-mixed, -1), len(range(mixed + 3))
         me.out[10], me.out[11] = len(f"{me.share} {me.two > 1}"), (me.two if me.zero else None) != 2
         me.out[11] += not (me.two if me.zero else None)
+        me.out[11] += bool(me.two > 1 if me.zero else None) + bool(me.share if me.two else None)
 
-    assert results(act, compiled) == [0.5, 2.67, 200, round(0.45 * 1e-25, 26), 0.5, -1, -2, 2, math.pi, 3, 9, 2]
+    assert results(act, compiled) == [0.5, 2.67, 200, round(0.45 * 1e-25, 26), 0.5, -1, -2, 2, math.pi, 3, 9, 3]
 
 
 def mixtures(count):

@@ -85,7 +85,9 @@ class NumberLower(lowering.Lower):
         given = operands_of(step.value)
         if not all(map(self._stored, given)):
             return self.context.get_dummy_value()  # it is `SameClass`, of what is no number
-        if function in (min, max):
+        if function is bool:
+            result, tag = self._truth(given[0], stored), _tag_of([BOOL])
+        elif function in (min, max):
             result, tag = self._extreme(function, given, stored)
         elif function in _EQUALITIES and any(map(self._is_optional, given)):
             result, tag = self._equality(function, given, stored), _tag_of(self._kinds_from(step))
@@ -103,6 +105,12 @@ class NumberLower(lowering.Lower):
         with self.builder.if_then(self._is_there(expr.value)):
             self.builder.store(super().lower_expr(stored, expr), result)
         return self.builder.load(result)
+
+    def _truth(self, variable: Any, stored: Any) -> Any:
+        result = cgutils.alloca_once_value(self.builder, cgutils.false_bit)
+        with self.builder.if_then(self._is_there(variable)):
+            self.builder.store(self._cast_var(variable, types.boolean), result)
+        return Writer(self).cast(self.builder.load(result), types.boolean, stored)
 
     def _is_there(self, variable: Any) -> Any:
         if not self._is_optional(variable):
@@ -127,6 +135,8 @@ class NumberLower(lowering.Lower):
         value, function = step.value, self._planned(step)
         if isinstance(value, ir.Var):
             return self._kinds.get(value.name, set())
+        if function is bool:
+            return {BOOL}
         if function in (min, max):
             return set().union(*(self._kinds.get(each.name, ()) for each in value.args))
         if function is not None:

@@ -20,7 +20,7 @@ PLAIN = {
     **{operator.ifloordiv: operator.floordiv, operator.ipow: operator.pow},
     **{operator.ilshift: operator.lshift, operator.irshift: operator.rshift},
 }
-_PLANNED = {id(each) for each in (*PLAIN, *operators.OPERATORS, *number_functions.FUNCTIONS, min, max)}
+_PLANNED = {id(each) for each in (*PLAIN, *operators.OPERATORS, *number_functions.FUNCTIONS, min, max, bool)}
 _UNARY = (operator.neg, operator.pos, operator.invert, abs)
 _SHARED = (types.boolean, types.int64, types.uint64, types.float64)
 """The types that Python's numbers have, too."""
@@ -89,6 +89,8 @@ def _result_type(context: Any, operation: Operation, given: tuple[Any, ...]) -> 
     stored = [number_type(kind) for kind in given]
     if None in stored:
         return None
+    if operation.function is bool:  # numba would raise at None
+        return types.boolean if isinstance(given[0], types.Optional) else None
     if operation.function in (min, max):
         return context.unify_types(*stored) if len(stored) > 1 else None
     choices = [
