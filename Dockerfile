@@ -2,7 +2,7 @@
 
 FROM node:22-bookworm-slim AS node
 
-# Every worker of a run must have the same maths library, so a cluster's machines all run one build of this image.
+# The workers of an interpreted rule need one maths library, so a cluster's machines run one build of this image.
 FROM python:3.11-slim-bookworm AS base
 # rasterio's wheel links to this and does not carry it.
 RUN apt-get update && apt-get install -y --no-install-recommends libexpat1 && rm -rf /var/lib/apt/lists/*

@@ -205,3 +205,27 @@ def test_a_power_in_a_metric_or_a_condition_is_ours():
     metrics = dg.run(model).metrics().iloc[0]
     assert metrics.filter(like="power").tolist() == [maths.pow(0.7, exponent) for exponent in exponents]
     assert metrics.agrees == 1
+
+
+def wave(x):
+    return math.sin(40 * x)
+
+
+def there(n, x):
+    if n == 0:
+        return math.cos(x)
+    return back(n - 1, x)
+
+
+def back(n, x):
+    if n == 0:
+        return math.exp(x)
+    return there(n - 1, x)
+
+
+def test_keys_and_functions_that_call_each_other():
+    def indirect(me, ctx):
+        me.out[0] = wave(sorted([me.a, 0.5], key=wave)[0])
+        me.out[1], me.out[2] = back(2, me.a), back(3, me.a)
+
+    check(indirect, lambda a: [min(maths.sin(40 * a), maths.sin(20.0)), maths.exp(a), maths.cos(a)])

@@ -67,9 +67,8 @@ class _RememberingLibrary(codegen.JITCodeLibrary):
 class PortableLibrary(codegen.JITCodeLibrary):
     def add_ir_module(self, module: Any) -> None:
         text = _strict(_text_of(module))
-        self.add_llvm_module(
-            _parsed(redirection.redirected(text) if _calls_maths(module.globals) else text, module.name)
-        )
+        text = redirection.redirected(text) if _calls_maths(module.globals) else text
+        self.add_llvm_module(_parsed(text, module.name))
 
     def add_linking_library(self, library: Any) -> None:
         super().add_linking_library(_twin_of(library) or library)

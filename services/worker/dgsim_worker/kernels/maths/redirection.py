@@ -19,7 +19,7 @@ _FASTMATH = re.compile(rf"{_OPERATION}(?:{'|'.join(flag.rstrip() for flag in _FL
 _CALL_BY_ADDRESS = re.compile(r"call[\w ]* (?:double|float) %")
 """Of a function that gives a float, as through ctypes."""
 _REPEATABLE = re.compile(
-    rf"""{re.escape(PREFIX)}.* | (NRT|nrt)_.* | _?Py.* | _ZN.* | mem(cpy|move|set|cmp) | bcmp | (f|sn)?printf | f?puts
+    rf"""{re.escape(PREFIX)}.* | (NRT|nrt)_.* | _?Py.* | _ZN.* | mem\w+ | bcmp | (str|wcs)len | (f|sn)?printf | f?puts
     | putchar | abort | madvise | multi3
     | (numba_(fixed_)?)?(sqrt|floor|ceil|trunc|rint|round|fabs|fmod|copysign|frexp|ldexp|nextafter|fptoui)f?
     | numba_( (dict|list|set|gil|extract|create|adapt|get_PyUnicode)_.* | [su](div|rem) | do_raise | fatal_error

@@ -13,7 +13,5 @@ class HelperLibrary(BitcodeLibrary):
         (PortableLibrary if has_mutual_calls(self) else BitcodeLibrary)._optimize_final_module(self)
 
     def _finalize_final_module(self) -> None:
-        if not has_mutual_calls(self):
-            return super()._finalize_final_module()
-        load_maths()
-        PortableLibrary._finalize_final_module(self)
+        load_maths()  # numba makes machine code of it early if it is passed on, as a key is
+        (PortableLibrary if has_mutual_calls(self) else BitcodeLibrary)._finalize_final_module(self)

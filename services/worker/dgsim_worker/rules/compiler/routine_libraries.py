@@ -31,7 +31,11 @@ _KINDS = {"s": types.float32, "c": types.complex64, "z": types.complex128, "d": 
 
 
 def link_routines(module: Any) -> None:
-    for symbol in ROUTINES.keys() & outside_functions(module):
+    called = sorted(ROUTINES.keys() & outside_functions(module))
+    for function in module.functions if called else ():
+        if function.linkage == binding.Linkage.linkonce_odr:  # else the linker takes numba's own copy, with its BLAS
+            function.linkage = binding.Linkage.internal
+    for symbol in called:
         holder = holder_of(symbol)
         holder.compile(())
         module.get_function(symbol).name = PREFIX + symbol
