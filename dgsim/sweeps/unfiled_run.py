@@ -16,7 +16,7 @@ from dgsim_stdb.stores.memory_store import MemoryStore, return_freed_memory
 from dgsim_worker.rules.loaded_model import LoadedModel
 
 UNFILED_S = 1.0
-UNFILED_AGENTS = UNARCHIVED_AGENTS // 2
+UNFILED_AGENTS = UNARCHIVED_AGENTS // 4
 """Summed over the states that are held."""
 
 

@@ -17,7 +17,9 @@ from dgsim_shared.records.steering import Steering
 from dgsim_shared.records.tasks import Failure, Result, Task
 from dgsim_shared.records.versions import Manifest, RunRecord, Version
 
-UNARCHIVED_AGENTS = 2_000_000
+UNARCHIVED_AGENTS = 4_000_000
+_UNARCHIVED_IN_PROCESS = 500_000
+"""An archive in the same process answers at once, and memory that is soon used again need not be paged in."""
 UNARCHIVED_STATES = 512
 UNARCHIVED_INTERVALS = 2048
 UNSTEERED = Steering()
@@ -124,7 +126,7 @@ class RunMachine:
         self.steering = UNSTEERED
         self.alarm_s: float | None = None
         """When to send `Alarm`, if only the limit on the pace is holding the run."""
-        self._record = record
+        self._record, self._most_agents = record, _UNARCHIVED_IN_PROCESS if are_threads else UNARCHIVED_AGENTS
         self._sizing = Sizing(record.options.chunk_size, workers, task_cost_s, are_threads)
         self._intervals = Intervals(spec, self._sizing, version, manifest, record.options)
         self._rounds: Rounds[list[Version] | Intervention] = self._intervals.advance(0)
@@ -233,7 +235,7 @@ class RunMachine:
         )
 
     def _most_states(self) -> int:
-        return min(max(UNARCHIVED_AGENTS // max(self._intervals.agents, 1), 2), UNARCHIVED_STATES)
+        return min(max(self._most_agents // max(self._intervals.agents, 1), 2), UNARCHIVED_STATES)
 
     def _next_edge(self) -> int:
         """The first interval at which the machine is known to have something to decide."""
