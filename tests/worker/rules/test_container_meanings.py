@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -106,6 +107,22 @@ def test_parameters_and_constant_lists_are_tuples_and_lists(compiled):
     assert results(act, compiled)[:9] == [4, 5, 1, 0, 1, 10, 4, 0, 1]
 
 
+class Trip(NamedTuple):
+    length: float
+    stops: int = 2
+    ends: tuple[int, int] = (3, 4)
+    fare: float | None = None
+
+
+def test_a_named_tuple_takes_its_defaults(compiled):
+    def act(me, ctx):
+        bare, named, longer = Trip(me.half), Trip(fare=me.half, length=7), Trip(1.5, me.one)
+        me.out[0], me.out[1], me.out[2], me.out[3] = bare.length, bare.stops, bare.ends[me.one], bare.fare is None
+        me.out[4], me.out[5], me.out[6], me.out[7] = named.length, named.stops, named.fare, longer.stops + len(longer)
+
+    assert results(act, compiled)[:8] == [0.5, 2, 4, 1, 7, 2, 0.5, 5]
+
+
 def doubled(vector):
     vector[0] *= 2
     return 1.0
@@ -173,7 +190,7 @@ def test_a_bad_length_index_or_value_stops_the_run_at_its_line(case):
 
 
 def through_a_set(me, ctx):
-    me.out[0] = list({me.one, 8})[0]  # noqa: RUF015
+    me.out[0] = np.array({me.one, 8})[0]
 
 
 def dividing_in_place(me, ctx):

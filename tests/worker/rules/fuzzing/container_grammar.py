@@ -46,7 +46,7 @@ _CHOICES = {
     "np.array_equal(A, A) | np.allclose(V, V) | SET <= SET | (S, R) in STEPS | ctx.params.sizes == L",
     "T": "ctx.params.weights | ctx.params.weights | ctx.params.nothing | T + T | T * S | P * T | T[CUT] | "
     "(T + (me.f, 1.0))",
-    "N": "[S, S, S] | [0] * P | list(range(P)) | sorted(SET) | list(D) | N[CUT] | N + N | PLACES * P | list(PLACES) | "
+    "N": "[S, S, S] | [0] * P | list(range(P)) | list(SET) | list(D) | N[CUT] | N + N | PLACES * P | list(PLACES) | "
     "[q % 3 for q in N if q != S] | sorted(N, reverse=me.i > 0) | sorted(range(25), key=lambda q: q % 3)",
     "L": "[me.f, me.g, R] | [me.f] * P | list(A) | list(T) | L[CUT] | L + L | sorted(L) | list(D.values()) | "
     "[q * me.g for q in N] | [q for q in A if q CMP R] | sorted(L, key=lambda q: q > 0, reverse=me.j > 0) | "
@@ -99,7 +99,7 @@ _STATEMENTS = [
     "d = D; d[R] = R; show(d.setdefault(S, R)); show(d.pop(R, R)); each(d); each(d.values())",
     "d = D; del d[R]; d.update(D)\nfor a, b in d.items():\n    show(a + b)",
     "d = D\nfor q in d:\n    d[q + S] = 1.0\neach(d)",
-    "s = {S, 1}; s.add(S); s.discard(R); s.remove(R); each(sorted(s))", "s = {1, 2}; s.add(R); show(len(s))",
+    "s = {S, 1}; s.add(S); s.discard(R); s.remove(R); each(s)", "s = {1, 2}; s.add(R); show(len(s))",
     "a, b = L; show(a - b)", "a, b, c = A; show(c)", "a, b = T; show(b)",
     "for n, (a, b) in enumerate(STEPS, S):\n    show(n * a + b)",
 ]  # fmt: skip

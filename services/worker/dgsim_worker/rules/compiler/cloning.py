@@ -15,6 +15,7 @@ import xxhash
 from dgsim_shared.modeling.agents import Agent
 from dgsim_shared.modeling.bytecode_references import helper, outside_values, reached, references
 from dgsim_shared.modeling.model import Handler
+from dgsim_worker.rules.compiler.containers.set_tables import slots_of
 from dgsim_worker.rules.compiler.containers.stand_ins import ConstantList
 from dgsim_worker.rules.compiler.handles import Token
 from dgsim_worker.rules.compiler.python_meanings import members_of
@@ -42,7 +43,7 @@ def _described(value: Any, functions: list[FunctionType]) -> Any:
         case tuple() | list():
             return _described(type(value), functions), [_described(item, functions) for item in value]
         case frozenset():
-            return sorted(map(repr, value))
+            return slots_of(value) or sorted(map(repr, value))
         case np.ndarray():
             return str(value.dtype), value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
         case bool() | int() | float() | complex() | str() | bytes() | np.generic() | np.dtype() | range() | slice():

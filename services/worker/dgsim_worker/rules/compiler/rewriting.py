@@ -1,6 +1,8 @@
 """Before types are inferred, some steps of the user's functions become calls of our own."""
 
+import enum
 import inspect
+import numbers
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +26,12 @@ def rewrite(state: Any) -> None:
         for step in body:
             _Step(function, block, step.loc).append(step)
     function._definitions = ir_utils.build_definitions(function.blocks)
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(_is_plain(item) and not isinstance(item, enum.Enum) for item in value)
+    return isinstance(value, numbers.Number | str | None)
 
 
 class _Passed(registry.CPUDispatcher):
@@ -79,6 +87,8 @@ class _Step:
         called, keywords = self._constant(call.func), dict(call.kws)
         if original := getattr(getattr(called, "py_func", None), "original", None):
             self._check_arguments(original, call)
+        if isinstance(called, type) and getattr(called, "_field_defaults", None) and not call.vararg:
+            return self._with_defaults(called, call)
         if called is round and list(keywords) == ["ndigits"]:
             return ir.Expr.call(call.func, [*call.args, keywords["ndigits"]], (), self._place, call.vararg)
         if called is isinstance and len(call.args) == 2 and (classes := self._classes(call.args[1])):
@@ -92,6 +102,17 @@ class _Step:
             greatest = self._held(ir.Const(called is max, self._place))
             return self._call(python_meanings.min_or_max, *call.args, keywords["key"], greatest)
         return call
+
+    def _with_defaults(self, named_tuple: Any, call: Any) -> Any:
+        """numba would make a tuple of only the fields that are given."""
+        given, keywords = {*named_tuple._fields[: len(call.args)], *dict(call.kws)}, list(call.kws)
+        for name, value in named_tuple._field_defaults.items():
+            if name not in given:
+                if not _is_plain(value):
+                    raise refusal(f"In compiled code {named_tuple.__name__}() must be given `{name}`.", self._place)
+                plain = int(value) if isinstance(value, enum.IntEnum) else value
+                keywords.append((name, self._held(ir.Global(name, plain, self._place))))
+        return ir.Expr.call(call.func, call.args, keywords, self._place)
 
     def _rewritten_operation(self, operation: Any) -> Any:
         sides = operation.lhs, operation.rhs

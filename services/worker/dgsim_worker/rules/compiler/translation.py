@@ -10,6 +10,7 @@ from numba.core import bytecode, cpu, errors, inline_closurecall, interpreter, i
 
 from dgsim_shared.modeling.bytecode_references import steps_of
 from dgsim_worker.rules.compiler import generators, unset_variables
+from dgsim_worker.rules.compiler.containers.set_tables import slots_of
 from dgsim_worker.rules.compiler.passes import operation_of, refusal, swapped
 from dgsim_worker.rules.compiler.try_blocks import TryInterpreter, has_try
 
@@ -44,6 +45,11 @@ class _Interpreter(TryInterpreter):
         if (name := self.func_id.code._varname_from_oparg(step.arg)) in self._shared:
             return self.store(ir.Expr.cast(self.get(name), self.loc), res)
         return super().op_LOAD_DEREF(step, res)
+
+    def op_LOAD_CONST(self, step: Any, res: str) -> None:
+        super().op_LOAD_CONST(step, res)
+        if isinstance(value := self.code_consts[step.arg], frozenset) and (slots := slots_of(value)):
+            self.current_block.body[-1].value.slots = [item is not None for item in slots]
 
     def op_DELETE_FAST(self, step: Any) -> None:
         marker = self.store(ir.Global("deleted", unset_variables.deleted, self.loc), "$deleted", redefine=True)

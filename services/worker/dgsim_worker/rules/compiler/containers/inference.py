@@ -9,7 +9,11 @@ from numba.core import compiler_machinery, errors, ir, ir_utils, typed_passes, t
 
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler import number_typing
-from dgsim_worker.rules.compiler.containers import stand_ins
+from dgsim_worker.rules.compiler.containers import set_tables, stand_ins
+
+# isort: split
+# Sets come next, so that no other chooser has numba compare those in a list.
+from dgsim_worker.rules.compiler.containers import sets  # noqa: F401
 
 # isort: split
 # Importing these fills the table. Stand-ins came first, so that no other chooser takes one for what holds it.
@@ -23,6 +27,7 @@ from dgsim_worker.rules.compiler.containers import (  # noqa: F401
     rearranging,
     reductions,
     sequences,
+    set_loops,
 )
 from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, Check, Method, chosen, compiled, has_meaning
 from dgsim_worker.rules.compiler.containers.widening import Widening, converter, narrower_sources
@@ -227,7 +232,7 @@ class _Substitution:
                         self._held(call, types.none)
                         continue
                 elif isinstance(step, ir.Assign) and isinstance(step.value, ir.Expr):
-                    step.value = self._converted(step, self._expression(step.value) or step.value)
+                    step.value = self._set(step) or self._converted(step, self._expression(step.value) or step.value)
                 if isinstance(step, ir.Assign) and narrower_sources(step, self._kinds, self._state.calltypes):
                     raise errors.TypingError(f"{MARK}{_KEEPS_ITS_TYPE}{MARK}")
             self._block.append(step)
@@ -245,15 +250,38 @@ class _Substitution:
                 return self._replacement(operator.getitem, [value.value, value.index_var], value.loc)
             case "getiter" | "iternext" | "exhaust_iter" | "getattr":
                 return self._replacement(value.op, [value.value], value.loc)
-            case "build_map" | "build_set":
-                for item in value.items:
-                    self._replacement("key", [item[0] if value.op == "build_map" else item], value.loc)
+            case "build_map":
+                for key, _ in value.items:
+                    self._replacement("key", [key], value.loc)
             case "call":
                 operation, receiver = _operation_of(self._kinds[value.func.name])
                 if has_meaning(operation):
                     given = [*(self._receiver(value.func, kind) for kind in receiver), *value.args]
                     return self._replacement(operation, given, value.loc, value.kws, value.vararg)
         return None
+
+    def _set(self, step: Any) -> Any:
+        """A new set, which starts empty with the type that its variable ended up with."""
+        value, place = step.value, step.loc
+        is_call = value.op == "call" and _operation_of(self._kinds[value.func.name])[0] is set
+        if not (is_call or value.op == "build_set"):
+            return None
+        if is_call and value.vararg:
+            raise errors.TypingError(f"{MARK}In compiled code `set` takes no *arguments.{MARK}")
+        kind, slots = present(self._kinds[step.target.name]), value._kws.get("slots", ())
+        made = self._held(self._call(set_tables.new_like, [self._held(ir.Expr.null(place), kind)], place), kind)
+        taken = (slot for slot, is_taken in enumerate(slots) if is_taken)
+        if len(slots) > set_tables.SMALLEST:
+            size = self._held(ir.Const(len(slots), place), types.intp)
+            self._held(self._call(set_tables.blank, [made, size], place), types.none)
+        for item in value.args if is_call else value.items:
+            if slots:
+                slot = self._held(ir.Const(next(taken), place), types.intp)
+                call = self._call(set_tables.place, [made, slot, self._held(item, kind.dtype)], place)
+            else:
+                call = self._replacement(Method(types.Set, "update" if is_call else "add"), [made, item], place)
+            self._held(call, types.none)
+        return made
 
     def _receiver(self, method: Any, kind: Any) -> Any:
         """A bound method's value is its receiver's."""
@@ -271,7 +299,7 @@ class _Substitution:
         function = answer.function if isinstance(answer, Check) else answer
         call = ir.Expr.call(self._function(types.Dispatcher(compiled(function)), place), given, named, place, starred)
         self._state.calltypes[call] = _signature(self._state.typingctx, function, kinds, keywords)
-        if isinstance(answer, Check):
+        if type(answer) is Check:
             self._held(call, types.none)
             return None
         return call
@@ -279,7 +307,7 @@ class _Substitution:
     def _converted(self, step: Any, value: Any) -> Any:
         """A new collection whose variable was widened, as `list(range(3))` is by a later `a[0] = 0.5`."""
         made: Any = self._state.calltypes.get(value) if step.value.op == "call" else None
-        is_copy = made and getattr(self._kinds[step.value.func.name], "typing_key", None) in (list, sorted, set)
+        is_copy = made and getattr(self._kinds[step.value.func.name], "typing_key", None) in (list, sorted)
         if not (is_copy and (convert := converter(made.return_type, self._kinds[step.target.name]))):
             return value
         return self._call(compiled(convert), [self._held(value, made.return_type)], step.loc)

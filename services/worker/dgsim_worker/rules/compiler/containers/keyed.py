@@ -1,20 +1,17 @@
-"""Dicts and sets. numba casts a key to the type of the others, so that 2.5 finds 2, and it orders a set its own way."""
+"""Dicts, and the keys of sets. numba casts a key to the type of the others, so that 2.5 finds 2."""
 
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.meanings import Check, Method, chosen, compiled, is_absent, meaning
 from dgsim_worker.rules.compiler.containers.widening import cast, holds, joined
 from dgsim_worker.rules.compiler.stops import stop
 
 _NUMBER = types.Integer | types.Float | types.Boolean
-_NO_ORDER = "Compiled code can't go through a set in Python's order. Write sorted(...) around the set."
 
 
 @intrinsic
@@ -69,7 +66,7 @@ def _key(_: Any, key: Any) -> Any:
     return Check(check) if any(isinstance(part, types.Float) for part in parts) else None
 
 
-def _keeper(key: Any, wanted: Any) -> Any:
+def keeper(key: Any, wanted: Any) -> Any:
     """What makes a key ready to be stored."""
     check = chosen("key", (key,), {})
     verify = compiled(check.function if check else lambda key: None)
@@ -83,11 +80,11 @@ def _keeper(key: Any, wanted: Any) -> Any:
 
 def _key_type(keys: Any, key: Any) -> Any:
     chosen("key", (key,), {})
-    return keys.key_type if isinstance(keys, types.DictType) else keys.dtype
+    return keys.key_type
 
 
 def _is_keyed(kind: Any) -> bool:
-    return isinstance(kind, types.DictType | types.Set) and kind.is_precise()
+    return isinstance(kind, types.DictType) and kind.is_precise()
 
 
 @meaning(operator.contains)
@@ -115,7 +112,7 @@ def _look_up(act: Any, keys: Any, key: Any) -> Any:
 def _store(_: Any, items: Any, key: Any, value: Any) -> Any:
     if not (isinstance(items, types.DictType) and _is_keyed(items)):
         return None
-    keep, kind = _keeper(key, items.key_type), items.value_type
+    keep, kind = keeper(key, items.key_type), items.value_type
 
     def store(items: Any, key: Any, value: Any) -> None:
         items[keep(key)] = exactly(value, kind)
@@ -145,7 +142,7 @@ def _get(method: Method, items: Any, key: Any, default: Any = None, /) -> Any:
 def _set_default(_: Any, items: Any, key: Any, default: Any, /) -> Any:
     if not _is_keyed(items):
         return None
-    keep, kind = _keeper(key, items.key_type), items.value_type
+    keep, kind = keeper(key, items.key_type), items.value_type
 
     def set_default(items: Any, key: Any, default: Any) -> Any:
         if keep(key) not in items:
@@ -181,56 +178,6 @@ def _equal(compare: Any, a: Any, b: Any) -> Any:
         return (len(a) == len(b)) == same
 
     return equal
-
-
-@meaning(Method(types.Set, "add"))
-def _add(_: Any, items: Any, item: Any, /) -> Any:
-    return chosen("key", (item,), {}) and Check(_skipping_first(compiled(chosen("key", (item,), {}).function)))
-
-
-def _skipping_first(check: Any) -> Any:
-    return lambda _, item: check(item)
-
-
-@meaning(set, Method(types.Set, "update"))
-def _add_all(_: Any, *given: Any) -> Any:
-    if not (given and isinstance(given[-1], types.IterableType)) or isinstance(given[-1], types.IteratorType):
-        return None
-    if not (check := chosen("key", (given[-1].iterator_type.yield_type,), {})):
-        return None
-    verify = compiled(check.function)
-
-    def check_all(*given: Any) -> None:
-        for item in given[-1]:
-            verify(item)
-
-    return Check(check_all)
-
-
-@meaning(Method(types.Set, "discard"), Method(types.Set, "remove"))
-def _discard(method: Method, items: Any, item: Any, /) -> Any:
-    kind, must = _key_type(items, item), method.name == "remove"
-
-    def discard(items: Any, item: Any) -> None:
-        if fits(item, kind) and cast(item, kind) in items:
-            items.discard(cast(item, kind))
-        elif must:
-            raise KeyError
-
-    return discard if _is_keyed(items) else None
-
-
-@meaning("getiter", "exhaust_iter", iter, list, tuple, enumerate, zip, map, filter, reversed, np.array)
-@meaning(Method(types.Set, "pop"), Method(types.List, "extend"), operator.iadd)
-def refuse_order(_: Any, *given: Any, **__: Any) -> None:
-    if any(isinstance(kind, types.Set) for kind in given):
-        raise InputError(_NO_ORDER)
-
-
-@meaning(operator.add, operator.invert)
-def _no_such_operator(_: Any, *given: Any) -> None:
-    if any(isinstance(kind, types.Set) for kind in given):
-        raise InputError("Sets have no such operator. Write a | b for their union.")
 
 
 @meaning("iternext")

@@ -32,6 +32,10 @@ class Check(NamedTuple):
     """Takes the operation's arguments, and raises where Python would."""
 
 
+class Instead(Check):
+    """Called in place of the operation, whose types numba still infers: an `add` tells it what an empty set holds."""
+
+
 class Method(NamedTuple):
     owner: type
     name: str

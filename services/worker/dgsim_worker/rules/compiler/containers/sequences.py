@@ -8,7 +8,7 @@ import numpy as np
 from numba.core import types
 
 from dgsim_shared.errors import InputError
-from dgsim_worker.rules.compiler.containers.keyed import exactly, refuse_order
+from dgsim_worker.rules.compiler.containers.keyed import exactly
 from dgsim_worker.rules.compiler.containers.meanings import Check, Method, compiled, is_absent, meaning
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter, unliteral
 from dgsim_worker.rules.compiler.containers.widening import holds
@@ -33,7 +33,8 @@ def _store(_: Any, items: Any, index: Any, value: Any) -> Any:
         new, (start, stop, step) = [exactly(item, kind) for item in value], index.indices(len(items))
         if step == 1:
             new.extend(items[max(start, stop) :])
-            del items[start:]
+            while len(items) > start:
+                items.pop()
             items.extend(new)
         elif len(new) != len(range(start, stop, step)):
             raise ValueError("attempt to assign a sequence to an extended slice of another size")
@@ -42,7 +43,6 @@ def _store(_: Any, items: Any, index: Any, value: Any) -> Any:
                 items[start + place * step] = item
 
     if isinstance(index, types.SliceType):
-        refuse_order(None, value)
         return splice
     return None if holds(kind, value) else store
 
@@ -146,8 +146,7 @@ def _extreme(choose: Any, *given: Any, **keywords: Any) -> Any:
 @meaning(min_or_max)
 def _extreme_by_key(_: Any, choices: Any, key: Any, greatest: Any) -> Any:
     """That function indexes what it is given."""
-    refuse_order(None, choices)
-    if isinstance(choices, types.DictType | types.SimpleIterableType | types.IteratorType):
+    if isinstance(choices, types.DictType | types.Set | types.SimpleIterableType | types.IteratorType):
         return lambda choices, key, greatest: min_or_max(list(choices), key, greatest)
     return None
 
@@ -166,9 +165,7 @@ def _first_few(choose: Any, n: Any, iterable: Any) -> Any:
 @meaning(sum)
 def _sum(_: Any, items: Any, start: Any = None) -> Any:
     """A Python number gives way to a narrow one of numpy's, and the total then wraps or rounds as that does."""
-    if isinstance(items, types.Set) and isinstance(items.dtype, types.Float):
-        refuse_order(None, items)
-    if isinstance(items, types.DictValuesIterableType):
+    if isinstance(items, types.DictValuesIterableType | types.Set):
         return lambda items, start=0: sum(list(items), start)
     if not isinstance(items, types.Array) or isinstance(items, Parameter):
         return None
@@ -218,8 +215,6 @@ _order_of = stable_sorter(operator.lt)
 
 @meaning(sorted, Method(types.List, "sort"))
 def _sort(operation: Any, items: Any, /, *, key: Any = None, reverse: Any = None) -> Any:
-    if not is_absent(key):
-        refuse_order(None, items)
     if not isinstance(unliteral(items), types.IterableType) or not items.is_precise():
         return None
     keys_of = compiled((lambda items, key: items) if is_absent(key) else lambda items, key: [key(i) for i in items])

@@ -204,17 +204,14 @@ def _sources(value: Any) -> list[Any]:
 
 
 def converter(made: Any, wanted: Any) -> Callable[[Any], Any] | None:
-    if not isinstance(made, types.List | types.Set) or type(wanted) is not type(made) or made.dtype == wanted.dtype:
+    if not isinstance(made, types.List) or type(wanted) is not type(made) or made.dtype == wanted.dtype:
         return None
     element = wanted.dtype
 
     def as_list(items: Any) -> Any:
         return [cast(item, element) for item in items]
 
-    def as_set(items: Any) -> Any:
-        return set([cast(item, element) for item in items])  # noqa: C403 - numba has no set comprehension
-
-    return as_list if isinstance(made, types.List) else as_set
+    return as_list
 
 
 @intrinsic
