@@ -15,10 +15,10 @@ import xxhash
 from dgsim_shared.modeling.agents import Agent
 from dgsim_shared.modeling.bytecode_references import helper, outside_values, reached, references
 from dgsim_shared.modeling.model import Handler
-from dgsim_worker.rules.compiler.containers.set_tables import slots_of
 from dgsim_worker.rules.compiler.containers.stand_ins import ConstantList
 from dgsim_worker.rules.compiler.handles import Token
 from dgsim_worker.rules.compiler.python_meanings import members_of
+from dgsim_worker.rules.compiler.set_literals import slots_of
 
 
 def code_key(function: FunctionType) -> str:

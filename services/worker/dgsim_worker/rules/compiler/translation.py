@@ -10,8 +10,8 @@ from numba.core import bytecode, cpu, errors, inline_closurecall, interpreter, i
 
 from dgsim_shared.modeling.bytecode_references import steps_of
 from dgsim_worker.rules.compiler import generators, unset_variables
-from dgsim_worker.rules.compiler.containers.set_tables import slots_of
 from dgsim_worker.rules.compiler.passes import operation_of, refusal, swapped
+from dgsim_worker.rules.compiler.set_literals import slots_of
 from dgsim_worker.rules.compiler.try_blocks import TryInterpreter, has_try
 
 _FALLIBLE = ("binop", "inplace_binop", "unary", "getitem", "static_getitem", "exhaust_iter", "call")

@@ -4,7 +4,6 @@ The memory is that of numba's set, so numba may count it, go through it and free
 to it, as it would try other slots.
 """
 
-import ctypes
 from typing import Any
 
 from numba.core import cgutils, imputils, types
@@ -18,22 +17,6 @@ _RUN = 10
 """How many slots in a row are tried before a jump."""
 _FILL, _USED, _MASK, _FINGER = range(4)
 """The words that a table begins with: slots ever taken, items, slots less one, and where `pop` looks first."""
-
-
-def slots_of(constant: frozenset[Any]) -> list[Any] | None:
-    """The table of a set of numbers that Python made from a literal, with None in the free slots.
-
-    It depends on how the code was loaded, so it is read. Other items have other hashes in each process.
-    """
-    if not all(map(_is_numeric, constant)):
-        return None
-    words = (ctypes.c_size_t * 4).from_address(id(constant) + object.__basicsize__)  # fill, used, mask, table
-    entries, items = (ctypes.c_size_t * (2 * words[2] + 2)).from_address(words[3]), iter(constant)
-    return [next(items) if address else None for address in entries[::2]]
-
-
-def _is_numeric(item: Any) -> bool:
-    return all(map(_is_numeric, item)) if isinstance(item, tuple) else isinstance(item, int | float | complex)
 
 
 def _on_table(signature: Any, act: Any) -> Any:
