@@ -193,6 +193,10 @@ def through_a_set(me, ctx):
     me.out[0] = np.array({me.one, 8})[0]
 
 
+def leaving_out_a_field(me, ctx):
+    me.out[0] = Trip(*(me.half, me.one)).length
+
+
 def dividing_in_place(me, ctx):
     np.arange(3)[:] /= 2
 
@@ -213,6 +217,7 @@ def drawing(me, ctx):
     ("behavior", "words"),
     [
         (through_a_set, "Write sorted"),
+        (leaving_out_a_field, "must be given all of"),
         (dividing_in_place, "can't take a result of float64 in place"),
         (negating_a_tuple, "This is a tuple"),
         (writing_a_constant, "read-only"),

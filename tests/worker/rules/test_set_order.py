@@ -143,6 +143,7 @@ def test_an_empty_set_takes_the_type_of_what_it_is_given_and_may_be_none():
         mixed.update(seen)
         poured.update(mixed)
         maybe = seen.copy() if me.draws[0] > 10 else None
+        me.out[5] = folded(set(range(0, 10**7, 101))) if me.id == 0 else 0
         me.out[0], me.out[1], me.out[2] = folded(seen), folded(mixed), folded(poured)
         me.out[3], me.out[4] = maybe == seen, 0 if maybe is None else folded(maybe & seen)
 
