@@ -132,9 +132,9 @@ class _Inferer(typeinfer.TypeInferer):
             return called.planned(self.context, given) or self.resolve_call(
                 self.context.resolve_value_type(called.function), given, keywords
             )
-        if isinstance(called, types.NamedTupleClass):  # `rewriting` fills in defaults only where it can count
-            if len(given) + len(keywords) < len(fields := called.instance_class._fields):
-                raise errors.TypingError(f"{MARK}This named tuple must be given all of ({', '.join(fields)}).{MARK}")
+        fields = called.instance_class._fields if isinstance(called, types.NamedTupleClass) else ()
+        if len(given) + len(keywords) < len(fields):  # `rewriting` fills in defaults only where it can count
+            raise errors.TypingError(f"{MARK}This named tuple must be given all of ({', '.join(fields)}).{MARK}")
         operation, receiver = _operation_of(called)
         if not has_meaning(operation):
             return super().resolve_call(called, given, keywords)
