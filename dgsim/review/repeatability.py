@@ -38,7 +38,7 @@ def in_rule(syntax: Syntax) -> Iterator[Finding]:
                 text = f"reads this machine's clock with {ast.unparse(called)}. The model's is ctx.time and ctx.hour."
                 yield Finding(text, node.lineno, "compiled")
             case ast.For(iter=items) if _is_set(syntax, items):
-                text = "loops over a set, whose order varies between modes and processes. Use a tuple, or sorted(...)."
+                text = "loops over a set, whose order can vary between processes. Use a tuple, or sorted(...)."
                 yield Finding(text, node.lineno, "never")
     for name, line in _changes(syntax):
         yield Finding(

@@ -17,6 +17,7 @@ from dgsim_shared.modeling.bytecode_references import code_in, names_in, referen
 from dgsim_shared.modeling.error_lines import is_library
 from dgsim_shared.modeling.model import Handler
 from dgsim_worker.rules.compiler import decorated
+from dgsim_worker.rules.compiler.set_literals import slots_of
 
 _TRANSIENT = "_transient"
 _KNOWN_PACKAGES = {*sys.stdlib_module_names, "numpy", "numba", "dgsim_worker", "dgsim_shared"} - {"ctypes"}
@@ -118,6 +119,8 @@ class Reach:
                 return "list", holding(type(value), *value)
             case dict():
                 return "dict", holding(type(value), *value.items())
+            case frozenset() if slots := slots_of(value):
+                return "slots", holding(type(value), *slots)
             case set() | frozenset():  # the order of text varies between processes
                 return "set", holding(type(value), *sorted(value, key=repr))
             case np.ndarray() | np.generic():
