@@ -349,3 +349,42 @@ def skip_a_keyword(me, nobody, ctx):
 def test_a_call_whose_arguments_would_go_astray_is_refused(behavior, message):
     with pytest.raises(dg.InputError, match=message):
         dg.run(cells(behavior))
+
+
+def quotient(a, b, fallback=-1.0):
+    try:
+        return a / b
+    except Exception:
+        return fallback
+
+
+def added(row, count):
+    total = 0
+    for place in range(count):
+        total += row[place]
+    return total
+
+
+def first_or_none(row, count):
+    return added(row, count - 1) if count else None
+
+
+def halved(value, times):
+    return halved(value / 2, times - 1) if times else value
+
+
+def test_a_number_that_may_be_pythons_or_numpys_stays_what_it_is_through_helpers(compiled):
+    def act(me, nobody, ctx):
+        row = me.pair + me.two
+        me.out[0] = quotient(sum(other.pair[0] for other in nobody), len(nobody))
+        me.out[1], me.out[2] = quotient(added(row, me.zero), me.zero), quotient(added(row, me.two), me.zero)
+        me.out[3], me.out[4] = quotient(b=me.zero, a=added(row, me.zero)), quotient(b=me.two, a=added(row, me.two))
+        me.out[5] = quotient(halved(added(row, me.zero), me.two), me.zero)
+        me.out[6] = quotient(halved(added(row, me.two), me.two), me.zero)
+        me.out[7], me.out[8] = first_or_none(row, me.zero) is None, first_or_none(row, me.two)
+        try:
+            me.out[9] = added(row, me.zero) / me.zero
+        except Exception:
+            me.out[9] = 7
+
+    assert results(act, compiled) == [-1, -1, math.inf, -1, 2, -1, math.inf, 1, 2, 7, 0, 0]

@@ -140,6 +140,8 @@ _PHRASES = {
         "This array is read-only. A behaviour can change the vectors of `me`, and others' through ctx.set or ctx.add.",
     r"Compiled code has no `getitem` for \(Tuple\((.+)\), int64\).*":
         r"A tuple that is indexed by a variable holds one type, and this one has \1. Write 1.0 for 1 among floats.",
+    r"Compiled code has no `getitem` for \(a constant list, int64\).*":
+        "A constant list that is indexed by a variable holds one type. Write 1.0 for 1 among floats.",
     r"Compiled code has no `(\w+)` for \(list\(.*":
         r"Compiled code has no `\1` for a list. Wrap the list in np.array(...).",
     r"Unknown attribute '(\w+)' of type class\((\w+)\)":

@@ -19,6 +19,7 @@ from dgsim_worker.rules.compiler.number_functions import SameClass
 from dgsim_worker.rules.compiler.number_plans import BOOL, EITHER, FLOAT, INT, Kind, Plan, Writer
 from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type, operands_of, owners_at
 from dgsim_worker.rules.compiler.passes import called_by, operation_of
+from dgsim_worker.rules.compiler.tagged_calls import tagged, untagged
 
 _TAG = llvm.IntType(32)
 _NUMPYS = sorted(map(str, (types.boolean, *types.integer_domain, *types.real_domain)))
@@ -74,13 +75,17 @@ class NumberLower(lowering.Lower):
     def lower_assign(self, stored: Any, step: Any) -> Any:
         function, target = self._planned(step), step.target.name
         if function is None:
-            if called_by(self.func_ir, step) in (str, repr) and not all(map(self._is_text, step.value.args)):
+            called = called_by(self.func_ir, step)
+            if called in (str, repr) and not all(map(self._is_text, step.value.args)):
                 Writer(self).stop_if(cgutils.true_bit, _NO_TEXT)  # numba would give the name of its type
             result = super().lower_assign(stored, step)
+            if called is tagged:
+                return self.builder.insert_value(result, self._tag(step.value.args[0]), 1)
             if len(self._kinds.get(target, ())) > 1:
                 kinds = self._kinds_from(step)
                 is_copy = isinstance(step.value, ir.Var) and len(kinds) > 1
-                self._set_tag(target, self._tag(step.value) if is_copy else _tag_of(kinds))
+                tag = self._tag(step.value) if is_copy else _tag_of(kinds)
+                self._set_tag(target, self._narrowed(tag, step.value.args[0]) if called is untagged else tag)
             return result
         given = operands_of(step.value)
         if not all(map(self._stored, given)):
@@ -105,6 +110,16 @@ class NumberLower(lowering.Lower):
         with self.builder.if_then(self._is_there(expr.value)):
             self.builder.store(super().lower_expr(stored, expr), result)
         return self.builder.load(result)
+
+    def _narrowed(self, tag: Any, pair: Any) -> Any:
+        """To Python's kinds or to numpy's, if the tag that came from another function has only those."""
+        b = self.builder
+        theirs = b.extract_value(self.loadvar(pair.name), 1)
+        for is_numpy in (False, True):
+            others = _tag_of(kind for kind in _KINDS if kind.is_numpy != is_numpy)
+            is_only = b.and_(cgutils.is_null(b, b.and_(theirs, others)), cgutils.is_not_null(b, theirs))
+            tag = b.select(is_only, b.and_(tag, b.not_(others)), tag)
+        return tag
 
     def _truth(self, variable: Any, stored: Any) -> Any:
         result = cgutils.alloca_once_value(self.builder, cgutils.false_bit)

@@ -3,6 +3,7 @@
 They differ: `1 / x` raises for one zero and is infinite for the other, and two of numpy's `True` add up to `True`.
 """
 
+import inspect
 import math
 import operator
 from collections.abc import Callable, Iterable
@@ -15,8 +16,9 @@ import xxhash
 from numba.core import ir, ir_utils, registry
 
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values
-from dgsim_worker.rules.compiler import translation
+from dgsim_worker.rules.compiler import tagged_calls, translation
 from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, held, operation_of
+from dgsim_worker.rules.compiler.tagged_calls import RESULT, tagged
 
 Origin = frozenset[tuple[tuple[Any, ...], bool]]
 """What a value may be or hold: a path of places and names that leads into it, and whether what is there is numpy's.
@@ -26,6 +28,7 @@ All that lies within an array, or within a value with no longer path, is as that
 
 PYTHON: Origin = frozenset({((), False)})
 NUMPY: Origin = frozenset({((), True)})
+_EITHER = PYTHON | NUMPY
 _NOTHING: Origin = frozenset()
 _ANY = "*"
 _LONGEST_PATH = 4
@@ -63,20 +66,41 @@ class Origins:
     def __init__(self, vectors: Iterable[str], jit: Callable[[FunctionType], Any]) -> None:
         self.vectors, self._jit = frozenset(vectors), jit
         self._given: dict[FunctionType, tuple[Origin, ...]] = {}
-        self._copies: dict[tuple[FunctionType, tuple[Origin, ...]], Any] = {}
+        self._tagged: dict[FunctionType, frozenset[str]] = {}
+        self._copies: dict[tuple[FunctionType, tuple[Origin, ...], frozenset[str]], Any] = {}
         self._results: dict[tuple[FunctionType, tuple[Origin, ...]], Origin] = {}
 
     def mark(self, function: Any) -> None:
         """Mark each assignment in the IR, and point its calls of helpers at the right copies."""
         flow = _Flow(self, function, self._given.get(function.func_id.func, ()))
+        mine = self._tagged.get(function.func_id.func, frozenset())
         for block in function.blocks.values():
             body, block.body = block.body, []
             for step in body:
                 if isinstance(step, ir.Assign):
-                    if call := flow.calls.get(id(step.value)):
-                        step.value.func = held(block, ir.Global("helper", self._copy(*call), step.loc), step.loc)
-                    step.loc = Marked(step.loc, flow.found.get(id(step), PYTHON))
+                    origin, value = flow.found.get(id(step), PYTHON), step.value
+                    if call := flow.calls.get(id(value)):
+                        self._point(block, step, *call, origin)
+                    elif isinstance(value, ir.Arg) and value.name in mine:
+                        tagged_calls.untag(block, step)
+                    elif operation_of(value) == "cast" and RESULT in mine:
+                        value.value = held(block, tagged_calls.through(tagged, block, value.value), step.loc)
+                    step.loc = Marked(step.loc, origin)
                 block.append(step)
+
+    def _point(self, block: Any, step: Any, helper: FunctionType, given: tuple[Origin, ...], result: Origin) -> None:
+        call, code = step.value, helper.__code__
+        parameters = code.co_varnames[: code.co_argcount]
+        passed = {*parameters[: len(call.args)], *dict(call.kws)}
+        either = {name for name, origin in zip(parameters, given, strict=False) if origin == _EITHER} & passed
+        either |= {RESULT} if result == _EITHER else set()
+        names = frozenset(() if call.vararg or code.co_flags & inspect.CO_GENERATOR else either)
+        if given or names:
+            call.func = held(block, ir.Global("helper", self._copy(helper, given, names), step.loc), step.loc)
+        if names:
+            tagged_calls.tag_arguments(block, call, parameters, names)
+        if RESULT in names:
+            tagged_calls.untag(block, step)
 
     def result(self, helper: FunctionType, given: tuple[Origin, ...]) -> Origin:
         if (helper, given) not in self._results:
@@ -101,14 +125,15 @@ class Origins:
                     return True
         return False
 
-    def _copy(self, helper: FunctionType, given: tuple[Origin, ...]) -> Any:
-        if (helper, given) not in self._copies:
+    def _copy(self, helper: FunctionType, given: tuple[Origin, ...], names: frozenset[str]) -> Any:
+        if (helper, given, names) not in self._copies:
             copy = FunctionType(helper.__code__, helper.__globals__, None, helper.__defaults__, helper.__closure__)
             vars(copy).update(vars(helper))
-            name = xxhash.xxh3_64_hexdigest(repr([sorted(map(repr, origin)) for origin in given]).encode())
+            name = xxhash.xxh3_64_hexdigest(repr([sorted(map(repr, origin)) for origin in (*given, names)]).encode())
             copy.__qualname__ = f"{helper.__qualname__}_{name}"  # the linker joins functions by name
-            self._given[copy], self._copies[helper, given] = given, self._jit(copy)
-        return self._copies[helper, given]
+            self._given[copy], self._tagged[copy] = given, names
+            self._copies[helper, given, names] = self._jit(copy)
+        return self._copies[helper, given, names]
 
 
 class _Flow:
@@ -118,8 +143,8 @@ class _Flow:
         self._origins, self._function, self._given = origins, function, given
         function._definitions = ir_utils.build_definitions(function.blocks)
         self.found: dict[int, Origin] = {}
-        self.calls: dict[int, tuple[FunctionType, tuple[Origin, ...]] | None] = {}
-        """By the `id` of each call that gives numpy's values to a helper."""
+        self.calls: dict[int, tuple[FunctionType, tuple[Origin, ...]]] = {}
+        """By the `id` of each call of a helper."""
         self.result = _NOTHING
         self._added: dict[int, Origin] = {}
         """What is put into a container, by the `id` of the expression that made it."""
@@ -207,7 +232,7 @@ class _Flow:
         spread = self._of(call.vararg) if call.vararg else None
         if _is_helper(called):
             bound = _bound(called.py_func, given, keywords, spread)
-            self.calls[id(call)] = (called.py_func, bound) if bound else None
+            self.calls[id(call)] = called.py_func, bound
             return self._origins.result(called.py_func, bound) if is_read else PYTHON
         given += [_inside(spread)] * 2 if spread else []
         if called is not UNKNOWN:
