@@ -15,13 +15,15 @@ from cli.command import MODEL, dgsim, started
 from deploy.image import compiles_a_kernel, copy_context
 from surroundings import REPOSITORY
 
+KERNELS = "services/worker/dgsim_worker/machine-code"
 STATIC = "services/viz/dgsim_viz/static"
 
 
 def unpacked_wheel(folder, with_page):
-    """Built with nothing on PATH. The hook's work with Node is tested by the containers' install."""
+    """Built with nothing on PATH. The containers' install tests the hook's work with Node, and with no kernels yet."""
     copy_context(REPOSITORY, source := folder / "source")
     shutil.copy(REPOSITORY / ".gitignore", source)
+    shutil.copytree(REPOSITORY / KERNELS, source / KERNELS, dirs_exist_ok=True)
     if with_page:
         shutil.copytree(REPOSITORY / STATIC, source / STATIC)
     command = [sys.executable, "-m", "hatchling", "build", "--target", "wheel"]

@@ -108,16 +108,16 @@ def test_numpy_on_numbers_and_arrays_of_either_width_and_helpers_with_fastmath()
     check(ufuncs, wanted)
 
 
-def test_a_float_that_no_integer_holds_becomes_the_same_one_everywhere():
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+def test_a_float_that_no_integer_holds_is_not_left_to_the_processor():
     def cut(me, ctx):
         row = np.full(9, me.a)
         me.out[0], me.out[1] = row.astype(np.int64)[0], row.astype(np.int32)[0]
-        me.out[2], me.out[3] = row.astype(np.uint8)[0], row.astype(np.uint64)[0]
 
-    found, _ = computed(cut, np.array([math.nan, 1e19, -1.5, 300.5]))
-    lowest = -(2.0**63), -(2.0**31)
-    expected = [[*lowest, 0, 2.0**63], [*lowest, 0, 1e19], [-1, -1, 255, 2.0**64], [300, 300, 44, 300]]
-    assert found[:, :4].tolist() == expected
+    assert computed(cut, np.array([-1.5, 300.5]))[0][:, :2].tolist() == [[-1, -1], [300, 300]]
+    for value in (math.nan, 1e19, 1e10):
+        with pytest.raises(dg.RunError, match="NaN, or does not fit"):
+            computed(cut, np.array([value]))
 
 
 def test_complex_numbers():
