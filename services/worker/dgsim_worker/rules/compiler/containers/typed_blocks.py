@@ -1,0 +1,27 @@
+"""Adds steps to a block whose types have been inferred."""
+
+from typing import Any
+
+from numba.core import ir
+
+
+class TypedBlock:
+    def __init__(self, state: Any, block: Any) -> None:
+        self.state, self.block, self.kinds = state, block, state.typemap
+
+    def call(self, function: Any, given: list[Any], place: Any) -> Any:
+        kind = self.state.typingctx.resolve_value_type(function)
+        call = ir.Expr.call(self.function(kind, place), given, (), place)
+        kinds = tuple(self.kinds[each.name] for each in given)
+        self.state.calltypes[call] = kind.get_call_type(self.state.typingctx, kinds, {})
+        return call
+
+    def function(self, kind: Any, place: Any) -> Any:
+        """A call goes by its function's type. The value would be an address in this process, which can't be cached."""
+        return self.held(ir.Expr.null(place), kind)
+
+    def held(self, value: Any, kind: Any) -> Any:
+        variable = self.block.scope.make_temp(value.loc)
+        self.kinds[variable.name] = kind
+        self.block.append(ir.Assign(value, variable, value.loc))
+        return variable
