@@ -64,15 +64,18 @@ class World:
         crs: Any = None,
         layer: str | None = None,
         columns: Mapping[str, str] | None = None,
+        *,
+        encoding: str | None = None,
     ) -> np.ndarray:
         """Make an agent for each row of a table, a GIS file or a DataFrame, in order, and return their ids.
 
         A column fills the field of its name, or the one that `columns`, as `{field: column}`, gives it to.
+        `encoding` is that of the file's text, such as "cp1252", if it is not UTF-8.
         """
         from dgsim_stdb.geodata.agent_rows import read_agents
 
         kind = self._type(type)
-        fields, rows = read_agents(kind, self._spec.space, source, crs, layer, columns, dir(type))
+        fields, rows = read_agents(kind, self._spec.space, source, crs, layer, columns, encoding, dir(type))
         return self._add(kind, len(rows), fields, rows.who)
 
     def cells(self, type: type[Agent], raster: str, columns: Mapping[str, str] | None = None) -> np.ndarray:

@@ -186,10 +186,11 @@ class Model:
         crs: Any = None,
         layer: Given[str | None] = None,
         *,
+        encoding: Given[str | None] = None,
         credit: Given[str | None] = None,
     ) -> None:
         """Declare a layer of polygons, from a GIS file, a GeoDataFrame or shapely shapes."""
-        self._layer("polygons", name, source, crs=crs, layer=layer, credit=credit)
+        self._layer("polygons", name, source, crs=crs, layer=layer, encoding=encoding, credit=credit)
 
     def network(
         self,
@@ -201,6 +202,7 @@ class Model:
         oneway: Given[bool | str] = False,
         cost: Given[str] = "length",
         *,
+        encoding: Given[str | None] = None,
         credit: Given[str | None] = None,
     ) -> None:
         """Declare a network of lines, which join where they share a vertex.
@@ -208,7 +210,18 @@ class Model:
         `mode` is "walk" or "drive", for OpenStreetMap's streets. `oneway` makes the column of that name count, or names
         another. `cost` names the column that paths minimise.
         """
-        self._layer("network", name, source, crs=crs, layer=layer, mode=mode, oneway=oneway, cost=cost, credit=credit)
+        self._layer(
+            "network",
+            name,
+            source,
+            crs=crs,
+            layer=layer,
+            mode=mode,
+            oneway=oneway,
+            cost=cost,
+            encoding=encoding,
+            credit=credit,
+        )
 
     def _layer(self, kind: str, name: str, source: Any, **options: Any) -> None:
         if not isinstance(name, str) or not name.isidentifier():

@@ -86,7 +86,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         (CLEAN.replace("Åby", '"Åby'), "row 2: a cell opens a quote"),
         (CLEAN.replace("0,3\n", "0,2\n"), "row 3: in column 'size', '2' is none of SMALL, VERY_BIG"),
         ("lon;lat;share\n1;2;1.234\n", "row 2: in column 'share', '1.234' could have a decimal mark or a thousands"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.encode("cp1252"), "row 2: column 'name' is not UTF-8 text.*encoding="),
         ("\n\n", "is empty"),
         ("lon,lat\n", "no rows below its header"),
     ],
@@ -166,7 +166,8 @@ def test_a_missing_sidecar_is_named(tmp_path, lost, message):
 def test_a_layer_must_be_named_be_there_and_hold_the_right_shapes(tmp_path):
     POINTS.to_file(path := tmp_path / "two.gpkg", layer="towns")
     POINTS.iloc[:0].to_file(path, layer="nothing")
-    for name, message in [(None, "several layers: towns, nothing"), ("town", "mean 'towns'"), ("nothing", "is empty")]:
+    POINTS.to_file(path, layer="ports")
+    for name, message in [(None, "layers: towns, ports. Name"), ("town", "mean 'towns'"), ("nothing", "is empty")]:
         with pytest.raises(dg.InputError, match=message):
             loaded(Town, path, layer=name)
     with pytest.raises(dg.InputError, match="has no lines: it holds Point shapes"):

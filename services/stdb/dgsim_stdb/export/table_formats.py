@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from dgsim_shared.formula_guard import GUARDED
 from dgsim_stdb.reading.queries import free_name
 
 _GROUP_ROWS = 131_072
@@ -87,7 +88,7 @@ def write_csv(stream: BinaryIO, tables: Iterable[pa.Table], shapes: Shapes | Non
 def _for_spreadsheets(column: pa.Array) -> pa.Array:
     """NaN becomes an empty cell, and text that a spreadsheet would run as a formula gets an apostrophe in front."""
     if column.type == pa.string():
-        return pc.replace_substring_regex(column, r"^(\s*[=+\-@]|[\t\r])", r"'\1", max_replacements=1)
+        return pc.replace_substring_regex(column, f"^({GUARDED})", r"'\1", max_replacements=1)
     return pc.if_else(pc.is_nan(column), None, column) if column.type == pa.float64() else column
 
 

@@ -6,16 +6,18 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.records.spec import NOBODY, AgentType, Field, Space
 from dgsim_stdb.geodata.coordinates import into_space, system_of
-from dgsim_stdb.geodata.number_parsing import Numerals
+from dgsim_stdb.geodata.number_parsing import Numerals, are_long
 from dgsim_stdb.geodata.rows import Rows, key
 from dgsim_stdb.geodata.sources import axis_of, read_rows, shapes_from_text
 from dgsim_stdb.state.blobs import Table
 
+_GTFS_PLACES = (["stop_lon", "stop_lat"], ["shape_pt_lon", "shape_pt_lat"])
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1) | dict.fromkeys(("false", "no", "n", "f"), 0)
 
 
@@ -26,6 +28,7 @@ def read_agents(
     crs: Any,
     layer: str | None,
     columns: Mapping[str, str] | None,
+    encoding: str | None,
     optional: Collection[str],
 ) -> tuple[Table, Rows]:
     """The fields that the source has columns for, and its rows, which can name an agent in a message.
@@ -38,9 +41,12 @@ def read_agents(
         raise InputError("An agent's id can't be given. Keep the column in a field with another name.")
     axes = space.axes if kind.spatial else ()
     vectors = {name for name in given if kind.field(name).kind == "vector"}
-    rows = read_rows(f"The source of {kind.name}", source, layer, "points", [*kind.fields, *given.values()])
+    rows = read_rows(f"The source of {kind.name}", source, layer, "points", [*kind.fields, *given.values()], encoding)
     named = {name: rows.require(column) for name, column in given.items() if name not in vectors}
-    table, numerals = _positions(rows, space, crs, named) if axes else ({}, Numerals(rows))
+    others = [field for field in kind.fields.values() if field.name not in ("id", *axes) and field.kind != "vector"]
+    named |= {field.name: column for field in others if field.name not in named and (column := rows.find(field.name))}
+    labels = [named[field.name] for field in others if field.kind == "label" and field.name in named]
+    table, numerals = _positions(rows, space, crs, named, labels) if axes else ({}, Numerals(rows, (), labels))
     for field in kind.fields.values():
         if field.name in ("id", *axes):
             continue
@@ -49,9 +55,10 @@ def read_agents(
             if field.name in given or rows.find(f"{stem}_0"):
                 elements = [numerals.read(rows.require(f"{stem}_{place}")) for place in range(field.width)]
                 table[field.name] = np.column_stack(elements)
-        elif column := named.get(field.name) or rows.find(field.name):
-            table[field.name], named[field.name] = _values(rows, numerals, field, column), column
+        elif (column := named.get(field.name)) in rows.names:
+            table[field.name] = _values(rows, numerals, field, column)
     if not table:
+        rows.check_names()
         raise InputError(
             f"{rows.label} has no column for any field of {kind.name}. Its columns are {', '.join(rows.names)[:300]}. "
             'Match them with columns={"field": "column"}.'
@@ -69,12 +76,13 @@ def read_agents(
     return table, rows
 
 
-def _positions(rows: Rows, space: Space, crs: Any, named: dict[str, str]) -> tuple[Table, Numerals]:
+def _positions(rows: Rows, space: Space, crs: Any, named: dict[str, str], labels: list[str]) -> tuple[Table, Numerals]:
     """From the columns that were named, or else the shapes, or else columns with the usual names."""
     pair = None
     if rows.shapes is None or not named.keys().isdisjoint(space.axes):
         pair = _position_columns(rows, space, named)
-        if pair is None and not shapes_from_text(rows):
+        if pair is None and not shapes_from_text(rows) and (pair := _gtfs_columns(rows, space)) is None:
+            rows.check_names()
             first, second = space.axes
             raise InputError(
                 f"{rows.label} has no columns for {first} and {second}. Its columns are {', '.join(rows.names)[:300]}. "
@@ -89,7 +97,7 @@ def _positions(rows: Rows, space: Space, crs: Any, named: dict[str, str]) -> tup
                 'Name it, such as crs="EPSG:4326" for longitude and latitude.'
             )
     system = system_of(rows, crs, space)
-    numerals = Numerals(rows, pair if pair and system and system.is_geographic else ())
+    numerals = Numerals(rows, pair if pair and system and system.is_geographic else (), labels)
     if pair:
         named.update(zip(space.axes, pair, strict=True))
         points = np.column_stack([_filled(rows, column, numerals.read(column)) for column in pair]).astype(np.float64)
@@ -103,7 +111,7 @@ def _positions(rows: Rows, space: Space, crs: Any, named: dict[str, str]) -> tup
 def _position_columns(rows: Rows, space: Space, named: Mapping[str, str]) -> list[str] | None:
     for axes in dict.fromkeys([space.axes, ("x", "y")]):
         found = [
-            [named[own]] if own in named else [column for column in rows.names if axis_of(column) == axis]
+            [named[own]] if own in named else _axis_columns(rows, axis, named.values())
             for own, axis in zip(space.axes, axes, strict=True)
         ]
         if all(found):
@@ -117,21 +125,43 @@ def _position_columns(rows: Rows, space: Space, named: Mapping[str, str]) -> lis
     return None
 
 
+def _axis_columns(rows: Rows, axis: str, taken: Collection[str]) -> list[str]:
+    """A column that fills another field, such as `north`, counts only if there is no other."""
+    found = [column for column in rows.names if axis_of(column) == axis]
+    return [column for column in found if column not in taken] or found
+
+
+def _gtfs_columns(rows: Rows, space: Space) -> list[str] | None:
+    return next((pair for pair in _GTFS_PLACES if space.on_earth and set(pair) <= set(rows.names)), None)
+
+
 def _values(rows: Rows, numerals: Numerals, field: Field, column: str) -> np.ndarray:
     if field.kind == "label":
+        rows.voice_doubt(column)
+        _doubt_digits(rows, column, rows.frame[column])
         return rows.texts(column).to_numpy(object)
     if field.kind in ("bool", "enum"):
         return _choices(rows, field, column)
+    if field.kind in ("int", "ref"):
+        _doubt_digits(rows, column, values := numerals.read_whole(column))
+        return _filled(rows, column, values) if field.kind == "int" else np.where(pd.isna(values), NOBODY, values)
     values = numerals.read(column)
-    if field.kind == "ref":
-        return np.where(np.isnan(values), NOBODY, values)
-    if field.kind == "int":
-        return _filled(rows, column, values)
     if (missing := np.isnan(values)).any():
         warnings.warn(
             f"{rows.label}: {column!r} has no value in {rows.listed(missing)}, and read as NaN.", stacklevel=4
         )
     return values
+
+
+def _doubt_digits(rows: Rows, column: str, values: Any) -> None:
+    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+        values = np.array([cell if isinstance(cell, float) else 0.0 for cell in values])
+    if values.dtype.kind == "f" and (long := are_long(pd.Series(values).to_numpy(np.float64, na_value=np.nan))).any():
+        warnings.warn(
+            f"{rows.label}: {column!r} has a float of over 15 digits in {rows.listed(long)}, so its last digits may "
+            "have been lost. Save long numbers as text, or in a column that holds only integers.",
+            stacklevel=5,
+        )
 
 
 def _choices(rows: Rows, field: Field, column: str) -> np.ndarray:
@@ -159,7 +189,7 @@ def _is_whole(text: str) -> bool:
 
 
 def _filled(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
-    if (missing := np.isnan(values)).any():
+    if (missing := pd.isna(values)).any():
         raise InputError(
             f"{rows.who(int(missing.argmax()))}: column {column!r} has no value. Fill it, or remove the row."
         )

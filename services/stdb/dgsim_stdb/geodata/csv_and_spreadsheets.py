@@ -1,5 +1,6 @@
 """Reads CSV files and spreadsheets, whatever the delimiter and whatever stands above the header."""
 
+import codecs
 import csv
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
@@ -10,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from dgsim_shared.errors import InputError
+from dgsim_shared.formula_guard import GUARDED
+from dgsim_stdb.geodata.encodings import MARKING, not_text
 from dgsim_stdb.geodata.rows import Rows, check_count, choose_layer
 
 IsExpected = Callable[[str], bool]
@@ -20,16 +23,23 @@ _BATCH_ROWS = 65_536
 _END = "\uffff"  # a last line of our own, which a quote that is never closed swallows
 
 
-def read_text(label: str, path: Path, is_expected: IsExpected) -> Rows:
+def read_text(label: str, path: Path, is_expected: IsExpected, encoding: str | None) -> Rows:
     csv.field_size_limit(2**31 - 1)  # a cell may hold a whole polygon
+    codec = codecs.lookup(encoding or "utf-8").name
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with path.open(encoding="utf-8-sig" if codec == "utf-8" else codec, errors=MARKING, newline="") as file:
             top = list(islice(file, _HEADER_WITHIN))
             delimiter = max(",;\t|", key=lambda mark: _header(list(_records(top, mark)), is_expected)[0])
+            if top and "\0" in top[0]:
+                raise UnicodeError
             rows = _table(label, _closed(label, _records(chain(top, file, ["\n", _END]), delimiter)), is_expected)
-    except UnicodeDecodeError:
-        raise InputError(f"{label} is not UTF-8 text. Save it as CSV UTF-8, or as an Excel workbook.") from None
-    rows.delimiter = delimiter
+    except UnicodeError:
+        raise InputError(f"{label} {not_text(encoding)}") from None
+    rows.delimiter, rows.encoding = delimiter, encoding
+    rows.find_undecoded(range(len(rows.names)))
+    for place in range(len(rows.names)):
+        if (column := rows.frame.iloc[:, place]).str.startswith("'").any():
+            rows.frame.isetitem(place, column.str.replace(f"^'({GUARDED})", r"\1", regex=True))
     return rows
 
 

@@ -6,9 +6,11 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from dgsim_shared.errors import InputError
+from dgsim_stdb.geodata.encodings import UNDECODED, not_text
 from dgsim_stdb.geodata.number_parsing import Numerals
 from dgsim_stdb.geodata.rows import Rows
 from dgsim_stdb.geodata.sources import shapes_from_text
@@ -55,16 +57,37 @@ def attributes_of(rows: Rows, reserved: tuple[str, ...]) -> Table:
     """Every column as 64-bit numbers or as text, under a name that can follow a dot."""
     numerals, table = Numerals(rows), Table()
     for column in filter(None, rows.names):
+        if column in rows.undecoded or UNDECODED in column:
+            shown = column.replace(UNDECODED, "?")
+            warnings.warn(f"{rows.label}: column {shown!r} is left out, as it {not_text(rows.encoding)}", stacklevel=2)
+            continue
+        rows.voice_doubt(column)
         name = re.sub(r"\W+", "_", rows.require(column)).strip("_")
         name = name if name.isidentifier() else f"n{name}"
         while keyword.iskeyword(name) or name in reserved or ATTRIBUTE + name in table:
             name += "_"
         if rows.frame[column].dtype.kind in "biuf" or (rows.delimiter and numerals.is_numeric(column)):
-            values = numerals.read(column)
-            table[ATTRIBUTE + name] = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
+            table[ATTRIBUTE + name] = _numbers(rows, column, numerals.read_whole(column))
         else:
             table[ATTRIBUTE + name] = rows.texts(column).to_numpy(object)
     return table
+
+
+def _numbers(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
+    """Floats or integers. Whole numbers that neither can hold, such as long ids with gaps, are kept as text."""
+    if values.dtype.kind == "f":
+        return values.astype(np.float64)
+    missing = pd.isna(values)
+    if not missing.any() and int(values.min()) >= -(2**63) and int(values.max()) < 2**63:
+        return values.astype(np.int64)
+    if all(float(number) == number for number in values[~missing].tolist()):
+        return values.astype(np.float64)
+    warnings.warn(
+        f"{rows.label}: column {column!r} is kept as text, as a float would lose digits of its whole numbers, and "
+        f"an integer can't {'be missing, as in ' + rows.listed(missing) if missing.any() else 'be so large'}.",
+        stacklevel=3,
+    )
+    return np.array(["" if gap else str(number) for number, gap in zip(values, missing, strict=True)], object)
 
 
 def credit_of(rows: Rows) -> str | None:

@@ -1,7 +1,10 @@
 """Reads vector files through GDAL, and GeoParquet through pyarrow."""
 
 import json
+import warnings
 import zipfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -9,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from dgsim_shared.errors import InputError
-from dgsim_stdb.geodata.rows import Rows, check_count, choose_layer
+from dgsim_stdb.geodata.encodings import ADVICE, MARKING, not_text
+from dgsim_stdb.geodata.rows import FLOATS_SKIP_FROM, SHAPE_COLUMNS, Rows, check_count, choose_layer, key
 
 _OSM_LAYERS = {"points": "points", "lines": "lines", "polygons": "multipolygons"}
 _ZIPPED = (".shp", ".gpkg", ".geojson", ".kml")
@@ -19,12 +23,15 @@ def is_osm(path: Path) -> bool:
     return path.suffix.lower() in (".osm", ".pbf")
 
 
-def read_vectors(label: str, path: Path, layer: str | None, wanted: str) -> Rows:
+def read_vectors(label: str, path: Path, layer: str | None, wanted: str, encoding: str | None) -> Rows:
     """`wanted` is "points", "lines" or "polygons", which picks the layer of an OpenStreetMap file."""
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
+    from pyogrio.util import vsi_path
 
     address, options = str(path), dict[str, Any]()
+    if vsi_path(address) != address:  # pyogrio takes a path for a URL, and cuts it at "!" or ";"
+        address = f"/vsisubfile/0,{address}"
     if path.suffix.lower() == ".zip":
         address, layer = _in_zip(label, path, layer)
     elif path.suffix.lower() == ".shp":
@@ -34,39 +41,117 @@ def read_vectors(label: str, path: Path, layer: str | None, wanted: str) -> Rows
         if wanted == "lines":
             options["where"] = "highway IS NOT NULL"
     try:
-        layers = dict(pyogrio.list_layers(address))
-        drawn = [name for name, shape in layers.items() if shape is not None]  # QGIS keeps its styles in a table
-        layer = choose_layer(label, drawn if layer is None and drawn else layers, layer)
-        if not is_osm(path):
-            check_count(label, pyogrio.read_info(address, layer=layer)["features"])
-        frame = pyogrio.read_dataframe(address, layer=layer, fid_as_index=True, on_invalid="fix", **options)
+        layer = choose_layer(label, _candidates(address, layer), layer)
+        about = pyogrio.read_info(address, layer=layer, encoding=encoding)
+        check_count(label, about["features"])
+        if about["driver"] == "GeoJSON":
+            options["DATE_AS_STRING"] = "YES"  # GDAL would rewrite any text that looks like a date
+        read = partial(pyogrio.read_dataframe, address, layer, encoding, fid_as_index=True, **options)
+        frame, undecoded = _decodable(read, about)
+        _restore_digits(frame, read, about)
+    except UnicodeError:
+        raise InputError(f"{label}: the name of a layer or column {not_text(encoding)}") from None
     except (DataSourceError, DataLayerError) as error:
         raise InputError(
             f"{label} can't be read as a GeoPackage, Shapefile, GeoJSON, KML or OpenStreetMap file: "
             + str(error).partition("; It might help")[0]
         ) from None
-    return from_frame(label, frame, frame.index.to_numpy(), "feature")
+    rows = from_frame(label, frame, frame.index.to_numpy(), "feature", encoding)
+    rows.undecoded |= dict.fromkeys(undecoded, label)
+    if encoding is None and about["encoding"].upper() != "UTF-8":
+        _doubt_accents(rows, about["encoding"])
+    return rows
 
 
-def read_parquet(label: str, path: Path) -> Rows:
+def _candidates(address: str, layer: str | None) -> list[str]:
+    """If none is named, the layers that have shapes and rows. QGIS keeps styles in a table, and GPX has empty ones."""
+    import pyogrio
+
+    layers = dict(pyogrio.list_layers(address))
+    if layer is not None:
+        return list(layers)
+    drawn = [name for name, shape in layers.items() if shape is not None] or list(layers)
+    first_row = partial(pyogrio.raw.read, address, columns=[], max_features=1, read_geometry=False, return_fids=True)
+    return drawn if len(drawn) < 2 else [name for name in drawn if len(first_row(layer=name)[1])]
+
+
+def _decodable(read: Callable[..., Any], about: dict[str, Any]) -> tuple[pd.DataFrame, list[str]]:
+    """The layer, and the names of the columns that are left empty in it because their text can't be decoded."""
+
+    def fails(name: str) -> bool:
+        try:
+            read(columns=[name], read_geometry=False)
+        except UnicodeDecodeError:
+            return True
+        return False
+
+    try:
+        return read(on_invalid="fix"), []
+    except UnicodeDecodeError:
+        names = list(about["fields"])
+        failing = [name for name, kind in zip(names, about["dtypes"], strict=True) if _is_text(kind) and fails(name)]
+    frame = read(columns=[name for name in names if name not in failing], on_invalid="fix")
+    frame[failing] = ""
+    return frame, failing
+
+
+def _is_text(dtype: str) -> bool:
+    return dtype in ("object", "list(str)")
+
+
+def _restore_digits(frame: pd.DataFrame, read: Callable[..., Any], about: dict[str, Any]) -> None:
+    """Whole numbers come as floats if there is a null among them, or if a Shapefile gives them over 18 places."""
+    options = {"ADJUST_TYPE": "YES"} if about["driver"] == "ESRI Shapefile" else {}
+    for name in frame.columns[[dtype.kind == "f" for dtype in frame.dtypes]]:
+        if (frame[name].abs() >= FLOATS_SKIP_FROM).any():
+            filled = '"{}" IS NOT NULL'.format(name.replace('"', '""'))
+            with warnings.catch_warnings(action="ignore"):  # the first reading gave them
+                values = read(columns=[name], where=filled, read_geometry=False, **options)[name]
+            if values.dtype.kind == "i":
+                frame[name] = values.astype("Int64")
+
+
+def _doubt_accents(rows: Rows, assumed: str) -> None:
+    """For a file that names no encoding. Any bytes fit the one that GDAL assumes, so no error would tell."""
+    for name in (name for name in rows.names if rows.frame[name].dtype.kind == "O" and name not in rows.undecoded):
+        texts = rows.texts(name)
+        if len(odd := texts[texts.str.contains(r"[^\x00-\x7f]")]):
+            rows.doubts[name] = (
+                f"it names no encoding, so column {name!r} was read as {assumed}, as in {odd.iloc[0][:60]!r}. {ADVICE}"
+            )
+
+
+def read_parquet(label: str, path: Path, encoding: str | None) -> Rows:
     import geopandas
     import pyarrow.parquet
 
     try:
         about = pyarrow.parquet.read_metadata(path)
         check_count(label, about.num_rows)
-        frame = (geopandas if b"geo" in (about.metadata or {}) else pd).read_parquet(path)
+        exact = {"types_mapper": {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}.get}
+        if b"geo" in (about.metadata or {}):
+            frame = geopandas.read_parquet(path, to_pandas_kwargs=exact)
+        else:
+            frame = pyarrow.parquet.read_table(path).to_pandas(**exact)
     except (ValueError, OSError) as error:
         raise InputError(f"{label} can't be read as Parquet: {error}") from None
-    return from_frame(label, frame, np.arange(len(frame)), "row")
+    return from_frame(label, frame, np.arange(len(frame)), "row", encoding)
 
 
-def from_frame(label: str, frame: pd.DataFrame, numbers: np.ndarray, noun: str) -> Rows:
+def from_frame(label: str, frame: pd.DataFrame, numbers: np.ndarray, noun: str, encoding: str | None = None) -> Rows:
     shapes = crs = None
     if name := getattr(frame, "active_geometry_name", None):
         shapes, crs = frame.geometry.to_numpy(), frame.crs
         frame = pd.DataFrame(frame.drop(columns=name))
-    return Rows(label, frame.reset_index(drop=True).rename(columns=str), numbers, noun, shapes, crs)
+    frame = frame.reset_index(drop=True).rename(columns=str)
+    rows = Rows(label, frame, numbers, noun, shapes, crs, encoding=encoding)
+    for place, (name, values) in enumerate(list(frame.items())):
+        if isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.dtype.kind in "iu":
+            frame.isetitem(place, values.cat.rename_categories(str).astype("string"))
+        elif pd.api.types.infer_dtype(values) == "bytes" and (shapes is not None or key(name) not in SHAPE_COLUMNS):
+            frame.isetitem(place, values.map(lambda cell: cell.decode(encoding or "utf-8", MARKING), "ignore"))
+            rows.find_undecoded([place])
+    return rows
 
 
 def tags_of(rows: Rows) -> list[dict[str, str]]:

@@ -26,12 +26,20 @@ _EDGE_MEMBERS = ("length", "start", "end", "cost", "row", "reverse")
 
 
 def read_network(
-    name: str, space: Space, source: Any, crs: Any, layer: str | None, mode: str | None, oneway: bool | str, cost: str
+    name: str,
+    space: Space,
+    source: Any,
+    crs: Any,
+    layer: str | None,
+    mode: str | None,
+    oneway: bool | str,
+    cost: str,
+    encoding: str | None,
 ) -> tuple[Table, str | None]:
     """The table, and the credit line that the source is known to need."""
     if space.is_lattice:
         raise InputError(f"Network {name!r} has positions between a Grid's cells. Use dg.Plane(...) or dg.Earth().")
-    rows = read_rows(f"Network {name!r}", source, layer, "lines", ["oneway", "highway", cost])
+    rows = read_rows(f"Network {name!r}", source, layer, "lines", ["oneway", "highway", cost], encoding)
     if isinstance(source, str | os.PathLike) and is_osm(Path(source)) and "highway" in rows.names:
         rows = osm_tags.with_tags(rows)
     if mode is not None:

@@ -7,15 +7,22 @@ import numpy as np
 import pandas as pd
 
 from dgsim_shared.errors import InputError
-from dgsim_stdb.geodata.rows import Rows
+from dgsim_stdb.geodata.rows import FLOATS_SKIP_FROM, Rows
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
+_SILENT = ("integer", "floating", "boolean", "bytes")
+"""The kinds of column that show no decimal mark."""
 _OTHER = {".": ",", ",": "."}
 
 
 def _pattern(mark: str) -> str:
     grouped = "|".join(rf"[1-9]\d{{0,2}}(?:[{gap}]\d{{3}})+" for gap in (_OTHER[mark], " ", "'"))
     return rf"[+-]?(?:(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+
+
+def are_long(values: np.ndarray) -> np.ndarray:
+    """Which floats are so large that they may stand for any of several whole numbers."""
+    return np.isfinite(values) & (np.abs(values) >= FLOATS_SKIP_FROM)
 
 
 class _Column:
@@ -33,18 +40,24 @@ class _Column:
         self.marks = [mark for mark, fits in self.fits.items() if fits.all()]
         """The decimal marks with which every cell is a number."""
 
-    def read(self, mark: str) -> np.ndarray:
+    def plain(self, mark: str) -> pd.Series:
+        """The cells as Python writes numbers."""
         plain = self.text.str.replace(f"[{_OTHER[mark]} ']|^[+]", "", regex=True).str.replace(",", ".")
-        if plain.str.fullmatch(r"-?\d{1,18}").all():
-            return plain.astype("int64[pyarrow]").to_numpy(np.int64)
-        return plain.mask(self.missing).astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+        return plain.mask(self.missing, "nan")
+
+
+def _parsed(plain: pd.Series) -> np.ndarray:
+    if plain.str.fullmatch(r"-?\d{1,18}").all():
+        return plain.astype("int64[pyarrow]").to_numpy(np.int64)
+    return plain.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
 
 
 class Numerals:
     """The numbers of one source. What one column shows of its decimal mark settles the columns that fit both."""
 
-    def __init__(self, rows: Rows, degrees: Collection[str] = ()) -> None:
-        self._rows, self._degrees = rows, degrees
+    def __init__(self, rows: Rows, degrees: Collection[str] = (), labels: Collection[str] = ()) -> None:
+        """`labels` are columns that are known to be text, whatever they look like."""
+        self._rows, self._degrees, self._labels = rows, degrees, labels
         self._columns: dict[str, _Column] = {}
 
     def is_numeric(self, name: str) -> bool:
@@ -57,16 +70,33 @@ class Numerals:
         values = self._rows.frame[name]
         if values.dtype.kind in "biuf":
             return values.to_numpy(np.float64, na_value=np.nan) if values.hasnans else np.array(values)
+        return _parsed(self._plain(name))
+
+    def read_whole(self, name: str) -> np.ndarray:
+        """As `read`, unless its floats would lose digits of whole numbers. Then it is Python's integers, and NaN."""
+        values, source = self.read(name), self._rows.frame[name]
+        if values.dtype.kind != "f" or source.dtype.kind == "f" or not (long := are_long(values)).any():
+            return values
+        if not ((values == np.floor(values)) | np.isnan(values))[~long].all():
+            return values
+        written = (self._rows.texts(name) if source.dtype.kind in "iu" else self._plain(name))[long]
+        if not written.str.fullmatch(r"-?\d{1,20}(?:\.0*)?").all():
+            return values
+        whole, short = values.astype(object), ~long & ~np.isnan(values)
+        whole[short], whole[long] = values[short].astype(np.int64), [int(text.partition(".")[0]) for text in written]
+        return whole
+
+    def _plain(self, name: str) -> pd.Series:
         column = self._column(name)
         if not column.marks:
             raise self._not_a_number(name, column)
         unsure = column.has["."] | column.has[","]
         if len(column.marks) == 1 or not unsure.any():
-            return column.read(column.marks[0])
+            return column.plain(column.marks[0])
         if len(self._shown) == 1:
-            return column.read(*self._shown)
+            return column.plain(*self._shown)
         if self._rows.delimiter in (",", None) and not column.has[","].any():
-            return column.read(".")
+            return column.plain(".")
         row = int(unsure.argmax())
         raise InputError(
             f"{self._rows.who(row)}: in column {name!r}, {column.written[row]!r} could have a decimal mark or a "
@@ -80,8 +110,9 @@ class Numerals:
         return {column.marks[0] for column in columns if len(column.marks) == 1}
 
     def _texts(self) -> list[str]:
-        names, frame = self._rows.names, self._rows.frame
-        return [name for name in names if names.count(name) == 1 and not pd.api.types.is_numeric_dtype(frame[name])]
+        names, frame, passed = self._rows.names, self._rows.frame, {*self._labels, *self._rows.undecoded}
+        single = (name for name in names if names.count(name) == 1 and name not in passed)
+        return [name for name in single if pd.api.types.infer_dtype(frame[name]) not in _SILENT]
 
     def _column(self, name: str) -> _Column:
         if name not in self._columns:

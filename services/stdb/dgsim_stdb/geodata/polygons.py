@@ -16,9 +16,11 @@ from dgsim_stdb.layer_format import vectors
 from dgsim_stdb.state.blobs import Table
 
 
-def read_polygons(name: str, space: Space, source: Any, crs: Any, layer: str | None) -> tuple[Table, str | None]:
+def read_polygons(
+    name: str, space: Space, source: Any, crs: Any, layer: str | None, encoding: str | None
+) -> tuple[Table, str | None]:
     """The table, and the credit line that the source is known to need."""
-    rows = read_rows(f"Polygons {name!r}", source, layer, "polygons")
+    rows = read_rows(f"Polygons {name!r}", source, layer, "polygons", encoding=encoding)
     parts, owners = parts_of(rows, 2)
     system = system_of(rows, crs, space)
     parts = shapely.force_2d(parts)

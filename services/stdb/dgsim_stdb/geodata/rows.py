@@ -2,16 +2,21 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dgsim_shared.errors import InputError, suggest
+from dgsim_stdb.geodata.encodings import UNDECODED, not_text
 
 MAX_ROWS = 20_000_000
+SHAPE_COLUMNS = ("wkt", "geometry", "geom", "thegeom", "wkb", "wkbgeometry")
+FLOATS_SKIP_FROM = 2**53
+"""From here on, not every whole number is a float."""
 
 
 @dataclass
@@ -27,6 +32,11 @@ class Rows:
     crs: Any = None
     delimiter: str | None = None
     """Of a text file, whose cells are all text as yet."""
+    encoding: str | None = None
+    undecoded: dict[str, str] = field(default_factory=dict)
+    """The columns whose bytes are not text in that encoding, and where in the source that shows."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """By column, a warning for whoever keeps its values."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -49,7 +59,24 @@ class Rows:
         found = [own for own in self.names if own == name] or [own for own in self.names if key(own) == key(name)]
         if len(found) > 1:
             raise InputError(f"{self.label} has {len(found)} columns named {name!r}. Rename all but one.")
+        if not found and not name.isascii():
+            self.check_names()
         return found[0] if found else None
+
+    def check_names(self) -> None:
+        """For when a column is not found, as its name may be among those that could not be read."""
+        if garbled := [name.replace(UNDECODED, "?") for name in self.names if UNDECODED in name]:
+            raise InputError(f"{self.label}: the name of its column {garbled[0]!r} {not_text(self.encoding)}")
+
+    def find_undecoded(self, places: Iterable[int]) -> None:
+        """Looks through columns of text that was decoded with `MARKING`."""
+        for place in places:
+            if (marked := self.frame.iloc[:, place].str.contains(UNDECODED, regex=False, na=False)).any():
+                self.undecoded[self.names[place]] = self.who(int(marked.argmax()))
+
+    def voice_doubt(self, column: str) -> None:
+        if column in self.doubts:
+            warnings.warn(f"{self.label}: {self.doubts[column]}", stacklevel=2)
 
     def require(self, name: str) -> str:
         if (found := self.find(name)) is None:
@@ -59,13 +86,21 @@ class Rows:
     def texts(self, column: str) -> pd.Series:
         """A column as text without stray spaces. A missing value is empty, and 12.0 is "12"."""
         values = self.frame[column]
+        if column in self.undecoded:
+            raise InputError(f"{self.undecoded[column]}: column {column!r} {not_text(self.encoding)}")
         if values.dtype.kind == "f":
             return values.astype("string").str.removesuffix(".0").fillna("")
+        if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+            values = pd.Series([_without_point(cell) for cell in values], values.index, object)
         return values.astype("string").str.strip().fillna("")
 
     def take(self, chosen: np.ndarray) -> "Rows":
         frame, shapes = self.frame[chosen].reset_index(drop=True), None if self.shapes is None else self.shapes[chosen]
-        return Rows(self.label, frame, self.numbers[chosen], self.noun, shapes, self.crs, self.delimiter)
+        return replace(self, frame=frame, numbers=self.numbers[chosen], shapes=shapes)
+
+
+def _without_point(cell: object) -> object:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) and cell == cell else cell
 
 
 def key(name: object) -> str:
