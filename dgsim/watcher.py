@@ -34,6 +34,9 @@ class Watcher:
     def interval(self, interval: int, until: int) -> None:
         """`interval` has been computed."""
 
+    def transfer(self, activity: str, done_bytes: int, file_bytes: int) -> None:
+        """So much of the run file has gone to a cluster, or come from it."""
+
     def wants_stop(self) -> bool:
         """Asked often. True ends the run at the next interval's edge."""
         return False

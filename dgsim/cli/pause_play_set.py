@@ -12,7 +12,7 @@ import typer
 from dgsim.cli.flags import RunArgument, values_of
 from dgsim.cli.run_paths import is_on_cluster
 from dgsim.terminal.printing import note, show
-from dgsim_shared.errors import InputError
+from dgsim_shared.errors import InputError, RunError
 from dgsim_shared.records import steering
 
 if TYPE_CHECKING:
@@ -155,8 +155,9 @@ def _only_run() -> str:
     from dgsim.cluster.status import take_status
     from dgsim_shared.cluster.settings import load_settings
 
-    runs = take_status(load_settings()).runs
-    if len(runs) != 1:
+    if not (status := take_status(load_settings())).knows_runs and status.problems:
+        raise RunError("\n".join(status.problems))
+    if len(runs := status.runs) != 1:
         listed = "".join(f"\n  {each.id}  {each.model}" for each in runs)
         raise InputError(f"Name one of the runs that are under way:{listed}" if runs else "No run is under way.")
     return runs[0].id

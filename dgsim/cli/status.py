@@ -57,8 +57,14 @@ def _report(status: Status) -> str:
         ("SERVICE", ""): services,
     }
     parts = [aligned([heading, *rows]) for heading, rows in tables.items() if rows]
-    notes = [f"Run {run.id}: {run.waiting}" for run in status.runs if run.waiting] + status.problems
-    return "\n\n".join(filter(None, ["" if runs else "No run is under way.", *parts, "\n".join(notes)]))
+    notes = [f"Run {run.id}: {run.waiting}" for run in status.runs if run.waiting]
+    for run in (run for run in status.runs if run.long_calls):
+        notes += [f"Run {run.id}: {call}" for call in run.long_calls]
+        notes.append(f"If that never ends, `dgsim abort {run.id}` stops the run and frees its workers.")
+    notes += status.problems
+    return "\n\n".join(
+        filter(None, ["No run is under way." * (status.knows_runs and not runs), *parts, "\n".join(notes)])
+    )
 
 
 def _counts(run: Run) -> tuple[int, ...]:

@@ -6,11 +6,12 @@ A new run, a resumed one and one whose client died all take this one path. The r
 import shlex
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from dgsim.cluster.session import Session
+from dgsim.cluster.transfers import downloaded, upload
 from dgsim.watcher import Watcher
 from dgsim_shared.cluster import messages
 from dgsim_shared.cluster.broker import Broker
@@ -21,7 +22,7 @@ from dgsim_shared.modeling.model_source import require_source
 from dgsim_shared.records.versions import Options, RunRecord
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.safe_writing import check_output
-from dgsim_stdb.service.file_transfer import PIECE_BYTES, Draft, lineage, snapshot
+from dgsim_stdb.service.file_transfer import Draft, lineage
 from dgsim_stdb.stores.redis_store import check_store
 
 POLL_S = 0.05
@@ -51,8 +52,7 @@ def run_on_cluster(path: Path, options: Options, pace: float | None, paused: boo
             record = file.update(options=options, status="running", error=None, signature=signature)
         watcher.began(record.id, None)
         standing = _follow(session, standing, watcher)
-        session.phase("downloading")
-        with _downloaded(session, path) as draft:
+        with downloaded(session, path) as draft:
             _check_unchanged(path, record, draft)
             draft.install()
     if standing.status == "failed":
@@ -78,7 +78,7 @@ def fetch(run_id: str, path: Path) -> None:
     """Write the cluster's copy of a run, as far as it has come, to a file that is new or empty."""
     settings = load_settings()
     check_output(path, force=path.is_file() and path.stat().st_size == 0)
-    with _connected(settings) as broker, _downloaded(Session(broker, run_id, Watcher()), path) as draft:
+    with _connected(settings) as broker, downloaded(Session(broker, run_id, Watcher()), path) as draft:
         with RunFile.open(draft.path) as file:
             # Resuming will run and sign this source, which anyone with the broker's password could have put there.
             verified(file.spec().source, file.record().signature, settings.secret)
@@ -106,11 +106,7 @@ def _with_way_back(path: Path) -> Iterator[None]:
 
 def _submit(session: Session, path: Path, submit: messages.Submit) -> messages.Standing:
     while isinstance(answer := session.ask(submit), messages.Missing):
-        session.phase("uploading")
-        with snapshot(path) as stream:
-            while data := stream.read(PIECE_BYTES):
-                if isinstance(session.ask(messages.Upload(stream.tell() - len(data), data)), messages.Missing):
-                    break
+        upload(session, path)
     return answer
 
 
@@ -125,17 +121,6 @@ def _follow(session: Session, standing: messages.Standing, watcher: Watcher) -> 
             return standing
         time.sleep(POLL_S)
         standing = session.ask(messages.Inquire(watcher.wants_stop()))
-
-
-@contextmanager
-def _downloaded(session: Session, path: Path) -> Iterator[Draft]:
-    while True:
-        with closing(Draft(path)) as draft:
-            while isinstance(piece := session.ask(messages.Download(draft.size)), messages.Piece):
-                if not piece.data:
-                    yield draft
-                    return
-                draft.append(piece.data)
 
 
 def _check_unchanged(path: Path, submitted: RunRecord, draft: Draft) -> None:

@@ -1,4 +1,4 @@
-"""A client's conversation with the stdb service about one run: requests, repeated until they are answered."""
+"""A client's conversation with the stdb service about one run: requests, sent again only if they were lost."""
 
 import time
 from typing import Any
@@ -10,8 +10,8 @@ from dgsim_shared.errors import RunError, error_for
 from dgsim_shared.records.ids import checked_run_id, new_id
 
 PATIENCE_S = 600.0
-"""The service may be restarting, and it answers nobody while it copies a large run."""
-REPEAT_S = 2.0
+"""The service may be restarting, or copying a large run."""
+REMIND_S = 2.0
 
 
 class Session:
@@ -26,15 +26,19 @@ class Session:
             self._phase = name
             self._watcher.phase(name)
 
+    def transfer(self, activity: str, done_bytes: int, file_bytes: int) -> None:
+        self.phase(activity)
+        self._watcher.transfer(activity, done_bytes, file_bytes)
+
     def ask(self, body: messages.Question) -> Any:
         self._number += 1
-        request = messages.Request(self._client, self._number, self._run, body)
-        repeat_s = time.monotonic()
-        give_up_s, outage = repeat_s + self._patience_s, None
+        self._send(body)
+        sending, outage = 1, None
+        remind_s, give_up_s = time.monotonic() + REMIND_S, time.monotonic() + self._patience_s
         while (now_s := time.monotonic()) < give_up_s and not (outage and self._watcher.wants_stop()):
-            if now_s >= repeat_s:
-                self._broker.send(messages.STDB, request)
-                repeat_s = now_s + REPEAT_S
+            if now_s >= remind_s:
+                self._send(messages.Reminder(sending))
+                remind_s = now_s + REMIND_S
             if not (delivery := self._broker.receive(0.5)):
                 if outage := self._outage():
                     self.phase(f"waiting: {outage}")
@@ -42,8 +46,15 @@ class Session:
                 answer = delivery.message.body
                 if isinstance(answer, messages.Rejected):
                     raise error_for(answer.message, answer.exit_status)
-                return answer
+                if not isinstance(answer, messages.Unheard):
+                    return answer
+                if answer.sending == sending:
+                    self._send(body)
+                    sending += 1
         raise RunError(outage or "The stdb service does not answer. Check its log, and its version of dgsim.")
+
+    def _send(self, body: messages.Question | messages.Reminder) -> None:
+        self._broker.send(messages.STDB, messages.Request(self._client, self._number, self._run, body))
 
     def _outage(self) -> str | None:
         try:

@@ -53,6 +53,7 @@ class Run(Struct):
     tasks_in_flight: int
     retries: int
     seconds: dict[str, float]
+    long_calls: list[str]
 
 
 class Service(Struct):
@@ -76,6 +77,10 @@ class Status(Struct):
     store: Store
     problems: list[str]
 
+    @property
+    def knows_runs(self) -> bool:
+        return any(each.service == "stdb" for each in self.services)
+
 
 def take_status(settings: Settings) -> Status:
     """It listens for a beat, and longer if someone whom the broker counts has not been heard."""
@@ -90,10 +95,12 @@ def take_status(settings: Settings) -> Status:
             if delivery := broker.receive(0.05):
                 heard[f"{type(delivery.message).__name__} {delivery.message.name}"] = delivery.message
         loads = {queue: broker.load(queue) for queue in loads}
+        alarm = broker.ask_for_alarm() if expected and not heard else None
     beats = [beat for _, beat in sorted(heard.items())]
     workers = [beat for beat in beats if isinstance(beat, WorkerHeartbeat) and (beat.threads or beat.in_hand)]
+    listening = [beat for beat in beats if _listens(beat)]
     in_flight = Counter(run for worker in workers for run, _, _ in worker.in_hand)
-    problems = []
+    problems = [alarm] if alarm else []
     for name, queue, kind in (
         ("coordinator", COORDINATOR, CoordinatorHeartbeat),
         ("stdb", STDB, StdbHeartbeat),
@@ -101,11 +108,10 @@ def take_status(settings: Settings) -> Status:
     ):
         if not loads[queue].listeners:
             problems.append(f"No {name} is running. Start one with `dgsim {name}`.")
-        elif (silent := loads[queue].listeners - sum(isinstance(p, kind) and _listens(p) for p in beats)) > 0:
+        elif not alarm and (silent := loads[queue].listeners - sum(isinstance(p, kind) for p in listening)) > 0:
             problems.append(f"{silent} {name} process(es) are connected but silent: frozen, cut off or overloaded.")
     try:
-        used, limit = memory_of(settings.store)
-        store = Store(used, limit or None)
+        store = Store(*memory_of(settings.store))
     except (ConnectionError, RunError) as error:
         store = Store(None, None)
         problems.append(str(error))
@@ -132,6 +138,7 @@ def _service(beat: CoordinatorHeartbeat | StdbHeartbeat | VizHeartbeat) -> Servi
 
 def _runs(beats: list[Heartbeat], in_flight: Counter[str]) -> list[Run]:
     efforts = {run: e for beat in beats if isinstance(beat, CoordinatorHeartbeat) for run, e in beat.runs.items()}
+    calls = [(*call, beat.name) for beat in beats if isinstance(beat, WorkerHeartbeat) for call in beat.long_calls]
     runs = []
     for run in (run for beat in beats if isinstance(beat, StdbHeartbeat) for run in beat.runs):
         effort = efforts.get(run.run, Effort(0, 0, {}))
@@ -149,6 +156,7 @@ def _runs(beats: list[Heartbeat], in_flight: Counter[str]) -> list[Run]:
                 tasks_in_flight=in_flight[run.run],
                 retries=effort.retries,
                 seconds=effort.seconds,
+                long_calls=[f"{call} (worker {worker})" for of, call, worker in calls if of == run.run],
             )
         )
     return runs

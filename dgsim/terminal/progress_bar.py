@@ -57,11 +57,18 @@ class Bar(Watcher):
 
     def interval(self, interval: int, until: int) -> None:
         """Small runs call this thousands of times a second, so most calls do nothing."""
-        now_s = time.monotonic()
-        if now_s < self._due_s and not (self._on_terminal and self._phase):
-            return
-        self._phase, self._due_s = None, now_s + (_REDRAW_S if self._on_terminal else _PLAIN_LINE_S)
-        count = f"{self._unit} {interval:,} of {until:,}"
-        self._progress.update(self._task, description=self._activity, completed=interval, total=until, count=count)
+        if self._is_due():
+            self._show(self._activity, interval, until, f"{self._unit} {interval:,} of {until:,}")
+
+    def transfer(self, activity: str, done_bytes: int, file_bytes: int) -> None:
+        if self._is_due():
+            self._show(activity, done_bytes, file_bytes, f"{done_bytes / 1e6:,.1f} of {file_bytes / 1e6:,.1f} MB")
+
+    def _is_due(self) -> bool:
+        return time.monotonic() >= self._due_s or (self._on_terminal and bool(self._phase))
+
+    def _show(self, activity: str, done: int, total: int, count: str) -> None:
+        self._phase, self._due_s = None, time.monotonic() + (_REDRAW_S if self._on_terminal else _PLAIN_LINE_S)
+        self._progress.update(self._task, description=activity, completed=done, total=total, count=count)
         if not self._on_terminal:
             note(count)

@@ -8,7 +8,7 @@ import pytest
 import dgsim as dg
 from cluster.foragers import INTERVALS, assert_same
 from cluster.harness import eventually
-from dgsim.cluster import client
+from dgsim.cluster import transfers
 from dgsim.running.launch import Execution, resume_run
 from dgsim.watcher import Watcher
 from dgsim_shared.errors import InputError
@@ -53,7 +53,7 @@ def test_workers_need_none_of_the_models_files(cluster, foragers, embedded):
 
 
 def test_a_run_moves_between_embedded_and_cluster_in_many_pieces(cluster, foragers, embedded, monkeypatch):
-    monkeypatch.setattr(client, "PIECE_BYTES", 50_000)
+    monkeypatch.setattr(transfers, "PIECE_BYTES", 50_000)
     foragers.run(intervals=2)
     resume(foragers.out, 4, cluster=False)
     resume(foragers.out, 6)

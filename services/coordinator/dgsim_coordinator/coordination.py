@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from dgsim_coordinator import machine
 from dgsim_coordinator.dispatcher import Dispatcher
 from dgsim_coordinator.machine import Alarm, Archived, Capacity, Finish, Instruction
 from dgsim_coordinator.profiling import ProfiledMachine
 from dgsim_coordinator.time_accounting import Laps, Stopwatch
 from dgsim_shared.cluster.broker import Broker, BrokerError
-from dgsim_shared.cluster.heartbeats import Effort, Heartbeat, WorkerHeartbeat
+from dgsim_shared.cluster.heartbeats import LONG_TASK_S, Effort, Heartbeat, WorkerHeartbeat
 from dgsim_shared.cluster.messages import STDB, TASKS, Begin, Ended, Progress, Saved, Unknown
 from dgsim_shared.errors import Error, RunError
 from dgsim_shared.records.ids import is_run_id
@@ -47,6 +49,8 @@ class _Run:
     verdict: Verdict | None = None
     """The latest. Proposals come one at a time, so stdb has heard those before it."""
     held_under: int | None = None
+    moved_s: float = 0.0
+    """When its machine last heard a result, or gave an instruction."""
 
 
 class Coordination:
@@ -106,6 +110,7 @@ class Coordination:
             case _:
                 run.refusal = message.message if isinstance(message, Refusal) else None
                 if settled := self._dispatcher.answer(message, self._clock()):
+                    run.moved_s = self._clock()
                     if isinstance(settled, Result):
                         run.stopwatch.note(settled, self._clock())
                     self._carry_out(run, run.machine.handle(settled))
@@ -115,7 +120,7 @@ class Coordination:
             return
         for run in list(self._runs.values()):
             with self._guarded(run.record):
-                if run.machine.steering.stop and self._waiting(run):
+                if run.machine.steering.stop and (self._waiting(run) or self._clock() > run.moved_s + LONG_TASK_S):
                     # The interval in hand may never end, so the edge to stop at is the one before it.
                     self._end(run.record, "stopped")
                 else:
@@ -160,6 +165,7 @@ class Coordination:
             try:
                 self._obey(run, run.backlog[0])
                 run.backlog.popleft()
+                run.moved_s = self._clock()
             except ConnectionError as error:
                 run.outage = str(error)
 
@@ -206,7 +212,8 @@ class Coordination:
         run = self._forget(record.id)
         watch, fingerprint = (run.stopwatch, run.machine.fingerprint) if run else (Stopwatch(), None)
         times = watch.compile_s, watch.run_s(self._clock()), run.machine.profile() if run else Profile()
-        self._broker.send(STDB, Ended(record.id, record.generation, status, error, exit_status, fingerprint, *times))
+        ended = Ended(record.id, record.generation, status, error, exit_status, fingerprint, *times)
+        self._broker.send(STDB, replace(ended, interval=run.interval) if run else ended)
 
     def _forget(self, run_id: str) -> _Run | None:
         run = self._runs.pop(run_id, None)

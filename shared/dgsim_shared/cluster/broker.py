@@ -3,6 +3,9 @@
 Queues are durable and classic, and messages transient: whoever needs an answer asks again. So an outage is only a time
 in which messages are lost, and a `Broker` connects again by itself. pika's threads only put deliveries in an inbox, so
 no work holds up a heartbeat, and no exception is swallowed in a callback.
+
+While RabbitMQ is short of disk or memory, it reads no more from a connection that has published. Such an alarm is an
+outage too, but the connection is kept, since RabbitMQ says on it when the alarm is over.
 """
 
 import logging
@@ -25,7 +28,7 @@ from dgsim_shared.errors import InputError, RunError
 
 HEARTBEAT_S = 5
 CONNECT_TIMEOUT_S = 5
-BLOCKED_TIMEOUT_S = 30
+ALARM_WAIT_S = 1.0
 MAX_MESSAGE_BYTES = 16 * 2**20
 """RabbitMQ 4's limit, over which it closes the channel."""
 UNHEARD_TTL_MS = 10_000
@@ -68,7 +71,7 @@ class Broker:
 
     def __init__(self, url: str) -> None:
         """The first connection must succeed."""
-        self.outage: str | None = None
+        self._lost: str | None = None
         self.listens = 0
         """How often listening has begun. Between two times, someone else may have had the queue."""
         self._address, self._parameters = address_of(url), _parameters(url)
@@ -84,8 +87,22 @@ class Broker:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._retry_at_s, self.outage = float("inf"), "The connection to the broker is closed."
-            self._connection.abort(timeout=CONNECT_TIMEOUT_S)
+            self._retry_at_s, self._lost = float("inf"), "The connection to the broker is closed."
+            self._connection.abort(timeout=0 if self.alarm else CONNECT_TIMEOUT_S)
+
+    @property
+    def alarm(self) -> str | None:
+        """What the broker is short of, in a sentence. It tells only those who have sent something."""
+        if not (self._short_of and self._connection.is_open):
+            return None
+        return (
+            f"The broker at {self._address} has raised an alarm, and carries nothing until it is over: it is "
+            f"{self._short_of}. Make room on its machine."
+        )
+
+    @property
+    def outage(self) -> str | None:
+        return self.alarm or self._lost
 
     @property
     def is_listening(self) -> bool:
@@ -147,6 +164,15 @@ class Broker:
         with self._translated():
             return _declare(self._channel(), target)
 
+    def ask_for_alarm(self) -> str | None:
+        """Send a message to nowhere, and wait a moment for the broker to object."""
+        with suppress(BrokerError), self._translated():
+            self._channel().basic_publish("", "", b"")
+        deadline_s = time.monotonic() + ALARM_WAIT_S
+        while not self.alarm and time.monotonic() < deadline_s:
+            time.sleep(0.02)
+        return self.alarm
+
     def purge(self, target: Queue) -> None:
         with suppress(BrokerError), self._translated():
             _declare(channel := self._channel(), target)
@@ -154,6 +180,7 @@ class Broker:
 
     def _connect(self) -> None:
         self._closed_because: BaseException | None = None
+        self._short_of: str | None = None
         try:
             self._connection = Connection(
                 self._parameters, on_close_callback=self._on_close, timeout=CONNECT_TIMEOUT_S, work_queue_maxsize=0
@@ -161,28 +188,35 @@ class Broker:
         except Exception as error:  # pika raises whatever stopped it, of several unrelated families
             raise BrokerError(_why_not_connected(self._address, error)) from None
         with self._translated():
+            self._connection.add_on_connection_blocked_callback(self._on_alarm)
+            self._connection.add_on_connection_unblocked_callback(self._on_alarm)
             self._sending = self._connection.channel()
             self._sending.exchange_declare(BROADCASTS, "fanout", durable=True)
 
     def _channel(self) -> Channel:
         """The one for sending, on a new connection if need be. pika only logs a publish on a closed channel."""
+        if alarm := self.alarm:
+            raise BrokerError(alarm)
         with self._lock:
-            if self.outage or not (self._sending.is_open and self._connection.is_open):
-                if self.outage is None:
-                    self.outage = self._why_lost(exceptions.ChannelWrongStateError("it closed the channel"))
-                    log.warning("%s. Connecting again.", self.outage)
+            if self._lost or not (self._sending.is_open and self._connection.is_open):
+                if self._lost is None:
+                    self._lose(exceptions.ChannelWrongStateError("it closed the channel"))
                 elif time.monotonic() < self._retry_at_s:
-                    raise BrokerError(self.outage)
+                    raise BrokerError(self._lost)
                 self._listening = None
                 try:
                     self._connection.abort(timeout=1)
                     self._connect()
                 except BrokerError:
                     self._retry_at_s = time.monotonic() + RETRY_S
-                    raise BrokerError(self.outage) from None
-                self.outage = None
+                    raise BrokerError(self._lost) from None
+                self._lost = None
                 log.info("The broker is back.")
             return self._sending
+
+    def _lose(self, error: BaseException) -> None:
+        self._lost = self._why_lost(error)
+        log.warning("%s. Connecting again.", self._lost)
 
     def _listen(self, source: Queue) -> None:
         """A deleted queue ends consuming, and `consumer_timeout` closes the channel, both without an exception."""
@@ -207,6 +241,9 @@ class Broker:
                 if "exclusive use" not in error.reply_text:
                     raise
                 raise taken from None
+            except TimeoutError as error:  # it may yet be granted, and this connection would then block the queue
+                self._lose(error)
+                raise
             self._listening, self._acknowledges = channel, source.work
             self.listens += 1
 
@@ -231,10 +268,13 @@ class Broker:
     def _on_close(self, _connection: object, reason: BaseException) -> None:
         self._closed_because = reason
 
+    def _on_alarm(self, _connection: object, frame: Any) -> None:
+        """Its start has a reason, such as "low on disk", and its end has none."""
+        self._short_of = getattr(frame.method, "reason", None)
+        log.warning("%s", self.alarm or "The broker's alarm is over.")
+
     def _why_lost(self, error: BaseException) -> str:
         reason = self._closed_because or error
-        if isinstance(reason, exceptions.ConnectionBlockedTimeout):
-            return f"The broker at {self._address} is short of disk space or memory"
         cause = getattr(reason, "reply_text", None) or str(reason) or type(reason).__name__
         return f"Lost the broker at {self._address}: {cause}"
 
@@ -243,7 +283,7 @@ class Broker:
         try:
             yield
         except (exceptions.AMQPError, OSError) as error:
-            raise BrokerError(self._why_lost(error)) from None
+            raise BrokerError(self.alarm or self._why_lost(error)) from None
 
 
 def _parameters(url: str) -> pika.URLParameters:
@@ -255,8 +295,6 @@ def _parameters(url: str) -> pika.URLParameters:
         ) from None
     if parameters.heartbeat is None:
         parameters.heartbeat = HEARTBEAT_S
-    if parameters.blocked_connection_timeout is None:
-        parameters.blocked_connection_timeout = BLOCKED_TIMEOUT_S
     return parameters
 
 

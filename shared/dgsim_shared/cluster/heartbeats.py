@@ -5,6 +5,8 @@ from msgspec import Struct
 from dgsim_shared.records.tasks import TaskId
 
 HEARTBEAT_S = 0.5
+LONG_TASK_S = 10.0
+"""After so long a task may be one that never ends. Its worker says what it is doing, and an abort does not wait."""
 
 
 class _Heartbeat(Struct, frozen=True, tag=lambda name: name.replace("Heartbeat", "Pulse")):  # as released
@@ -21,6 +23,8 @@ class WorkerHeartbeat(_Heartbeat, frozen=True):
     load: float
     """The share of its threads' time that went on tasks in the last few seconds."""
     tasks_per_s: float
+    long_calls: list[tuple[str, str]] = []
+    """A run, and a sentence on a call of its model that has not returned."""
 
 
 class Effort(Struct, frozen=True):

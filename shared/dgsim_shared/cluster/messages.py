@@ -63,6 +63,8 @@ class Ended(_News, frozen=True):
     compile_s: float = 0.0
     run_s: float = 0.0
     profile: Profile = Profile()
+    interval: int = -1
+    """Of that commit, which a Redis that has failed over may lack."""
 
 
 class Unknown(_News, frozen=True):
@@ -119,9 +121,10 @@ class Fork(Struct, frozen=True, tag=True):
 
 
 class Download(Struct, frozen=True, tag=True):
-    """Answered by `Piece`."""
+    """Answered by a `Piece` of at most `size` bytes."""
 
     offset: int
+    size: int = 4 * 2**20
 
 
 class Discard(Struct, frozen=True, tag=True):
@@ -133,13 +136,23 @@ Asking = Inquire | Steer | Propose
 Question = Asking | Upload | Submit | Fork | Download | Discard
 
 
+class Reminder(Struct, frozen=True, tag=True):
+    """Follows a request that has no answer yet, under its number. Answered by `Unheard`, unless that one is in hand.
+
+    Messages keep their order. So if `Unheard` comes first, the request or its answer was lost, and is not just slow.
+    """
+
+    sending: int
+    """How often the request has been sent."""
+
+
 class Request(Struct, frozen=True, tag=True):
     """From a client to stdb. Sending one twice does no harm."""
 
     client: Id
     number: int
     run: Id
-    body: Question
+    body: Question | Reminder
 
 
 class Received(Struct, frozen=True, tag=True):
@@ -168,6 +181,11 @@ class Piece(Struct, frozen=True, tag=True):
     """Of a run file. An empty one is its end."""
 
     data: bytes
+    file_bytes: int = 0
+
+
+class Unheard(Struct, frozen=True, tag=True):
+    sending: int
 
 
 class Rejected(Struct, frozen=True, tag=True):
@@ -177,7 +195,7 @@ class Rejected(Struct, frozen=True, tag=True):
 
 class Response(Struct, frozen=True):
     number: int
-    body: Received | Missing | Standing | Verdict | Piece | Rejected
+    body: Received | Missing | Standing | Verdict | Piece | Unheard | Rejected
 
 
 TASKS = Queue("dgsim.tasks", Task, work=True)

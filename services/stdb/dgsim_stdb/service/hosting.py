@@ -262,6 +262,8 @@ class Host:
         began = time.monotonic()
         if not run.hot.is_live():
             run.file.rewind()
+        elif run.archiver.sweep(ended.fingerprint or run.fingerprint) < ended.interval:
+            raise BlobError(f"The store lost interval {ended.interval} before it was kept.")
         run.archiver.finish(ended.status, ended.error, ended.fingerprint or run.fingerprint, {})
         seconds = run.record.seconds
         compile_s, archive_s = seconds.get("compile", 0.0) + ended.compile_s, time.monotonic() - began

@@ -1,6 +1,7 @@
 """The stdb service: takes run files from clients, has their runs computed and archived, and hands them back."""
 
 import logging
+import os
 import time
 from collections import deque
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from typing import BinaryIO
 from dgsim_shared.cluster import messages
 from dgsim_shared.cluster.broker import Broker
 from dgsim_shared.cluster.heartbeats import StdbHeartbeat
-from dgsim_shared.cluster.messages import Missing, Piece, Received, Rejected, Request, Response, Standing
+from dgsim_shared.cluster.messages import Missing, Piece, Received, Rejected, Request, Response, Standing, Unheard
 from dgsim_shared.cluster.monitoring import Monitor
 from dgsim_shared.cluster.settings import Settings
 from dgsim_shared.errors import Error, InputError
@@ -92,7 +93,7 @@ class _Service:
         for key in list(self._transfers):
             self._drop(key)
 
-    def _answer(self, request: Request) -> Received | Missing | Standing | Verdict | Piece:
+    def _answer(self, request: Request) -> Received | Missing | Standing | Verdict | Piece | Unheard:
         key = request.run, request.client
         match request.body:
             case messages.Inquire(stop):
@@ -111,8 +112,10 @@ class _Service:
                 return self._host.standing(child)
             case messages.Upload(offset, data):
                 return self._upload(key, offset, data)
-            case messages.Download(offset):
-                return self._download(key, offset)
+            case messages.Download(offset, size):
+                return self._download(key, offset, size)
+            case messages.Reminder(sending):
+                return Unheard(sending)
             case messages.Discard():
                 self._drop_all(request.run)
                 self._host.discard(request.run)
@@ -131,17 +134,18 @@ class _Service:
             draft.append(data)
         return Received()
 
-    def _download(self, key: tuple[str, str], offset: int) -> Piece:
+    def _download(self, key: tuple[str, str], offset: int, size: int) -> Piece:
         if offset == 0 and key not in self._transfers:
             with self._host.open(key[0]) as file:
                 self._transfers[key] = _Transfer(snapshot(file.path))
         stream = self._continued(key)
         if isinstance(stream, Draft) or not 0 <= offset < 2**63:
             raise _InterruptedError
+        file_bytes = stream.seek(0, os.SEEK_END)
         stream.seek(offset)
-        if not (data := stream.read(PIECE_BYTES)):
+        if not (data := stream.read(min(max(size, 1), PIECE_BYTES))):
             self._drop(key)
-        return Piece(data)
+        return Piece(data, file_bytes)
 
     def _submit(self, key: tuple[str, str], submit: messages.Submit) -> Standing | Missing:
         run_id, host = key[0], self._host

@@ -1,27 +1,23 @@
 """The hot store of a cluster: one generation of one run, in Redis. No command needs two keys on one node."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import redis
-from redis.exceptions import ClusterError, RedisClusterException
 
 from dgsim_shared.cluster.messages import Standing
-from dgsim_shared.cluster.settings import address_of
-from dgsim_shared.errors import InputError, RunError
+from dgsim_shared.errors import RunError
 from dgsim_shared.records.ids import checked_run_id
 from dgsim_shared.records.versions import Version
 from dgsim_stdb.state.blobs import checked, decode_record, encode_record, interval_of
 from dgsim_stdb.state.store_contract import check_batch, out_of_turn
+from dgsim_stdb.stores.redis_connections import client_of
 
 MAX_BLOB_BYTES = 512 * 2**20
 """The largest value that Redis takes. It answers a larger one by hanging up, which would pass for an outage."""
 
 _PREFIX = re.compile(rb"dgsim:([0-9a-f]{16}):([0-9]+):")
-_OUTAGES = (redis.ConnectionError, redis.TimeoutError, ClusterError, RedisClusterException)
 
 _COMMIT = """
 local head = redis.call('ZRANGE', KEYS[1], -1, -1, 'WITHSCORES')
@@ -53,7 +49,7 @@ class RedisStore:
                 f"A layer or a chunk's column takes {largest // 2**20:,} MiB, and Redis holds 512 at most. "
                 "Crop the layer, lower --chunk-size, or run without --cluster."
             )
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             pipeline = client.pipeline(transaction=False)
             for key, data in blobs.items():
                 pipeline.set(self._prefix + key, data)
@@ -65,7 +61,7 @@ class RedisStore:
     def get(self, keys: Sequence[str]) -> list[bytes]:
         if not keys:
             return []
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             read = client.mget_nonatomic if isinstance(client, redis.RedisCluster) else client.mget
             found = read([self._prefix + key for key in keys])
         return [checked(key, data) for key, data in zip(keys, found, strict=True)]
@@ -75,22 +71,22 @@ class RedisStore:
         if not versions:
             return
         scored = [part for version in versions for part in (version.interval, encode_record(version))]
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             head = client.eval(_COMMIT, 1, self._versions, *scored)
         if head is not None:
             raise out_of_turn(versions, head)
 
     def head(self) -> Version | None:
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             newest = client.zrange(self._versions, -1, -1)
         return decode_record(newest[0], Version) if newest else None
 
     def versions(self, first: int, last: int) -> list[Version]:
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             return [decode_record(data, Version) for data in client.zrangebyscore(self._versions, first, last)]
 
     def trim(self, interval: int, keep: Set[str]) -> None:
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             old = map(bytes.decode, client.zrangebyscore(self._index, "-inf", interval))
             client.zremrangebyscore(self._versions, "-inf", interval - 1)
             if unwanted := [key for key in old if key not in keep]:
@@ -98,33 +94,33 @@ class RedisStore:
                 client.unlink(*(self._prefix + key for key in unwanted))
 
     def claim(self) -> bool:
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             return bool(client.set(self._prefix + "claim", b"", nx=True))
 
     def clear(self) -> None:
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             _unlink(client, self._prefix)
 
     def post(self, standing: Standing) -> None:
         """Leave word of the run for viewers, which then need not ask any service."""
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             client.set(self._standing, encode_record(standing))
 
     def standing(self) -> Standing | None:
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             posted = client.get(self._standing)
         return None if posted is None else decode_record(posted, Standing)
 
     def is_live(self) -> bool:
         """Whether it has a head. Whoever writes and then finds that it has none came too late, and must `clear`."""
-        with _client(self._url) as client:
+        with client_of(self._url) as client:
             return bool(client.exists(self._versions))
 
 
 def check_store(url: str) -> None:
     """Raise `RunError` unless Redis answers and accepts the password."""
     try:
-        with _client(url) as client:
+        with client_of(url) as client:
             client.ping()
     except ConnectionError as error:
         raise RunError(f"{error} Check DGSIM_STORE, or start a cluster with `dgsim up`.") from None
@@ -132,23 +128,27 @@ def check_store(url: str) -> None:
 
 def stored_generations(url: str) -> set[tuple[str, int]]:
     """Each run and generation that has any key."""
-    with _client(url) as client:
+    with client_of(url) as client:
         found = (_PREFIX.match(key) for key in client.scan_iter("dgsim:*", count=10_000))
         return {(match[1].decode(), int(match[2])) for match in found if match}
 
 
-def memory_of(url: str) -> tuple[int, int]:
-    """The bytes in use and the limit, which is 0 if there is none. Of a Redis Cluster, over its primaries."""
-    with _client(url) as client:
+def memory_of(url: str) -> tuple[int | None, int | None]:
+    """The bytes in use and the limit, over a Redis Cluster's primaries. A managed Redis may keep either to itself."""
+    with client_of(url) as client:
         is_cluster = isinstance(client, redis.RedisCluster)
         servers = map(client.get_redis_connection, client.get_primaries()) if is_cluster else [client]
-        nodes = [server.info("memory") for server in servers]
-    return sum(node["used_memory"] for node in nodes), sum(node["maxmemory"] for node in nodes)
+        try:
+            nodes = [server.info("memory") for server in servers]
+        except redis.ResponseError:  # INFO is forbidden, or has been renamed
+            return None, None
+    used, limit = (sum(node.get(name, 0) for node in nodes) or None for name in ("used_memory", "maxmemory"))
+    return used, limit
 
 
 def clear_run(url: str, run_id: str) -> None:
     """Drop every generation of a run."""
-    with _client(url) as client:
+    with client_of(url) as client:
         _unlink(client, f"dgsim:{checked_run_id(run_id)}:")
 
 
@@ -157,35 +157,3 @@ def _unlink(client: Any, prefix: str) -> None:
     for pattern in (f"{prefix}*versions", f"{prefix}*"):
         if keys := list(client.scan_iter(pattern, count=10_000)):
             client.unlink(*keys)
-
-
-@contextmanager
-def _client(url: str) -> Iterator[Any]:
-    """The process's pool of connections to `url`, with redis-py's errors put in our terms."""
-    try:
-        yield _pool(url)
-    except _OUTAGES as error:
-        if any(isinstance(each, redis.AuthenticationError) for each in (error, error.__cause__)):
-            raise RunError(f"Redis at {address_of(url)} refused the password. Check DGSIM_STORE.") from None
-        raise ConnectionError(f"Can't reach Redis at {address_of(url)}: {str(error).rstrip('.')}.") from None
-    except redis.OutOfMemoryError:
-        raise ConnectionError(f"Redis at {address_of(url)} is full. Raise its maxmemory, or end other runs.") from None
-    except redis.RedisError as error:
-        # An old server quotes the arguments of a command that it does not know, and HELLO's include the password.
-        cause = str(error).partition(", with args")[0][-200:]
-        raise RunError(f"Redis at {address_of(url)} answered with an error: {cause}") from None
-
-
-@cache
-def _pool(url: str) -> redis.Redis | redis.RedisCluster:
-    options: dict[str, Any] = {"socket_connect_timeout": 5, "socket_timeout": 10, "max_connections": 2**16}
-    scheme, _, rest = url.partition("://")
-    try:
-        if scheme.endswith("+cluster"):
-            return redis.RedisCluster.from_url(f"{scheme.removesuffix('+cluster')}://{rest}", **options)
-        client = redis.Redis.from_url(url, **options)
-        # An unknown option in the URL comes to light only when a connection is made.
-        client.connection_pool.make_connection()
-    except (TypeError, ValueError):
-        raise InputError("DGSIM_STORE has an option after `?` that redis-py does not accept.") from None
-    return client

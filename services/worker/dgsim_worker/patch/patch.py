@@ -30,6 +30,9 @@ _PLACE = tuple(Field(name, "float", "<f8") for name in ("@x", "@y"))
 _MOST_TEXTS = 2**20
 """A text keeps its number after it has gone out of use, so a patch that has many more than agents is made anew."""
 
+BORROWED: set["Patch"] = set()
+"""Those that are in use, for another thread to see which call is under way."""
+
 
 class Patch:
     """With `is_whole`, its tables hold the whole world, and queries look into them.
@@ -193,11 +196,14 @@ def borrowed(model: LoadedModel, is_whole: bool, threads: int = 1) -> Iterator[P
         patch = Patch(model, is_whole, threads)
     patch.inputs.model = model
     patch.set_values(0)
+    BORROWED.add(patch)
     try:
         yield patch
     except Exception as error:
         patch.explain(error)
         raise
+    finally:
+        BORROWED.remove(patch)
     patch.account()
     del patch.inputs.model
     if len(patch.texts.all) < _MOST_TEXTS + 2 * patch.rows * len(patch.commons.names):

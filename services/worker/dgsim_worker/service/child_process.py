@@ -24,6 +24,7 @@ from dgsim_worker.frozen_state import State
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.service.blob_cache import CachedStore, blob_cache
 from dgsim_worker.service.child_supervision import PERFORM
+from dgsim_worker.service.long_calls import LongCalls
 from dgsim_worker.steps.worker import UNFIT_REST_S, Worker
 
 LOADED_MODELS = 8
@@ -94,7 +95,7 @@ def main(connection: Connection) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a supervisor may signal every process, and the parent drains
     threading.Thread(target=_end_with_parent, args=[os.dup(0)], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    computer, tasks = _Computer(), msgspec.msgpack.Decoder(Task)
+    computer, tasks, long_calls = _Computer(), msgspec.msgpack.Decoder(Task), LongCalls(connection)
     connection.send_bytes(b"")
     while True:
         try:
@@ -102,10 +103,12 @@ def main(connection: Connection) -> None:
         except EOFError:
             return
         task = tasks.decode(request[1:])
-        is_work = request[:1] == PERFORM
-        connection.send_bytes(
-            msgspec.msgpack.encode(computer.perform(task)) if is_work else computer.describe(task).encode()
-        )
+        if request[:1] == PERFORM:
+            with long_calls.watching():
+                reply = computer.perform(task)
+            connection.send_bytes(msgspec.msgpack.encode(reply))
+        else:
+            connection.send_bytes(computer.describe(task).encode())
 
 
 if __name__ == "__main__":

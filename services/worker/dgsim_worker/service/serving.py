@@ -10,6 +10,8 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
+from msgspec.structs import replace
+
 from dgsim_shared.cluster.broker import Broker, Delivery, TooLargeError
 from dgsim_shared.cluster.heartbeats import WorkerHeartbeat
 from dgsim_shared.cluster.messages import COORDINATOR, TASKS
@@ -45,7 +47,8 @@ def serve(settings: Settings, threads: int, monitor: Monitor, stop: threading.Ev
                 broker.stop_listening()
                 drained.set()
                 log.info("Leaving once the tasks in hand are done.")
-            monitor.report(ledger.heartbeat(drained.is_set()))
+            long_calls = [call for process in processes if (call := process.long_call)]
+            monitor.report(replace(ledger.heartbeat(drained.is_set()), long_calls=long_calls))
             time.sleep(POLL_S)
         broker.broadcast(ledger.heartbeat(True))
         for thread in working:
