@@ -62,6 +62,7 @@ def test_a_killed_run_resumes(folder):
         with started(folder, *command) as run:
             wait_for(run, lambda before=before: reached(folder / "walk.dgsim") > before)
         assert run.returncode == -signal.SIGKILL
+        assert summary(folder, "info", "walk.dgsim")["seconds"]["run"] > 0
         command = ["resume", "walk.dgsim", "--chunk-size", 3, "--threads", 2]
     assert_resumes_as_if_unbroken(folder, "walk.dgsim", command)
 

@@ -3,9 +3,11 @@
 These records are part of the run-file format. A new field needs a default, and none may change its meaning.
 """
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+from dgsim_shared.records.steering import Steering
 
 MAX_CHUNK_SIZE = 2**24
 CHUNK_ROWS = 2048
@@ -121,3 +123,7 @@ class RunRecord(Struct, frozen=True):
     parent: Parent | None = None
     profile: Profile = Profile()
     """Of the seconds that `run` counts. The rest of them were spent waiting."""
+    started: Annotated[float, Meta(ge=0, le=1e11)] | None = None
+    """When its file was made, in seconds since 1970. Older files don't say."""
+    steering: Steering = Steering()
+    """How it was last steered on a cluster, for an stdb service that starts while it is unfinished."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import zstandard
+from msgspec.structs import replace
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.records.versions import Options, RunRecord
@@ -58,7 +59,7 @@ def test_nothing_is_overwritten_without_force(path):
         RunFile.create(path, RECORD, force=False)
     assert path.read_bytes() == before
     with RunFile.create(path, RECORD, force=True) as file:
-        assert (file.record(), file.head()) == (RECORD, None)
+        assert (replace(file.record(), started=None), file.head()) == (RECORD, None)
         with pytest.raises(InputError, match="holds no interval"):
             file.spec()
 
@@ -71,7 +72,7 @@ def test_the_log_of_an_earlier_file_is_not_replayed_into_a_new_one(tmp_path, for
         shutil.copy(tmp_path / f"old.dgsim{suffix}", tmp_path / f"a.dgsim{suffix}")
     run.finish()
     with RunFile.create(tmp_path / "a.dgsim", RECORD, force) as file:
-        assert (file.record(), file.head()) == (RECORD, None)
+        assert (replace(file.record(), started=None), file.head()) == (RECORD, None)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Moves a run between its hot store and its run file: committed intervals one way, and the last kept one back."""
 
 import contextlib
+import time
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -48,6 +49,7 @@ class Archiver:
         self._first_interval = _interval(file.head()) + 1
         self._spec: Spec | None = None
         self._keeper: Keeper | None = None
+        self._began_s = time.monotonic()
 
     def load(self, version: Version | None = None) -> tuple[Spec, Version, Manifest]:
         """Copy the spec, the layers and a kept version, by default the last, to the hot store, and commit it there."""
@@ -88,6 +90,7 @@ class Archiver:
             digests = self._keep(spec, [v for v in versions if v.interval % every == 0 or v.interval == forked_at])
             self._file.commit(*(_as_stored(version, digests) for version in versions))
             self._note(fingerprint)
+            self._file.update(seconds=record.seconds | {"run": time.monotonic() - self._began_s})  # in case of a kill
         # The head's state stays, as the next interval starts from it and it may turn out to be the last.
         trim(self._hot, record, spec, head)
         return head.interval

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -49,7 +50,7 @@ class RunFile:
 
     @classmethod
     def create(cls, path: Path, record: RunRecord, force: bool) -> Self:
-        create_database(Path(path), _sealed(record), force)
+        create_database(Path(path), _sealed(msgspec.structs.replace(record, started=time.time())), force)
         return cls(Path(path), writable=True)
 
     @classmethod

@@ -70,6 +70,14 @@ def has_log(path: Path) -> bool:
     return Path(f"{path.resolve()}-wal").exists()
 
 
+def written_at(path: Path) -> float:
+    """When the file or its log was last written, in seconds since 1970."""
+    written_s = path.stat().st_mtime
+    with contextlib.suppress(FileNotFoundError):
+        written_s = max(written_s, Path(f"{path.resolve()}-wal").stat().st_mtime)
+    return written_s
+
+
 def delete_database(path: Path) -> None:
     path.unlink(missing_ok=True)
     delete_log(path)

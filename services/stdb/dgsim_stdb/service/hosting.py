@@ -5,12 +5,13 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from threading import Lock
 
 from dgsim_shared.cluster.broker import Broker, BrokerError
 from dgsim_shared.cluster.heartbeats import Hosted
-from dgsim_shared.cluster.messages import COORDINATOR, NO_COORDINATOR, Begin, Ended, Progress, Saved, Standing, Unknown
+from dgsim_shared.cluster.messages import COORDINATOR, NO_COORDINATOR, Begin, Ended, Progress, Standing, Unknown
 from dgsim_shared.errors import Error, InputError, RunError
 from dgsim_shared.records.ids import checked_run_id, is_run_id
 from dgsim_shared.records.interventions import Proposal, Verdict
@@ -19,8 +20,9 @@ from dgsim_shared.records.versions import Options, RunRecord
 from dgsim_stdb.runfile.archiver import Archiver, is_loss, reopen
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.fork_writing import write_fork
-from dgsim_stdb.runfile.proposals import Proposals
 from dgsim_stdb.runfile.sqlite import delete_database
+from dgsim_stdb.service.hosted_run import HostedRun
+from dgsim_stdb.service.lanes import Lanes
 from dgsim_stdb.state.blobs import BlobError
 from dgsim_stdb.stores.redis_store import RedisStore, clear_run, memory_of, stored_generations
 
@@ -31,35 +33,18 @@ MOST_LOSSES = 5
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Run:
-    """One generation of an unfinished run."""
-
-    file: RunFile
-    record: RunRecord
-    hot: RedisStore
-    archiver: Archiver
-    model: str
-    interval: int
-    archived: int
-    steering: Steering
-    fingerprint: str | None = None
-    waiting: str | None = None
-    outage: str | None = None
-    losses: int = 0
-    proposals: Proposals = field(default_factory=Proposals)
-
-    def standing(self) -> Standing:
-        where = self.interval, self.record.options.until, self.waiting, self.outage
-        return Standing("running", *where, steering=self.steering, is_held=self.proposals.is_held(self.steering))
-
-
 class Host:
-    """For one thread. A run's troubles end that run, and never the service."""
+    """A run's troubles end that run, and never the service.
 
-    def __init__(self, folder: Path, store_url: str, broker: Broker) -> None:
-        self._folder, self._store_url, self._broker = folder, store_url, broker
-        self._runs: dict[str, _Run] = {}
+    `begin`, `discard` and `fork` are for the run's lane. The rest wait for no run's file, and are for any thread.
+    """
+
+    def __init__(self, folder: Path, store_url: str, broker: Broker, lanes: Lanes) -> None:
+        self._folder, self._store_url, self._broker, self._lanes = folder, store_url, broker, lanes
+        self._handover = Lock()
+        """So that no command is lost between one generation and the next."""
+        self._outage: str | None = None
+        self._runs: dict[str, HostedRun] = {}
         self._failures: dict[str, tuple[str, int]] = {}
         """Message and exit status. A run file holds no exit status, and on a full disk not even the message."""
         self._discarded: deque[str] = deque(maxlen=4096)
@@ -72,49 +57,46 @@ class Host:
     def recover(self) -> None:
         """Go on with what an earlier service left unfinished."""
         for run_id in sorted(path.stem for path in self._folder.glob("*.dgsim") if is_run_id(path.stem)):
-            try:
-                with RunFile.open(self.path(run_id)) as file:
-                    record = file.record()
-                if record.status == "running" and record.id == run_id:
-                    posted = None
-                    with suppress(ConnectionError):
-                        posted = RedisStore(self._store_url, run_id, record.generation).standing()
-                    fingerprint = record.fingerprints[-1][1] if record.fingerprints else None
-                    self.begin(run_id, record.options, posted.steering if posted else Steering(), fingerprint)
-            except Error as error:
-                log.warning("Skipped the run: %s", error, extra={"run": run_id})
+            with _skipping(run_id), RunFile.open(self.path(run_id)) as file:
+                if (record := file.record()).status == "running" and record.id == run_id:
+                    self._lanes.add(run_id, partial(self._recover, record))
 
     def begin(
         self,
         run_id: str,
         options: Options,
-        steering: Steering,
+        steering: Steering | None,
         fingerprint: str | None,
         losses: int = 0,
         **changes: object,
     ) -> None:
-        """Begin a generation at the last kept interval, in place of any that is under way."""
+        """Begin a generation at the last kept interval, in place of any that is under way.
+
+        Without `steering`, it is steered as that one is.
+        """
         file = RunFile.open(self.path(run_id), writable=True)
         try:
-            file.update(**changes)
+            file.update(**changes, **({"steering": steering} if steering else {}))
             record, interval, model = reopen(file, options), file.reached().interval, file.spec().name
+            journal = {entry.id: entry for entry in file.journal()}
         except BaseException:
             file.close()
             raise
         hot = RedisStore(self._store_url, run_id, record.generation)
+        run = HostedRun(file, record, hot, Archiver(hot, file), model, interval, interval, journal, fingerprint, losses)
         if earlier := self._runs.get(run_id):
-            earlier.file.close()
-        run = self._runs[run_id] = _Run(
-            file, record, hot, Archiver(hot, file), model, interval, interval, steering, fingerprint, losses=losses
-        )
+            earlier.close()
+        with self._handover:
+            run.steering = steering or self._runs[run_id].steering
+            self._runs[run_id] = run
         self._failures.pop(run_id, None)
         log.info("Generation %d begins at interval %d.", record.generation, interval, extra={"run": run_id})
-        with self._guarded(run):
+        with self._guarded(run), run.announcing():
             clear_run(self._store_url, run_id)
             run.archiver.load()
             hot.post(run.standing())
-            journal = tuple(entry for entry in file.journal() if entry.interval >= interval)
-            self._broker.send(COORDINATOR, Begin(record, steering, fingerprint, journal))
+            ahead = tuple(entry for entry in journal.values() if entry.interval >= interval)
+            self._broker.send(COORDINATOR, Begin(record, run.steering, fingerprint, ahead))
 
     def discard(self, run_id: str) -> None:
         """If the run is under way, the coordinator learns of this when it next reports."""
@@ -130,21 +112,22 @@ class Host:
     def steer(self, run_id: str, command: Command) -> None:
         """Does nothing to a run that has ended."""
         if run := self._runs.get(run_id):
-            with self._guarded(run):
-                with suppress(ConnectionError):  # a command holds through an outage
-                    run.interval = head.interval if (head := run.hot.head()) else run.interval
+            with suppress(ConnectionError, RunError):  # a command holds through an outage
+                run.interval = head.interval if (head := run.hot.head()) else run.interval
+            with self._handover:
+                run = self._runs.get(run_id, run)
                 run.steering = run.steering.after(command, run.interval)
-                self._tell(run)
+            self._lanes.add_once(run_id, self._save_steering)
+            self._tell_now(run)
 
     def propose(self, run_id: str, proposal: Proposal) -> Verdict | None:
         """None until it is decided. The asker repeats it, so a new generation need not know what the last was asked."""
         if not (run := self._runs.get(run_id)):
             with self.open(run_id) as file:
                 return file.intervention(proposal.id)
-        verdict = run.file.intervention(proposal.id) or run.proposals.verdict(proposal.id)
+        verdict = run.journal.get(proposal.id) or run.proposals.verdict(proposal.id)
         if verdict is None and run.proposals.take(proposal):
-            with self._guarded(run):
-                self._tell(run)
+            self._tell_now(run)
         return verdict
 
     def fork(self, run_id: str, at: int, child_id: str) -> None:
@@ -156,7 +139,7 @@ class Host:
                 self._sweep(run)
         with self.open(run_id) as parent:
             options = write_fork(parent, at, self.path(child_id), child_id)
-        self.begin(child_id, options, Steering(hold_at=at), None)
+        self._lanes.call(child_id, partial(self.begin, child_id, options, Steering(hold_at=at), None))
 
     def standing(self, run_id: str) -> Standing:
         if run := self._runs.get(run_id):
@@ -174,19 +157,7 @@ class Host:
         return RunFile.open(self.path(run_id))
 
     def overview(self) -> list[Hosted]:
-        return [
-            Hosted(
-                run_id,
-                run.model,
-                run.record.generation,
-                run.interval,
-                run.record.options.until,
-                run.archived,
-                run.steering.hold_at is not None,
-                run.outage or run.waiting,
-            )
-            for run_id, run in self._runs.items()
-        ]
+        return [run.overview() for run in self._all()]
 
     def store_bytes(self) -> int | None:
         try:
@@ -195,6 +166,49 @@ class Host:
             return None
 
     def hear(self, news: Progress | Ended | Unknown) -> None:
+        self._lanes.add(news.run, partial(self._hear, news))
+
+    def tick(self) -> None:
+        try:
+            self._outage = None if self._broker.load(COORDINATOR).listeners else NO_COORDINATOR
+        except BrokerError as error:
+            self._outage = str(error)
+        for run_id in list(self._runs):
+            self._lanes.add_once(run_id, self._tend)
+        if time.monotonic() >= self._clear_at_s:
+            self._clear_strays()
+
+    def suspend(self) -> None:
+        """Keep what is committed, and leave the runs unfinished for the next service. The lanes must be idle."""
+        for run in self._all():
+            with suppress(Error, ConnectionError):
+                self._keep_head(run)
+            self._release(run)
+
+    def _all(self) -> list[HostedRun]:
+        """A copy, as lanes add and remove runs."""
+        return list(self._runs.values())
+
+    def _recover(self, record: RunRecord) -> None:
+        """Redis has a command at once, and the file once its archiver is free. Either may be all that is left."""
+        with _skipping(record.id):
+            steering, posted = record.steering, None
+            with suppress(ConnectionError):
+                posted = RedisStore(self._store_url, record.id, record.generation).standing()
+            if posted and posted.steering.serial >= steering.serial:
+                steering = posted.steering
+            self.begin(record.id, record.options, steering, record.fingerprints[-1][1] if record.fingerprints else None)
+
+    def _save_steering(self, run_id: str) -> None:
+        if run := self._runs.get(run_id):
+            with self._guarded(run), run.file.transaction(synced=False):
+                run.file.update(steering=run.steering)
+
+    def _tell_now(self, run: HostedRun) -> None:
+        with suppress(ConnectionError, RunError):  # its lane will tell again, and deal with the fault
+            run.tell(self._broker)
+
+    def _hear(self, news: Progress | Ended | Unknown) -> None:
         run = self._runs.get(news.run)
         if run is None or run.record.generation != news.generation:
             if isinstance(news, Progress):
@@ -214,68 +228,50 @@ class Host:
             else:
                 self._begin_again(run)
 
-    def tick(self) -> None:
-        try:
-            outage = None if self._broker.load(COORDINATOR).listeners else NO_COORDINATOR
-        except BrokerError as error:
-            outage = str(error)
-        for run in list(self._runs.values()):
-            run.outage = outage
+    def _tend(self, run_id: str) -> None:
+        if run := self._runs.get(run_id):
+            run.outage = self._outage
             with self._guarded(run):
-                if run.steering.stop and outage:
-                    self._finish(run, Ended(run.record.id, run.record.generation, "stopped"))
+                if run.steering.stop and run.outage:
+                    self._finish(run, Ended(run_id, run.record.generation, "stopped"))
                 elif not run.hot.is_live():
                     self._begin_again(run)
                 else:
                     self._sweep(run)
-        if time.monotonic() >= self._clear_at_s:
-            self._clear_strays()
 
-    def suspend(self) -> None:
-        """Keep what is committed, and leave the runs unfinished for the next service to go on with."""
-        for run in list(self._runs.values()):
-            with suppress(Error, ConnectionError):
-                self._keep_head(run)
-            self._release(run)
-
-    def _sweep(self, run: _Run) -> None:
+    def _sweep(self, run: HostedRun) -> None:
         if (archived := run.archiver.sweep(run.fingerprint)) > run.archived:
             run.archived, run.interval, run.losses = archived, max(run.interval, archived), 0
-        self._tell(run)
+        run.tell(self._broker)
 
-    def _tell(self, run: _Run) -> None:
-        saved = Saved(run.record.id, run.record.generation, run.archived, run.steering, run.proposals.docket())
-        self._broker.send(COORDINATOR, saved)
-        run.hot.post(run.standing())
-
-    def _keep_head(self, run: _Run) -> None:
+    def _keep_head(self, run: HostedRun) -> None:
         if run.hot.is_live():
             run.archiver.finish("running", None, run.fingerprint, {})
 
-    def _begin_again(self, run: _Run) -> None:
+    def _begin_again(self, run: HostedRun) -> None:
         if run.steering.stop:
             return self._finish(run, Ended(run.record.id, run.record.generation, "stopped"))
         self._keep_head(run)
-        self.begin(run.record.id, run.record.options, run.steering, run.fingerprint, run.losses)
+        self.begin(run.record.id, run.record.options, None, run.fingerprint, run.losses)
 
-    def _finish(self, run: _Run, ended: Ended) -> None:
+    def _finish(self, run: HostedRun, ended: Ended) -> None:
         began = time.monotonic()
         if not run.hot.is_live():
             run.file.rewind()
         elif run.archiver.sweep(ended.fingerprint or run.fingerprint) < ended.interval:
             raise BlobError(f"The store lost interval {ended.interval} before it was kept.")
         run.archiver.finish(ended.status, ended.error, ended.fingerprint or run.fingerprint, {})
-        seconds = run.record.seconds
-        compile_s, archive_s = seconds.get("compile", 0.0) + ended.compile_s, time.monotonic() - began
-        seconds = {**seconds, "compile": compile_s, "run": ended.run_s + archive_s}
+        seconds, archive_s = run.file.record().seconds, time.monotonic() - began
+        run_s = ended.run_s + archive_s if ended.run_s else seconds.get("run", 0.0)  # without the coordinator's word
+        seconds = {**seconds, "compile": seconds.get("compile", 0.0) + ended.compile_s, "run": run_s}
         run.file.update(seconds=seconds, profile=ended.profile.with_archiving(archive_s))
         if ended.error:
             self._failures[ended.run] = ended.error, ended.exit_status
         log.info("The run is %s at interval %d.", ended.status, run.file.reached().interval, extra={"run": ended.run})
         self._release(run)
 
-    def _release(self, run: _Run) -> None:
-        run.file.close()
+    def _release(self, run: HostedRun) -> None:
+        run.close()
         del self._runs[run.record.id]
         with suppress(ConnectionError, RunError):
             clear_run(self._store_url, run.record.id)
@@ -283,14 +279,14 @@ class Host:
     def _clear_strays(self) -> None:
         """Drop what was left by an outage, or written late by a process that woke up or died before it could tidy."""
         self._clear_at_s = time.monotonic() + STRAY_KEYS_S
-        current = {(run_id, run.record.generation) for run_id, run in self._runs.items()}
         with suppress(ConnectionError, RunError):
-            for run_id, generation in stored_generations(self._store_url) - current:
+            stored = stored_generations(self._store_url)  # first, as a lane may begin a generation meanwhile
+            for run_id, generation in stored - {(run.record.id, run.record.generation) for run in self._all()}:
                 if run_id in self._discarded or self.path(run_id).exists():  # else it is another cluster's
                     RedisStore(self._store_url, run_id, generation).clear()
 
     @contextmanager
-    def _guarded(self, run: _Run) -> Iterator[None]:
+    def _guarded(self, run: HostedRun) -> Iterator[None]:
         run_id = run.record.id
         try:
             try:
@@ -304,7 +300,7 @@ class Host:
                         "Set its maxmemory-policy to noeviction, check its machine's memory, and resume the run."
                     ) from None
                 log.warning("%s Going back to the run file.", error, extra={"run": run_id})
-                self.begin(run_id, run.record.options, run.steering, run.fingerprint, run.losses + 1)
+                self.begin(run_id, run.record.options, None, run.fingerprint, run.losses + 1)
         except ConnectionError as error:
             run.outage = str(error)  # the ticks that follow make up for whatever was left undone
         except Exception as error:
@@ -314,3 +310,11 @@ class Host:
             with suppress(Error):
                 run.file.update(status="failed", error=message)
             self._release(run)
+
+
+@contextmanager
+def _skipping(run_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        log.warning("Skipped the run: %s", error, extra={"run": run_id})

@@ -5,6 +5,7 @@ import os
 import time
 from collections import deque
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import BinaryIO
@@ -21,10 +22,13 @@ from dgsim_shared.records.steering import Abort, Pace, Pause, Steering
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.service.file_transfer import DRAFTS, PIECE_BYTES, Draft, lineage, snapshot
 from dgsim_stdb.service.hosting import Host
+from dgsim_stdb.service.lanes import Lanes
 from dgsim_stdb.stores.redis_store import check_store
 
 SWEEP_EVERY_S = 0.5
 TRANSFER_PATIENCE_S = 120.0
+
+_Answer = Received | Missing | Standing | Verdict | Piece | Unheard
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +44,14 @@ def serve(settings: Settings, folder: Path, monitor: Monitor, stop: Event) -> No
                 draft.unlink()
         except OSError as error:
             raise InputError(f"Can't keep run files in {folder}: {error.strerror}.") from None
-        host = Host(folder, settings.store, broker)
-        service = _Service(host, broker, monitor)
+        host = Host(folder, settings.store, broker, lanes := Lanes())
+        service = _Service(host, broker, monitor, lanes)
         try:
             host.recover()
             log.info("Ready. Run files are in %s.", folder)
             broker.serve(service.handle, service.tick, SWEEP_EVERY_S, stop)
         finally:
+            lanes.drain()
             service.drop_transfers()
             host.suspend()
 
@@ -62,8 +67,12 @@ class _Transfer:
 
 
 class _Service:
-    def __init__(self, host: Host, broker: Broker, monitor: Monitor) -> None:
-        self._host, self._broker, self._monitor = host, broker, monitor
+    """Steering is answered at once, from memory. Whatever needs a run's file waits its turn in that run's lane."""
+
+    def __init__(self, host: Host, broker: Broker, monitor: Monitor, lanes: Lanes) -> None:
+        self._host, self._broker, self._monitor, self._lanes = host, broker, monitor, lanes
+        self._in_hand: set[tuple[str, int]] = set()
+        """The requests that are not answered yet, by client and number."""
         self._transfers: dict[tuple[str, str], _Transfer] = {}
         """By run and client."""
         self._obeyed: deque[tuple[str, int]] = deque(maxlen=1024)
@@ -71,21 +80,18 @@ class _Service:
 
     def handle(self, message: Request | messages.Progress | messages.Ended | messages.Unknown) -> None:
         if not isinstance(message, Request):
-            return self._host.hear(message)
-        try:
-            response = Response(message.number, self._answer(message))
-        except _InterruptedError:
-            self._drop((message.run, message.client))
-            response = Response(message.number, Missing())
-        except (Error, OSError) as error:
-            self._drop((message.run, message.client))
-            response = Response(message.number, Rejected(str(error), getattr(error, "exit_status", 1)))
-        self._broker.send(messages.client_queue(message.client), response)
+            self._host.hear(message)
+        elif (message.client, message.number) not in self._in_hand:
+            self._in_hand.add((message.client, message.number))
+            is_steering = isinstance(message.body, messages.Asking) and self._host.is_running(message.run)
+            if is_steering or isinstance(message.body, messages.Reminder):
+                self._respond(message)
+            else:
+                self._lanes.add(message.run, partial(self._respond, message))
 
     def tick(self) -> None:
-        for key, transfer in list(self._transfers.items()):
-            if time.monotonic() - transfer.used_at_s > TRANSFER_PATIENCE_S:
-                self._drop(key)
+        for run_id, _ in list(self._transfers):
+            self._lanes.add_once(run_id, self._drop_forsaken)
         self._host.tick()
         self._monitor.report(StdbHeartbeat(self._monitor.name, self._host.overview(), self._host.store_bytes()))
 
@@ -93,7 +99,22 @@ class _Service:
         for key in list(self._transfers):
             self._drop(key)
 
-    def _answer(self, request: Request) -> Received | Missing | Standing | Verdict | Piece | Unheard:
+    def _respond(self, request: Request) -> None:
+        try:
+            self._reply(request, self._answer(request))
+        except _InterruptedError:
+            self._drop((request.run, request.client))
+            self._reply(request, Missing())
+        except (Error, OSError) as error:
+            self._drop((request.run, request.client))
+            self._reply(request, Rejected(str(error), getattr(error, "exit_status", 1)))
+        finally:
+            self._in_hand.discard((request.client, request.number))
+
+    def _reply(self, request: Request, body: _Answer | Rejected) -> None:
+        self._broker.send(messages.client_queue(request.client), Response(request.number, body))
+
+    def _answer(self, request: Request) -> _Answer:
         key = request.run, request.client
         match request.body:
             case messages.Inquire(stop):
@@ -192,9 +213,13 @@ class _Service:
         if transfer := self._transfers.pop(key, None):
             transfer.file.close()
 
-    def _drop_all(self, run_id: str) -> None:
-        for key in [key for key in self._transfers if key[0] == run_id]:
-            self._drop(key)
+    def _drop_all(self, run_id: str, unused_s: float = 0.0) -> None:
+        for key, transfer in list(self._transfers.items()):
+            if key[0] == run_id and time.monotonic() - transfer.used_at_s >= unused_s:
+                self._drop(key)
+
+    def _drop_forsaken(self, run_id: str) -> None:
+        self._drop_all(run_id, TRANSFER_PATIENCE_S)
 
 
 def _install(draft: Draft, run_id: str, submit: messages.Submit, generation_used: int) -> None:
