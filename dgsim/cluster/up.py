@@ -12,15 +12,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from threading import Event
 
+from dgsim.cluster import env_file
 from dgsim.cluster.child_processes import Child, end
 from dgsim.cluster.private_servers import START_TIMEOUT_S, private_rabbitmq, private_redis
 from dgsim_shared.cluster.broker import Broker
 from dgsim_shared.cluster.messages import COORDINATOR, STDB, TASKS
-from dgsim_shared.cluster.settings import Settings
+from dgsim_shared.cluster.settings import Settings, load_viewer_settings
 from dgsim_shared.errors import InputError, RunError
 from dgsim_viz.server import LOOPBACK, listen, url_of
 
-ENV_HEADER = "# Written by `dgsim up`, which removes it when it stops.\n"
 WORKER_GRACE_S = 3.0
 SERVICE_GRACE_S = 30.0
 POLL_S = 0.1
@@ -34,9 +34,11 @@ def up(folder: Path, workers: int, port: int | None, stop: Event, say: Callable[
     with ExitStack() as stack:
         try:
             stack.enter_context(_claimed(folder))
+            env_file.withdraw(env := folder / ".env")
             secret = stack.enter_context(_secret(folder / "runs"))
         except OSError as error:
             raise InputError(f"Can't keep a cluster in {folder}: {error.strerror}.") from None
+        viewer = load_viewer_settings(env)
         reserved = stack.enter_context(listen(LOOPBACK, port))
         say("Starting Redis and RabbitMQ.")
         redis, rabbitmq = stack.enter_context(private_redis()), stack.enter_context(private_rabbitmq())
@@ -51,11 +53,11 @@ def up(folder: Path, workers: int, port: int | None, stop: Event, say: Callable[
         _wait_for(services, settings, workers, viewer_port, stop)
         if stop.is_set():
             return
-        viewer_url = url_of(LOOPBACK, viewer_port)
-        stack.enter_context(_env_file(folder / ".env", {**settings.variables(), "DGSIM_VIZ": viewer_url}))
+        own_url = url_of(LOOPBACK, viewer_port)
+        stack.enter_context(env_file.published(env, {**settings.variables(), "DGSIM_VIZ": own_url}))
         say(
             f"The cluster is ready, with {workers} worker{'' if workers == 1 else 's'}. Ctrl-C stops it.\n"
-            f"Its runs are shown at {viewer_url}\n"
+            f"Its runs are shown at {viewer.viz or own_url}{' to whoever has DGSIM_TOKEN.' if viewer.token else ''}\n"
             f"In {folder}, try `dgsim run red-blue --cluster --watch`, or add a worker with `dgsim worker`."
         )
         _watch([*redis.children, *rabbitmq.children], services, stop, say)
@@ -71,10 +73,6 @@ def _claimed(folder: Path) -> Iterator[None]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"`dgsim up` is already running in {folder}. Use it, or choose another --dir.") from None
-        env = folder / ".env"
-        if os.path.lexists(env) and not _is_ours(env):
-            raise _foreign(env)
-        env.unlink(missing_ok=True)
         yield
     finally:
         os.close(descriptor)
@@ -86,7 +84,7 @@ def _secret(runs: Path) -> Iterator[str]:
     runs.mkdir(exist_ok=True)
     path = runs / ".secret"
     if not (path.exists() and path.stat().st_size):
-        _write_private(path, secrets.token_hex(32))
+        env_file.write_private(path, secrets.token_hex(32))
     try:
         yield path.read_text()
     finally:
@@ -147,38 +145,3 @@ def _check_alive(children: list[Child]) -> None:
     for child in children:
         if obituary := child.obituary():
             raise RunError(f"The cluster can't go on: {obituary}")
-
-
-@contextmanager
-def _env_file(path: Path, variables: dict[str, str]) -> Iterator[None]:
-    """It appears whole, since its appearing tells scripts that the cluster is ready."""
-    draft = path.with_name(f".env.{secrets.token_hex(8)}")
-    try:
-        _write_private(draft, ENV_HEADER + "".join(f"{name}={value}\n" for name, value in variables.items()))
-        if os.path.lexists(path):
-            raise _foreign(path)
-        draft.rename(path)
-    except OSError as error:
-        raise RunError(f"Can't write {path}: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
-    try:
-        yield
-    finally:
-        if _is_ours(path):
-            path.unlink()
-
-
-def _write_private(path: Path, text: str) -> None:
-    with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(text)
-
-
-def _is_ours(env: Path) -> bool:
-    """Whether it holds only what some `up` wrote."""
-    lines = env.read_text(errors="replace").splitlines(keepends=True) if env.is_file() else []
-    return lines[:1] == [ENV_HEADER] and all(line.startswith("DGSIM_") for line in lines[1:])
-
-
-def _foreign(env: Path) -> InputError:
-    return InputError(f"{env} holds settings that `dgsim up` did not write. Move it away, or choose another --dir.")

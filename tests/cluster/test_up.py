@@ -14,6 +14,10 @@ import pytest
 from cluster.foragers import assert_same
 from cluster.harness import eventually
 from dgsim.cluster import private_servers
+from dgsim_shared.cluster.settings import load_viewer_settings
+from viz.client import Viewer
+
+TOKEN_LINE = "DGSIM_TOKEN=correct-horse-battery"
 
 pytestmark = [
     pytest.mark.usefixtures("broker_url", "redis_url"),  # for their skip, where the programs are missing
@@ -53,14 +57,16 @@ def processes_in(*folders):
 
 
 def wait_until_ready(process, foragers):
-    eventually(lambda: (foragers.folder / ".env").exists() or process.poll() is not None)
+    env = foragers.folder / ".env"
+    eventually(lambda: (env.exists() and "DGSIM_BROKER" in env.read_text()) or process.poll() is not None)
     assert process.poll() is None, foragers.said()
 
 
-def assert_no_trace(foragers, scratch):
+def assert_no_trace(foragers, scratch, kept=()):
     eventually(lambda: not processes_in(foragers.folder, scratch), timeout_s=5)
     assert not list(scratch.iterdir())
-    assert not list(foragers.folder.glob(".env*"))
+    assert [line for env in foragers.folder.glob(".env*") for line in env.read_text().splitlines()[1:]] == list(kept)
+    assert (foragers.folder / ".env").exists() == bool(kept)
     assert "Traceback" not in foragers.said()
 
 
@@ -71,7 +77,7 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
     assert stat.S_IMODE(env.stat().st_mode) == 0o600
     settings = [line.partition("=")[2] for line in env.read_text().splitlines()[1:]]
     with urlopen(f"{settings.pop()}api/runs") as answer:
-        assert json.load(answer) == {"runs": [], "cluster": True, "basemap": None}
+        assert json.load(answer) == {"runs": [], "damaged": [], "cluster": True, "basemap": None}
     commands = " ".join(processes_in(foragers.folder, scratch).values())
     assert "epmd" in commands
     assert "dgsim worker" not in commands
@@ -84,16 +90,18 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
     worker = foragers.command("worker")
     assert client.wait() == 0, foragers.said()
 
+    env.write_text(f"{env.read_text()}{TOKEN_LINE}\n")
     cluster.send_signal(signal.SIGINT)
     assert cluster.wait() == 0
     eventually(lambda: "Lost the broker" in foragers.said())
     worker.terminate()
     assert worker.wait() == 0
-    assert_no_trace(foragers, scratch)
+    assert_no_trace(foragers, scratch, [TOKEN_LINE])
     assert not [value for value in settings if value in foragers.said() + commands]
 
     cluster = up("--workers", "2")
     wait_until_ready(cluster, foragers)
+    Viewer(load_viewer_settings(env).viz).refusal("/api/runs", 401)
     run_id = foragers.record().id
     assert foragers.command("resume", run_id, "--cluster", "--intervals", "8").wait() == 0, foragers.said()
     assert_same(foragers.folder / f"{run_id}.dgsim", embedded)
@@ -105,7 +113,7 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
     eventually(lambda: sum("dgsim worker" in command for command in processes_in(foragers.folder).values()) == 2)
     cluster.terminate()
     assert cluster.wait() == 0
-    assert_no_trace(foragers, scratch)
+    assert_no_trace(foragers, scratch, [TOKEN_LINE])
     assert_same(foragers.folder / "runs" / f"{run_id}.dgsim", embedded)
 
 

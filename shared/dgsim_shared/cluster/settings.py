@@ -1,6 +1,7 @@
 """Settings, from the environment or from `.env` in the working folder. No message quotes one."""
 
 import re
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 
@@ -15,7 +16,9 @@ _LEAST_TOKEN_CHARACTERS = 16
 
 
 class _Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="DGSIM_", env_file=".env", env_ignore_empty=True, extra="ignore")
+    model_config = SettingsConfigDict(
+        env_prefix="DGSIM_", env_file=".env", env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore"
+    )
 
     def variables(self) -> dict[str, str]:
         return {f"DGSIM_{name.upper()}": value for name, value in self.model_dump().items()}
@@ -53,8 +56,8 @@ def load_settings() -> Settings:
     return settings
 
 
-def load_viewer_settings() -> ViewerSettings:
-    settings = _read(ViewerSettings)
+def load_viewer_settings(env_file: Path = Path(".env")) -> ViewerSettings:
+    settings = _read(ViewerSettings, env_file)
     if settings.viz and (not _is_web_url(settings.viz) or set("?#") & set(settings.viz)):
         raise InputError("DGSIM_VIZ is malformed. Write it as http://HOST:PORT/, and put its token in DGSIM_TOKEN.")
     if settings.basemap and not (_is_web_url(settings.basemap) and all(f"{{{a}}}" in settings.basemap for a in "zxy")):
@@ -73,9 +76,9 @@ def address_of(url: str) -> str:
     return f"{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme.removesuffix(_CLUSTER)]}"
 
 
-def _read(kind: type[S]) -> S:
+def _read(kind: type[S], env_file: Path = Path(".env")) -> S:
     try:
-        return kind()
+        return kind(_env_file=env_file)
     except OSError as error:
         raise InputError(f"Can't read .env: {error.strerror}.") from None
     except UnicodeError:
