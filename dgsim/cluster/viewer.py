@@ -11,8 +11,8 @@ from dgsim.cluster.session import PATIENCE_S
 from dgsim.cluster.status import Status, take_status
 from dgsim.steering.requests import PAGE_PATIENCE_S, intervene
 from dgsim_shared.cluster import messages
-from dgsim_shared.cluster.broker import Broker
-from dgsim_shared.cluster.heartbeats import VizHeartbeat
+from dgsim_shared.cluster.broker import Broker, BrokerError
+from dgsim_shared.cluster.heartbeats import HEARTBEAT_S, Heartbeat, StdbHeartbeat, VizHeartbeat
 from dgsim_shared.cluster.monitoring import Monitor
 from dgsim_shared.cluster.settings import Settings, load_settings, load_viewer_settings
 from dgsim_shared.errors import InputError, RunError
@@ -23,6 +23,9 @@ from dgsim_shared.records.versions import RunRecord
 from dgsim_stdb.stores.redis_store import RedisStore, check_store
 from dgsim_viz.runs import Runs
 from dgsim_viz.server import listen, serving
+
+MOST_MISSED_HEARTBEATS = 6
+SILENT_STDB = "The stdb service is silent: frozen, cut off or overloaded. The run goes on when it is back."
 
 log = logging.getLogger(__name__)
 
@@ -41,17 +44,36 @@ def serve(folder: Path, host: str, port: int | None, monitor: Monitor, stop: Eve
         monitor.report(VizHeartbeat(monitor.name))
         # A token that was made up just now has no other way out. One from the settings stays out of the log.
         log.info("Ready at %s for browsers.", url.partition("?")[0] if viewer_settings.token else url)
-        stop.wait()
+        broker.listen(messages.heartbeat_queue(new_id()))
+        broker.serve(cluster.hear, lambda: cluster.check_stdb(broker), HEARTBEAT_S, stop)
 
 
 class _Cluster:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._outage: str | None = None
+        self._missed_heartbeats = 0
+        """Of stdb's. They are counted and not timed, so that a viewer that was itself held up blames nobody."""
+
+    def hear(self, heartbeat: Heartbeat) -> None:
+        if isinstance(heartbeat, StdbHeartbeat):
+            self._missed_heartbeats = 0
+
+    def check_stdb(self, broker: Broker) -> None:
+        self._missed_heartbeats += 1
+        silence = SILENT_STDB if self._missed_heartbeats > MOST_MISSED_HEARTBEATS else None
+        try:
+            self._outage = silence if broker.load(messages.STDB).listeners else messages.NO_STDB
+        except BrokerError as error:
+            self._outage = str(error)
 
     def hot(self, record: RunRecord) -> RedisStore:
         return RedisStore(self._settings.store, record.id, record.generation)
 
     def standing(self, record: RunRecord) -> messages.Standing | None:
+        """What stdb left in Redis holds only while stdb is there."""
+        if outage := self._outage:
+            raise ConnectionError(outage)
         return self.hot(record).standing()
 
     def steer(self, record: RunRecord, command: Command) -> None:

@@ -24,7 +24,8 @@ def chromium():
 
 @pytest.fixture
 def tab(chromium):
-    with chromium.new_context(viewport={"width": 900, "height": 600}, reduced_motion="reduce") as context:
+    size = {"width": 900, "height": 600}
+    with chromium.new_context(viewport=size, reduced_motion="reduce", ignore_https_errors=True) as context:
         tab = Tab(context.new_page())
         yield tab
     assert tab.errors == []

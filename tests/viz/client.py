@@ -13,9 +13,9 @@ from dgsim_viz.server import LOOPBACK, listen, serving
 
 
 @contextlib.contextmanager
-def viewing(place, live=None, cluster=False, **settings):
+def viewing(place, live=None, cluster=False, port=0, **settings):
     runs = Runs([place], live, dict if cluster else None)
-    with serving(runs, ViewerSettings(**settings), listen(LOOPBACK, 0)) as url:
+    with serving(runs, ViewerSettings(**settings), listen(LOOPBACK, port)) as url:
         yield Viewer(url)
 
 

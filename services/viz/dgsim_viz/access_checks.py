@@ -39,15 +39,16 @@ def guard(app: Flask, access: Access) -> None:
         if not access.token and not is_loopback(host):
             raise Forbidden("This viewer answers only as localhost. Set DGSIM_TOKEN to reach it by another name.")
         if access.token and not any(_same(offer, access.token) for offer in _offers()):
-            raise Unauthorized("This viewer needs its token. Open the address that it printed, with ?token=.")
+            wrong = "That token is wrong, or out of date. " if any(_offers()) else ""
+            raise Unauthorized(f"{wrong}This viewer needs its token: `DGSIM_TOKEN`, or else the one that it printed.")
+        if access.token and request.path == "/" and "token" in request.values:
+            # So that the token stays out of the address bar, the history and the links that people copy.
+            others = urlencode([pair for pair in request.args.items(multi=True) if pair[0] != "token"])
+            return redirect(f"./?{others}" if others else "./")
         if request.method not in ("GET", "HEAD"):
             if not (is_loopback(host) or _is_address(host) or host in (socket.gethostname().lower(), public.hostname)):
                 raise Forbidden("Runs can't be steered through this host name. Put the viewer's URL in DGSIM_VIZ.")
             _check_origin(public.netloc)
-        elif access.token and request.path == "/" and "token" in request.args:
-            # So that the token stays out of the address bar, the history and the links that people copy.
-            others = urlencode([pair for pair in request.args.items(multi=True) if pair[0] != "token"])
-            return redirect(f"./?{others}" if others else "./")
         return None
 
     @app.after_request
@@ -57,8 +58,11 @@ def guard(app: Flask, access: Access) -> None:
             response.headers["Content-Security-Policy"] = "frame-ancestors 'none'"
         if response.status_code == 401:
             response.headers["WWW-Authenticate"] = "Bearer"
-        if access.token and _same(request.args.get("token", ""), access.token):
-            response.set_cookie(_cookie(), access.token, httponly=True, samesite="Lax", secure=public.scheme == "https")
+        if access.token and _same(_given(), access.token):
+            # With no path, a cookie is for the page's folder as the browser sees it, and not for all of a proxy's site.
+            path = None if request.path == "/" else public.path or "/"
+            secure = (request.origin or access.public_url).lower().startswith("https:")
+            response.set_cookie(_cookie(), access.token, path=path, httponly=True, samesite="Lax", secure=secure)
         return response
 
 
@@ -91,7 +95,12 @@ def _check_origin(public_authority: str) -> None:
 
 def _offers() -> list[str]:
     bearer = request.authorization.token if request.authorization else None
-    return [bearer or "", request.args.get("token", ""), request.cookies.get(_cookie(), "")]
+    return [bearer or "", _given(), *request.cookies.getlist(_cookie())]
+
+
+def _given() -> str:
+    """In the address, or in the page's form, where it may have been pasted with a space."""
+    return (request.form.get("token", "") or request.args.get("token", "")).strip()
 
 
 def _cookie() -> str:

@@ -15,6 +15,7 @@ from dgsim_viz.access_checks import Access, guard
 from dgsim_viz.description import describe
 from dgsim_viz.frames import frame
 from dgsim_viz.reading import Snapshot
+from dgsim_viz.refusal_page import refusal_page
 from dgsim_viz.runs import Runs
 from dgsim_viz.step_charts import series
 from dgsim_viz.streams import Streams
@@ -48,7 +49,8 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
 
     @app.get("/api/runs")
     def listing() -> Response:
-        return _json({"runs": runs.listing(), "cluster": runs.cluster, "basemap": basemap or None})
+        readable, damaged = runs.listing()
+        return _json({"runs": readable, "damaged": damaged, "cluster": runs.cluster, "basemap": basemap or None})
 
     @app.get("/api/runs/<run_id>")
     def description(run_id: str) -> Response:
@@ -138,10 +140,16 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
-    app.register_error_handler(HTTPException, lambda error: _json({"error": error.description}, error.code))
-    app.register_error_handler(ConnectionError, lambda error: _json({"error": str(error)}, 503))
-    app.register_error_handler(Error, lambda error: _json({"error": str(error)}, 500))
+    app.register_error_handler(HTTPException, lambda error: _refusal(error.description, error.code))
+    app.register_error_handler(ConnectionError, lambda error: _refusal(str(error), 503))
+    app.register_error_handler(Error, lambda error: _refusal(str(error), 500))
     return app
+
+
+def _refusal(message: str, status: int) -> Response:
+    if "text/html" in request.accept_mimetypes.values() and not request.path.startswith("/api/"):
+        return Response(refusal_page(message, asks_for_token=status == 401 and request.path == "/"), status)
+    return _json({"error": message}, status)
 
 
 def _body(kind: Any, advice: str) -> Any:

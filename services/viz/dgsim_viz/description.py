@@ -1,10 +1,13 @@
-"""What never changes about a run, as the page needs it."""
+"""What a run is, as its page and the list of runs need it."""
 
+import sys
 from typing import Any
 
 from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_viz import raster_images, vector_outlines
 from dgsim_viz.reading import Reading
+
+_LONGEST_VALUE = 60
 
 
 def describe(reading: Reading) -> dict[str, Any]:
@@ -32,6 +35,33 @@ def describe(reading: Reading) -> dict[str, Any]:
         ],
         "parent": reading.record.parent,
     }
+
+
+def introduce(reading: Reading) -> dict[str, Any]:
+    """What tells it from others in a list. Values are text, as a page would round a long seed."""
+    spec, record = reading.spec, reading.record
+    changed, declared = {}, _part(spec.params_schema, "properties")
+    for name, value in reading.file.params_before(sys.maxsize).items():
+        if not _is_default(schema := _part(declared, name), value):
+            changed[name] = _as_typed(spec, schema, value)
+    about = {"id": record.id, "name": spec.name, "dt": spec.dt, "parent": record.parent, "started": record.started}
+    return about | {"seed": str(spec.seed), "changed": changed}
+
+
+def _part(schema: dict[str, Any], key: str) -> dict[str, Any]:
+    """Nothing vouches for the shape of a file's schema."""
+    return part if isinstance(part := schema.get(key), dict) else {}
+
+
+def _is_default(schema: dict[str, Any], value: object) -> bool:
+    return "default" in schema and (value == schema["default"] or repr(value) == repr(schema["default"]))  # as NaN is
+
+
+def _as_typed(spec: Spec, schema: dict[str, Any], value: object) -> str:
+    members = spec.enums.get(str(schema.get("$ref")).rpartition("/")[2], {})
+    text = value if isinstance(value, str) else repr(value)
+    text = next((name for name, number in members.items() if number == value), text)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE // 2]}…{text[-_LONGEST_VALUE // 2 :]}"
 
 
 def show_of(spec: Spec, agent_type: AgentType) -> dict[str, Any]:

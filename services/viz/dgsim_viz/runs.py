@@ -1,6 +1,7 @@
 """The runs that a viewer shows, and where each stands."""
 
 import contextlib
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,13 +18,15 @@ from dgsim_shared.records.interventions import Action, Intervention
 from dgsim_shared.records.steering import Command, Steering
 from dgsim_shared.records.versions import RunRecord, Status, Version
 from dgsim_stdb.runfile.file import RunFile
-from dgsim_stdb.runfile.sqlite import has_log
+from dgsim_stdb.runfile.sqlite import has_log, written_at
+from dgsim_viz.description import introduce
 from dgsim_viz.live import Live
 from dgsim_viz.reading import Reading
 
 POLL_S = 1 / 30
 _RESTING_POLL_S = 0.25
 _SHOWN_VERSIONS = 256
+_STALLED_S = 60
 
 
 class State(Struct, frozen=True):
@@ -50,6 +53,9 @@ class Run:
         self._generation = -1
         self._shown: dict[int, Version] = {}
         self._entry: dict[str, Any] = {}
+        self._steering, self._steered_s = Steering(), 0.0
+        self.rank = 0.0
+        """Its place in the list, which must not change while someone aims at it."""
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Reading]:
@@ -82,8 +88,8 @@ class Run:
         if has_log(self.path) or entry.get("modified") != modified or entry["state"].status == "running":
             with self._lock, self.reading() as reading:
                 self._state = self._look(reading)
-                about = {"id": self.id, "name": reading.spec.name, "file": self.path.name, "dt": reading.spec.dt}
-                self._entry = {**about, "parent": reading.record.parent, "modified": modified, "state": self._state}
+                self._entry = introduce(reading) | {"file": self.path.name, "modified": modified, "state": self._state}
+                self.rank = self.rank or reading.record.started or modified
         return self._entry
 
     def steer(self, command: Command) -> None:
@@ -119,6 +125,10 @@ class Run:
         self._generation = record.generation
         standing, message = self._standing(record)
         steering = standing.steering if standing else Steering()
+        if steering != self._steering:
+            self._steering, self._steered_s = steering, time.time()
+        if record.status == "running" and steering.hold_at is None:
+            message = message or self._stall()
         return State(
             status=record.status,
             interval=newest.interval,
@@ -131,6 +141,14 @@ class Run:
             pace=steering.pace,
             message=message,
         )
+
+    def _stall(self) -> str | None:
+        """Whatever the cause: a behaviour that never returns, or a process that was killed."""
+        still_s = time.time() - max(written_at(self.path), self._steered_s)
+        if still_s < _STALLED_S + (1 / pace if (pace := self._steering.pace) else 0):
+            return None
+        minutes = int(still_s / 60)
+        return f"No interval has ended for {'a minute' if minutes == 1 else f'{minutes:,} minutes'}."
 
     def _standing(self, record: RunRecord) -> tuple[Standing | None, str | None]:
         if self._live is None or record.status != "running":
@@ -163,17 +181,18 @@ class Runs:
         self._runs: dict[str, Run] = {}
 
     def find(self, run_id: str) -> Run:
-        if run := self._runs.get(run_id) or self._scan().get(run_id):
+        if run := self._runs.get(run_id) or self._scan({}).get(run_id):
             return run
         raise NotFound(f"There is no run {run_id[:40]!r} here.")
 
-    def listing(self) -> list[dict[str, Any]]:
-        """One file that can't be read does not hide the others."""
-        rows = []
-        for run in self._scan().values():
-            with contextlib.suppress(Error, NotFound, OSError):
-                rows.append(run.entry())
-        return sorted(rows, key=lambda row: row["modified"], reverse=True)
+    def listing(self) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
+        """The runs, with the one that began last at the top, and the files that can't be read."""
+        rows, faults = {}, dict[Path, str]()
+        for run in self._scan(faults).values():
+            with _noting(run.path, faults):
+                rows[run] = run.entry()
+        order = sorted(rows, key=lambda run: (run.rank, run.id), reverse=True)
+        return [rows[run] for run in order], [{"file": path.name, "message": faults[path]} for path in sorted(faults)]
 
     def fork(self, run_id: str, at: int) -> str:
         """The id of the child, which is then among the runs."""
@@ -190,14 +209,31 @@ class Runs:
         with RunFile.open(path) as file:
             return file.record().id
 
-    def _scan(self) -> dict[str, Run]:
+    def _scan(self, faults: dict[Path, str]) -> dict[str, Run]:
         paths: dict[str, Path] = {}
         for place in self._places:
             if self.cluster:
                 paths |= {path.stem: path for path in place.glob("*.dgsim") if is_run_id(path.stem)}
                 continue
-            with contextlib.suppress(Error), RunFile.open(place) as file:
+            with _noting(place, faults), RunFile.open(place) as file:
                 file.reached()
                 paths.setdefault(file.record().id, place)
         self._runs = {run_id: self._runs.get(run_id) or Run(run_id, path, self._live) for run_id, path in paths.items()}
         return self._runs
+
+
+@contextlib.contextmanager
+def _noting(path: Path, faults: dict[Path, str]) -> Iterator[None]:
+    """One file that can't be read does not hide the others. One that has been deleted is no fault."""
+    try:
+        yield
+    except NotFound as error:
+        fault = str(error.description)
+    except Error as error:
+        fault = str(error)
+    except OSError as error:
+        fault = f"Can't read {path}: {error.strerror}."
+    else:
+        return
+    if os.path.lexists(path):
+        faults[path] = fault

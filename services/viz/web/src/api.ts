@@ -22,11 +22,28 @@ export interface Parent {
   file: string;
 }
 
+export interface Listed {
+  id: string;
+  name: string;
+  file: string;
+  dt: number;
+  seed: string;
+  changed: Record<string, string>;
+  parent: Parent | null;
+  started: number | null;
+  modified: number;
+  state: State;
+}
+
 export interface Listing {
-  runs: { id: string; name: string; file: string; dt: number; parent: Parent | null; modified: number; state: State }[];
+  runs: Listed[];
+  damaged: { file: string; message: string }[];
   cluster: boolean;
   basemap: string | null;
 }
+
+export const isWorthListing = ({ cluster, runs, damaged }: Listing): boolean =>
+  cluster || runs.length + damaged.length > 1;
 
 export interface Field {
   name: string;
@@ -177,12 +194,16 @@ export function runUrl(run: string, path: (string | number)[] = [], query: Query
 async function request(url: string, options?: RequestInit): Promise<Response> {
   const response = await fetch(url, options);
   if (response.ok) return response;
-  const body = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, body.error ?? `The server answered ${response.status}.`);
+  // The token has changed. In place of the page, the server will give a form for the new one.
+  if (response.status === 401) location.reload();
+  const { error } = await response.json().catch(() => ({}));
+  // A proxy answers for a server that it can't reach, where `fetch` alone would have failed in this way.
+  if (!error && response.status >= 502) throw new TypeError("A proxy failed to fetch the answer.");
+  throw new Refusal(response.status, error ?? `The server refused the request, with the status ${response.status}.`);
 }
 
-export async function getJson<T>(url: string): Promise<T> {
-  return (await request(url)).json();
+export async function getJson<T>(url: string, signal?: AbortSignal): Promise<T> {
+  return (await request(url, { signal })).json();
 }
 
 export async function getBinary<Header>(url: string, signal?: AbortSignal): Promise<[Header, Uint8Array]> {

@@ -62,5 +62,6 @@ export function formatInstant(run: Run, time: number): string {
 }
 
 export function statusOf(state: State): string {
-  return state.status === "running" && state.paused ? "paused" : state.status;
+  if (state.status !== "running") return state.status;
+  return state.paused ? "paused" : state.message ? "waiting" : "running";
 }

@@ -2,18 +2,19 @@
 
 import { element, section } from "../dom";
 import { formatNumber } from "../format";
+import { prose } from "../prose";
 import { bar, percent, rough, size, sum } from "./figures";
 import { runCard } from "./runs";
 import type { Status } from "./status";
 
 type Cell = Node | string;
 
-/** The services put commands between backticks. */
-function problem(text: string): HTMLElement {
-  return element("p", {}, ...text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part)));
-}
+/** Only the stdb service tells of them. */
+const knowsRuns = ({ services }: Status): boolean => services.some(({ service }) => service === "stdb");
 
-function totals({ workers, queues, runs, store }: Status): HTMLElement {
+function totals(status: Status): HTMLElement {
+  const { workers, queues, runs, store } = status;
+  const ofRuns = (count: number) => formatNumber(knowsRuns(status) ? count : null);
   const threads = sum(workers.map((worker) => worker.threads));
   const load = sum(workers.map((worker) => worker.load * worker.threads)) / (threads || 1);
   const depth = sum(queues.map((queue) => queue.depth));
@@ -22,9 +23,9 @@ function totals({ workers, queues, runs, store }: Status): HTMLElement {
     ["Load", percent(load), `on ${workers.length} worker${workers.length === 1 ? "" : "s"}`],
     ["Rate", rough(sum(workers.map((worker) => worker.tasks_per_second))), "tasks a second"],
     ["In flight", formatNumber(sum(workers.map((worker) => worker.in_flight))), `of ${threads} at once`],
-    ["Tasks waiting", formatNumber(sum(runs.map((run) => run.tasks_waiting))), `queue depth ${formatNumber(depth)}`],
-    ["Retries", formatNumber(sum(runs.map((run) => run.retries))), "in these runs"],
-    ["Archive lag", formatNumber(Math.max(0, ...runs.map((run) => run.archive_lag))), "intervals"],
+    ["Tasks waiting", ofRuns(sum(runs.map((run) => run.tasks_waiting))), `queue depth ${formatNumber(depth)}`],
+    ["Retries", ofRuns(sum(runs.map((run) => run.retries))), "in these runs"],
+    ["Archive lag", ofRuns(Math.max(0, ...runs.map((run) => run.archive_lag))), "intervals"],
     ["Redis memory", ...(store.used_bytes === null ? ["–", "out of reach"] : [size(store.used_bytes), limit])],
   ].map(([name, value, unit]) =>
     element("div", {}, element("dt", {}, name), element("dd", {}, element("data", {}, value), unit)),
@@ -57,13 +58,15 @@ export function report(status: Status): HTMLElement {
     name,
     element("span", { className: standby ? "status" : "status running" }, standby ? "standby" : "active"),
   ]);
-  const runs = status.runs.length
-    ? status.runs.map(runCard)
-    : [element("p", { className: "none" }, "No run is under way.")];
+  const none = knowsRuns(status)
+    ? "No run is under way."
+    : "The stdb service is down, so its runs can't be shown here. They go on when it is back.";
+  const runs = status.runs.length ? status.runs.map(runCard) : [element("p", { className: "none" }, none)];
+  const problems = status.problems.map((problem) => element("p", {}, ...prose(problem)));
   return element(
     "div",
     { className: "report" },
-    element("div", { className: "problems", role: "alert" }, ...status.problems.map(problem)),
+    element("div", { className: "problems", role: "alert" }, ...problems),
     totals(status),
     section("Runs", ...runs),
     table("Workers", ["Worker", "Load", "In flight", "Tasks/s", "Done"], workers),

@@ -4,6 +4,7 @@ import { addressOf } from "../address";
 import { CATEGORIES } from "../colors";
 import { element } from "../dom";
 import { formatNumber } from "../format";
+import { prose } from "../prose";
 import { bar, duration, percent, sum } from "./figures";
 import type { RunUnderWay } from "./status";
 
@@ -43,7 +44,7 @@ export function runCard(run: RunUnderWay): HTMLElement {
   }).map(([name, count]) => element("li", {}, `${name} `, element("data", {}, formatNumber(count))));
   return element(
     "article",
-    { ariaLabel: `${run.model} ${run.id}` },
+    { id: `run-${run.id}`, ariaLabel: `${run.model} ${run.id}` },
     element(
       "h3",
       {},
@@ -65,6 +66,6 @@ export function runCard(run: RunUnderWay): HTMLElement {
       element("ul", {}, ...counts),
     ),
     ...timeSpent(run),
-    ...(run.waiting ? [element("p", { className: "complaint" }, run.waiting)] : []),
+    ...(run.waiting ? [element("p", { className: "complaint" }, ...prose(run.waiting))] : []),
   );
 }

@@ -1,7 +1,7 @@
 /** The run's name and status, and the controls that steer the run itself. */
 
 import { addressOf } from "../address";
-import type { Command, Listing, Run, State } from "../api";
+import { type Command, isWorthListing, type Listing, type Run, type State } from "../api";
 import { element, setText } from "../dom";
 import { formatNumber, statusOf } from "../format";
 import { button, relabel } from "./buttons";
@@ -27,7 +27,7 @@ export class Header {
       "Pause",
     );
     const step = button("next", "Step the run", () => command({ action: "step" }), "Step");
-    const abort = () => confirm("Abort this run? `dgsim resume` can take it up again.") && command({ action: "abort" });
+    const abort = () => confirm("Abort this run? It can be resumed later.") && command({ action: "abort" });
     this.pace.onchange = () => command({ action: "pace", pace: Number(this.pace.value) || null });
     this.controls = element(
       "fieldset",
@@ -41,7 +41,7 @@ export class Header {
     this.element = element(
       "header",
       {},
-      brand(listing.cluster || listing.runs.length > 1),
+      brand(isWorthListing(listing)),
       element("h1", { title: `Run ${run.id}` }, run.name),
       this.status,
       lineage(run, listing),

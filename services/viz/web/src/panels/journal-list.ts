@@ -4,6 +4,7 @@ import type { Intervention, Run, State } from "../api";
 import { element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import { describe, type Journal } from "../journal";
+import { prose } from "../prose";
 
 const MOST_LISTED = 200;
 
@@ -34,7 +35,7 @@ export class JournalList {
   private row({ interval, action, warning }: Intervention): HTMLElement {
     const onclick = () => this.seek(interval);
     const when = element("button", { className: "link", title: "Show this interval", onclick }, formatNumber(interval));
-    const caveat = warning ? element("p", { className: "complaint" }, warning) : "";
+    const caveat = warning ? element("p", { className: "complaint" }, ...prose(warning)) : "";
     return element("li", {}, when, " ", element("div", {}, describe(this.run, action), caveat));
   }
 }

@@ -1,24 +1,27 @@
 /** The one line in which the page says what is wrong. */
 
-import { element, setText } from "../dom";
+import { element } from "../dom";
+import { prose } from "../prose";
 
 export const LOST = "Lost the server. Trying again…";
 const FLASH_MS = 8000;
 
 export class Notice {
   readonly element = element("p", { className: "notice", role: "alert" });
-  private lost = false;
+  private outage: string | null = null;
+  private written = "";
   private flashed: string | null = null;
   private standing: string | null = null;
   private timer = 0;
 
-  lose(): void {
-    this.lost = true;
+  /** What the page shows is out of date, and is dimmed. Without a cause, the server itself is lost. */
+  lose(cause: string | null = null): void {
+    this.outage = cause ?? LOST;
     this.write();
   }
 
   regain(): void {
-    this.lost = false;
+    this.outage = null;
     this.write();
   }
 
@@ -37,6 +40,9 @@ export class Notice {
   }
 
   private write(): void {
-    setText(this.element, this.lost ? LOST : (this.flashed ?? this.standing ?? ""));
+    const message = this.outage ?? this.flashed ?? this.standing ?? "";
+    document.body.classList.toggle("stale", this.outage !== null);
+    if (message !== this.written) this.element.replaceChildren(...(message ? prose(message) : []));
+    this.written = message;
   }
 }
