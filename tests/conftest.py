@@ -21,7 +21,9 @@ def pytest_configure():
 
 def pytest_addoption(parser):
     parser.addoption("--redis-cluster", action="store_true", help="put tests/cluster on a three-node Redis Cluster")
-    parser.addoption("--kills", type=int, default=0, help="run the chaos test, with so many random kills")
+    parser.addoption("--full-size", action="store_true", help="give test_networks.py large files and cuts of a minute")
+    parser.addoption("--relays", action="store_true", help="put test_networks.py on relays, and not in namespaces")
+    parser.addoption("--no-tls", action="store_true", help="have test_networks.py use amqp:// and redis://")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -21,7 +21,7 @@ class Child:
         log: Path | None = None,
     ) -> None:
         self.name = name
-        self._command, self._environment, self._folder, self._log = command, environment, folder, log
+        self._command, self.environment, self._folder, self._log = command, environment, folder, log
         self.start()
 
     def start(self) -> None:
@@ -30,7 +30,7 @@ class Child:
             output = file if self._log else None
             self.process = subprocess.Popen(
                 self._command,
-                env=self._environment,
+                env=self.environment,
                 cwd=self._folder,
                 stdin=subprocess.DEVNULL,
                 stdout=output,

@@ -64,7 +64,7 @@ def private_redis(more_config: str = "") -> Iterator[Server]:
 
 
 @contextmanager
-def private_rabbitmq() -> Iterator[Server]:
+def private_rabbitmq(more_config: str = "") -> Iterator[Server]:
     # Debian puts a wrapper in sbin that switches to the rabbitmq user, and the real script in lib.
     folders = [folder for folder in os.get_exec_path() if os.path.normpath(folder) not in ("/sbin", "/usr/sbin")]
     program = _find("rabbitmq-server", [*folders, "/usr/lib/rabbitmq/bin"])
@@ -76,6 +76,8 @@ def private_rabbitmq() -> Iterator[Server]:
             "ERL_EPMD_PORT": str(epmd_port),
             "RABBITMQ_DIST_PORT": str(distribution_port),
         }
+        with (folder / "rabbitmq.conf").open("a") as config:
+            config.write(more_config)
         # Left to itself, Erlang would start an epmd that outlives it.
         epmd_command = [epmd, "-port", str(epmd_port), "-address", "127.0.0.1"]
         children.append(Child("epmd", epmd_command, environment, folder, folder / "epmd.log"))

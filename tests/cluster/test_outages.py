@@ -1,6 +1,7 @@
 """Whatever befalls RabbitMQ, Redis or the network, the run ends as the embedded one does, with nobody restarted."""
 
 import random
+import signal
 import time
 from contextlib import closing
 
@@ -10,8 +11,8 @@ import pytest
 from pika.adapters.thread_safe_connection import Connection
 
 from cluster.cable import Cable
-from cluster.foragers import HELD_AT, assert_ends_well
-from cluster.harness import QUEUES, eventually, kill, start_again
+from cluster.foragers import HELD_AT, INTERVALS, assert_ends_well, assert_same
+from cluster.harness import eventually, kill, start_again
 from dgsim_shared.cluster import messages as control
 from dgsim_shared.records.steering import Steering
 from dgsim_shared.records.tasks import Failure
@@ -78,21 +79,28 @@ def test_damaged_blobs_are_never_used(cluster, foragers, embedded):
     assert any("is damaged" in line and foragers.record().id in line for line in cluster.log().splitlines())
 
 
-@pytest.mark.parametrize("service", QUEUES)
-def test_a_service_is_cut_off_for_many_heartbeats(cluster, foragers, embedded, service):
-    settings = cluster.settings
-    with closing(Cable(settings["DGSIM_BROKER"])) as broker, closing(Cable(settings["DGSIM_STORE"])) as store:
-        cluster.scale(**{service: 0})
-        cluster.add(service, DGSIM_BROKER=f"{broker.url}/?heartbeat=1", DGSIM_STORE=store.url)
-        client, _ = foragers.submit_and_hold()
-        broker.cut()
-        store.cut()
+def test_a_failover_that_loses_the_last_commit_does_not_shorten_the_run(cluster, foragers, embedded):
+    client, _ = foragers.submit_and_hold()
+    (stdb,) = cluster.processes["stdb"]
+    (versions,) = cluster.redis.scan_iter("dgsim:*:versions")
+    stdb.send_signal(signal.SIGSTOP)
+    try:
         foragers.release()
-        eventually(lambda: cluster.broker.load(QUEUES[service]).listeners == 0)
-        assert client.poll() is None
-        broker.mend()
-        store.mend()
-        assert_ends_well(client, cluster, foragers, embedded)
+        eventually(lambda: cluster.redis.zremrangebyscore(versions, INTERVALS, INTERVALS))
+    finally:
+        stdb.send_signal(signal.SIGCONT)
+    assert_ends_well(client, cluster, foragers, embedded)
+
+
+def test_a_managed_redis_may_keep_its_limit_to_itself(cluster, foragers, embedded, monkeypatch):
+    with closing(Cable(cluster.settings["DGSIM_STORE"])) as managed:
+        managed.edited = lambda data: data.replace(b"maxmemory:", b"withdrawn:")
+        monkeypatch.setitem(cluster.settings, "DGSIM_STORE", managed.url)
+        cluster.scale(stdb=0)
+        cluster.add("stdb")
+        assert_same(foragers.run().path, embedded)
+        store = cluster.status().store
+        assert store.used_bytes > 0 and store.limit_bytes is None
 
 
 def test_repeated_late_and_malformed_messages_change_nothing(cluster, foragers, embedded):

@@ -10,6 +10,7 @@ outage too, but the connection is kept, since RabbitMQ says on it when the alarm
 
 import logging
 import queue
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +24,7 @@ from pika import exceptions
 from pika.adapters.thread_safe_connection import Channel, Connection
 
 from dgsim_shared.cluster.queue_kind import Queue
-from dgsim_shared.cluster.settings import address_of
+from dgsim_shared.cluster.settings import address_of, why_distrusted
 from dgsim_shared.errors import InputError, RunError
 
 HEARTBEAT_S = 5
@@ -315,6 +316,8 @@ def _why_not_connected(address: str, error: BaseException) -> str:
         return f"The broker at {address} refused the user name or password. Check DGSIM_BROKER."
     if isinstance(error, exceptions.ProbableAccessDeniedError):
         return f"The broker at {address} has no such virtual host for this user. Check DGSIM_BROKER."
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return why_distrusted(f"the broker at {address}", error)
     if isinstance(error, OSError):
         cause = error.strerror or str(error)
     else:

@@ -1,6 +1,7 @@
 """Settings, from the environment or from `.env` in the working folder. No message quotes one."""
 
 import re
+import ssl
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -74,6 +75,13 @@ def address_of(url: str) -> str:
     """The host and port of a well-formed URL: the part that may be shown."""
     parts = urlsplit(url)
     return f"{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme.removesuffix(_CLUSTER)]}"
+
+
+def why_distrusted(server: str, error: ssl.SSLCertVerificationError) -> str:
+    return (
+        f"The certificate of {server} is refused: {error.verify_message.rstrip('.')}. Use the host name that is on it "
+        "and, for an authority of your own, export SSL_CERT_FILE=ca.pem."
+    )
 
 
 def _read(kind: type[S], env_file: Path = Path(".env")) -> S:

@@ -1,5 +1,6 @@
 """Connections to Redis, and which of its errors will pass."""
 
+import ssl
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -8,7 +9,7 @@ from typing import Any
 import redis
 from redis.exceptions import ClusterError, RedisClusterException
 
-from dgsim_shared.cluster.settings import address_of
+from dgsim_shared.cluster.settings import address_of, why_distrusted
 from dgsim_shared.errors import InputError, RunError
 
 CONNECT_TIMEOUT_S = 5
@@ -48,6 +49,8 @@ def client_of(url: str) -> Iterator[Any]:
 def _explained(error: Exception, server: str) -> Exception:
     if any(isinstance(each, redis.AuthenticationError) for each in (error, error.__cause__)):
         return RunError(f"{server} refused the password. Check DGSIM_STORE.")
+    if isinstance(error.__context__, ssl.SSLCertVerificationError):
+        return ConnectionError(why_distrusted(server, error.__context__))
     if isinstance(error, _OUTAGES):
         return ConnectionError(f"Can't reach {server}: {str(error).rstrip('.')}.")
     if isinstance(error, redis.OutOfMemoryError):
