@@ -272,7 +272,8 @@ class Broker:
     def _on_alarm(self, _connection: object, frame: Any) -> None:
         """Its start has a reason, such as "low on disk", and its end has none."""
         self._short_of = getattr(frame.method, "reason", None)
-        log.warning("%s", self.alarm or "The broker's alarm is over.")
+        if not (self._source and self._source.private):  # a client tells its user itself
+            log.warning("%s", self.alarm or "The broker's alarm is over.")
 
     def _why_lost(self, error: BaseException) -> str:
         reason = self._closed_because or error
