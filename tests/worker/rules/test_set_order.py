@@ -124,14 +124,6 @@ def test_a_set_that_grows_during_a_loop_over_it_fails(compiled):
         results(act, compiled)
 
 
-def test_sets_within_lists_are_not_compared():
-    def act(me, ctx):
-        me.out[0] = len(max([{9, 1}, {1, 9, int(me.draws[0])}]))
-
-    with pytest.raises(Exception, match="two at a time"):
-        results(act, True)
-
-
 def test_an_empty_set_takes_the_type_of_what_it_is_given_and_may_be_none():
     def act(me, ctx):
         seen, mixed, poured = set(), set(), set(range(0, 40, 8))

@@ -6,6 +6,8 @@ import re
 
 FIELDS = {"i": "int", "j": "int", "k": "int", "f": "float", "g": "float", "u": 3, "v": 3, "w": 20}
 PRELUDE = """
+import heapq
+
 class Params(dg.Params):
     pair: tuple[int, int] = (2, 0)
     weights: tuple[float, ...] = (0.5, -2.0, 0.1)
@@ -128,13 +130,19 @@ def snippet(rng: random.Random) -> str:
         text = filled(rng.choice(choices.split(" | ")), depth - rng.choice([1, 1, 2]))
         return f"({text})" if name in _BRACKETED else text
 
-    lines = []
+    statements = []
     for number, statement in enumerate(rng.choices(_STATEMENTS, k=rng.choice([1, 2, 2]))):
-        statement = re.sub(r"(?<![.\w])(a|b|c|d|m|n|r|s|old|rows)\b", rf"\g<1>{number}", statement)
-        for line in filled(statement, 2).split("\n"):
-            indent = line[: len(line) - len(line.lstrip())]
-            lines += [f"    {indent}{_logged(step)}" for step in line.strip().split("; ")]
-    return "\n".join(["def case(me, ctx):", *lines, ""])
+        statements.append(filled(re.sub(r"(?<![.\w])(a|b|c|d|m|n|r|s|old|rows)\b", rf"\g<1>{number}", statement), 2))
+    return as_case("\n".join(statements))
+
+
+def as_case(statements: str) -> str:
+    """`show` logs a number, and `each` all of them."""
+    lines = ["def case(me, ctx):"]
+    for line in statements.strip().split("\n"):
+        indent = line[: len(line) - len(line.lstrip())]
+        lines += [f"    {indent}{_logged(step)}" for step in line.strip().split("; ")]
+    return "\n".join([*lines, ""])
 
 
 def _logged(step: str) -> str:

@@ -25,14 +25,14 @@ def _unwrapped(_: Any, value: Any) -> Any:
 
 
 @register_jitable
-def _lower(best: Any, value: Any) -> Any:
+def lower(best: Any, value: Any) -> Any:
     if best is None:
         return value
     return value if value < _unwrapped(best) else _unwrapped(best)
 
 
 @register_jitable
-def _higher(best: Any, value: Any) -> Any:
+def higher(best: Any, value: Any) -> Any:
     if best is None:
         return value
     return value if value > _unwrapped(best) else _unwrapped(best)
@@ -51,8 +51,8 @@ def _found_or(best: Any, default: Any) -> Any:
 
 _FOLDS: dict[Any, tuple[Any, Callable[..., Any]]] = {
     sum: (0, operator.add),
-    min: (None, _lower),
-    max: (None, _higher),
+    min: (None, lower),
+    max: (None, higher),
     any: (False, bool),
     all: (True, bool),
 }

@@ -9,6 +9,7 @@ from numba.core.compiler_machinery import register_pass
 
 from dgsim_worker.rules.compiler import rewriting, translation
 from dgsim_worker.rules.compiler.containers.inference import Infer
+from dgsim_worker.rules.compiler.containers.wrapping import WrappingLower
 from dgsim_worker.rules.compiler.decorated import OPTIONS
 from dgsim_worker.rules.compiler.linking import HelperLibrary
 from dgsim_worker.rules.compiler.number_lowering import NumberLower
@@ -86,7 +87,7 @@ def _inline_overloads(state: Any) -> None:
         typed_passes.InlineOverloads().run_pass(state)
 
 
-class _Lower(TryLower, StopLower, UnsetLower, RecursionLower, NumberLower):
+class _Lower(TryLower, StopLower, UnsetLower, RecursionLower, WrappingLower, NumberLower):
     pass
 
 

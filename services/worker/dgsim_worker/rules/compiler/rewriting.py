@@ -16,6 +16,8 @@ from dgsim_worker.rules.compiler.number_functions import SameClass
 from dgsim_worker.rules.compiler.passes import constant, held, refusal
 
 _IDENTITY = {operator.is_: python_meanings.identical, operator.is_not: python_meanings.distinct}
+_ITERATED = (enumerate, slice(1)), (zip, slice(None)), (map, slice(1, None)), (filter, slice(1, None))
+"""The builtins that keep iterators, and the places of the arguments that they go through."""
 
 
 def rewrite(state: Any) -> None:
@@ -94,6 +96,9 @@ class _Step:
         if called is isinstance and len(call.args) == 2 and (classes := self._classes(call.args[1])):
             check = self._held(ir.Global("check", SameClass(classes), self._place))
             self._held(ir.Expr.call(check, call.args[:1], (), self._place))
+        if places := next((places for each, places in _ITERATED if called is each), None):
+            call.args = list(call.args)  # numba would make iterators of its own, which don't see a dict or set change
+            call.args[places] = [self._held(self._call(iter, each)) for each in call.args[places]]
         if len(call.args) != 1 or call.vararg:
             return call
         if isinstance(called, python_meanings.Members):

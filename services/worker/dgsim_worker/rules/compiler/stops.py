@@ -64,12 +64,17 @@ def stop(_: Any, message: Any) -> Any:
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         with builder.if_then(cgutils.true_bit):
-            vars(context.active_code_library).setdefault("stops", set()).add(message.literal_value)
-            context.call_conv.set_static_user_exc(builder, StopError, (message.literal_value,))
-            builder.ret(_status_of(message.literal_value))
+            write_stop(context, builder, message.literal_value)
         return context.get_dummy_value()
 
     return (types.none(message), write) if isinstance(message, types.StringLiteral) else None
+
+
+def write_stop(context: Any, builder: Any, message: str) -> None:
+    """Where the user's line is not known. `StopLower` adds it."""
+    vars(context.active_code_library).setdefault("stops", set()).add(message)
+    context.call_conv.set_static_user_exc(builder, StopError, (message,))
+    builder.ret(_status_of(message))
 
 
 def _status_of(message: str) -> Any:
@@ -80,17 +85,26 @@ class StopLower(lowering.Lower):
     """Gives a `stop` the line of the user's step that led to it. Each has a status of its own, to be known by."""
 
     def lower_call(self, kind: Any, call: Any) -> Any:
-        def place(status: Any) -> None:
-            for message in () if status is _STOPPED else messages:
-                stop_if(self, self.builder.icmp_signed("==", status, _status_of(message)), message)
-
         called = self.typeof(call.func.name)
         if type(called) is not types.Dispatcher:  # the user's own functions are of another class
             return super().lower_call(kind, call)
         result = called.dispatcher.overloads.get(tuple(self.fndesc.calltypes[call].args))
         messages = sorted(_stops_in(result.library)) if result else []
-        with on_failure(self.builder, place):
+        with self._placing(lambda: messages):
             return super().lower_call(kind, call)
+
+    def lower_expr(self, kind: Any, expr: Any) -> Any:
+        if expr.op not in ("iternext", "exhaust_iter"):
+            return super().lower_expr(kind, expr)
+        with self._placing(lambda: sorted(getattr(self.library, "stops", ()))):
+            return super().lower_expr(kind, expr)
+
+    def _placing(self, messages: Callable[[], list[str]]) -> Any:
+        def place(status: Any) -> None:
+            for message in () if status is _STOPPED else messages():
+                stop_if(self, self.builder.icmp_signed("==", status, _status_of(message)), message)
+
+        return on_failure(self.builder, place)
 
 
 def _stops_in(library: Any) -> set[str]:

@@ -7,7 +7,7 @@ from numba.core import cgutils, imputils, types
 from numba.cpython.listobj import ListInstance
 from numba.extending import intrinsic, models, register_model
 
-from dgsim_worker.rules.compiler.containers.meanings import meaning
+from dgsim_worker.rules.compiler.containers.meanings import compiled, meaning
 
 
 class _Backwards(types.SimpleIteratorType):
@@ -45,10 +45,13 @@ def _next(context: Any, builder: Any, signature: Any, values: Any, result: Any) 
         result.yield_(items.getitem(place))
 
 
+@compiled
+def backwards(items: Any) -> Any:
+    return _backwards(items, np.array(len(items)))
+
+
 @meaning(reversed)
 def _reversed(_: Any, items: Any) -> Any:
     if isinstance(items, types.List) and items.is_precise():
-        return lambda items: _backwards(items, np.array(len(items)))
-    if isinstance(items, types.DictType):
-        return lambda items: list(items)[::-1]
+        return backwards
     return (lambda items: items[::-1]) if isinstance(items, types.Array) else None

@@ -22,7 +22,7 @@ def check_places(places: Any, length: int) -> None:
 
 
 @compiled
-def _check_mask(mask: Any, shape: Any, first: int) -> None:
+def check_mask(mask: Any, shape: Any, first: int) -> None:
     for axis in range(mask.ndim):
         if mask.shape[axis] not in (0, shape[first + axis]):
             raise IndexError("boolean index did not match indexed array")
@@ -66,7 +66,7 @@ def value_checker(value: Any, dtype: Any) -> Any:
     return check_one if isinstance(value, NUMBER | types.Optional) else compiled(check_all)
 
 
-def _is_mask(kind: Any) -> bool:
+def is_mask(kind: Any) -> bool:
     return isinstance(kind, types.Array) and kind.dtype == types.boolean
 
 
@@ -78,29 +78,31 @@ def _index_checker(array: Any, index: Any) -> Any:
     if not isinstance(index, types.BaseTuple):
         whole = _index_checker(array, types.Tuple([index]))
         return compiled(lambda array, index: whole(array, (index,)))
-    widths = [part.ndim if _is_mask(part) else part not in (types.none, types.ellipsis) for part in parts]
-    if sum(map(_is_mask, parts)) and sum(isinstance(part, types.Array) for part in parts) > 1:
+    widths = [part.ndim if is_mask(part) else part not in (types.none, types.ellipsis) for part in parts]
+    if sum(map(is_mask, parts)) and sum(isinstance(part, types.Array) for part in parts) > 1:
         raise InputError(
             "In compiled code a mask can't go with another array in one index. Write np.flatnonzero(mask)."
         )
+    if any(is_mask(part) and part.ndim > 1 for part in parts):
+        raise InputError("In compiled code a mask of several dimensions is the whole index. Write a[i][mask].")
     check, axis = _unchecked, 0
     for place, (part, width) in enumerate(zip(parts, widths, strict=True)):
         if isinstance(part, types.Array | types.Integer):
-            check = _then_axis(check, place, axis, _is_mask(part))
+            check = _then_axis(check, place, axis, is_mask(part))
         axis += array.ndim - sum(widths) if part == types.ellipsis else width
     return check
 
 
-def _then_axis(earlier: Any, place: int, axis: int, is_mask: bool) -> Any:
+def _then_axis(earlier: Any, place: int, axis: int, by_mask: bool) -> Any:
     def of_mask(array: Any, index: Any) -> None:
         earlier(array, index)
-        _check_mask(index[place], array.shape, axis)
+        check_mask(index[place], array.shape, axis)
 
     def of_places(array: Any, index: Any) -> None:
         earlier(array, index)
         check_places(index[place], array.shape[axis])
 
-    return compiled(of_mask if is_mask else of_places)
+    return compiled(of_mask if by_mask else of_places)
 
 
 def _as_array(index: Any) -> Any:
@@ -121,7 +123,7 @@ def _as_array(index: Any) -> Any:
 def _read(_: Any, array: Any, index: Any) -> Any:
     if isinstance(array, types.NumpyFlatType):
         return lambda flat, place: flat[_flat_place(flat, place)]
-    if not isinstance(array, types.Array):
+    if not isinstance(array, types.Array) or (is_mask(index) and index.ndim > 1):
         return None
     places = _as_array(index)
     check = _index_checker(array, places or index)
@@ -138,7 +140,7 @@ def _read(_: Any, array: Any, index: Any) -> Any:
 def _write(_: Any, array: Any, index: Any, value: Any) -> Any:
     if isinstance(array, types.NumpyFlatType):
         return _flat_writer(array, value)
-    if not (isinstance(array, types.Array) and array.is_precise()):
+    if not (isinstance(array, types.Array) and array.is_precise()) or (is_mask(index) and index.ndim > 1):
         return None
     if not array.mutable:
         raise InputError(READ_ONLY)

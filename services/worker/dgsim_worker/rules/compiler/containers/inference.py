@@ -10,7 +10,9 @@ from dgsim_worker.rules.compiler.containers.evaluation_order import EvaluationOr
 from dgsim_worker.rules.compiler.containers.lookup import PYTHONS, answer_to, key_of, signature_of, store_of
 from dgsim_worker.rules.compiler.containers.meanings import Check, has_meaning
 from dgsim_worker.rules.compiler.containers.substitution import Substitution
+from dgsim_worker.rules.compiler.containers.view_names import ViewNames
 from dgsim_worker.rules.compiler.containers.widening import Widening
+from dgsim_worker.rules.compiler.containers.wrapping import wrapping
 from dgsim_worker.rules.compiler.handles import MARK
 
 
@@ -29,6 +31,7 @@ class Infer(typed_passes.NopythonTypeInference):
             self._infer(state, Widening(state.func_ir, is_allowed=False))  # each store is then checked as it happens
         owners = number_typing.owners_in(state.func_ir)
         for block in state.func_ir.blocks.values():
+            ViewNames(state, block).give()
             Substitution(state, block, owners).apply()
             EvaluationOrder(state, block).keep()
         state.func_ir._definitions = ir_utils.build_definitions(state.func_ir.blocks)
@@ -74,6 +77,8 @@ class _Inferer(typeinfer.TypeInferer):
     def add_type(self, name: str, kind: Any, loc: Any, unless_locked: bool = False) -> None:
         if name in self._sliced and isinstance(self.typevars[self._sliced[name]].type, stand_ins.Listed):
             kind = stand_ins.listed(kind)
+        if isinstance(kind, types.Set) and isinstance(kind.dtype, types.Literal):  # as numba types `{1}`
+            kind = types.Set(types.unliteral(kind.dtype))
         super().add_type(name, self._origins.get(name, kind), loc, unless_locked)
 
     def typeof_global(self, step: Any, target: Any, found: Any) -> None:
@@ -110,6 +115,10 @@ class _Inferer(typeinfer.TypeInferer):
         if len(given) + len(keywords) < len(fields):  # `rewriting` fills in defaults only where it can count
             raise errors.TypingError(f"{MARK}This named tuple must be given all of ({', '.join(fields)}).{MARK}")
         operation, receiver = key_of(called)
+        with wrapping((*receiver, *given) if stand_ins.is_numpy(operation, given) else ()):
+            return self._resolve(called, given, keywords, operation, receiver)
+
+    def _resolve(self, called: Any, given: Any, keywords: Any, operation: Any, receiver: tuple[Any, ...]) -> Any:
         if not has_meaning(operation):
             return super().resolve_call(called, given, keywords)
         owners = [PYTHONS] * len(receiver) + [self._owners.get(each.name, PYTHONS) for each in self._operands]

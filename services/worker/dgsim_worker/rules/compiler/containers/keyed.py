@@ -3,7 +3,6 @@
 import operator
 from typing import Any
 
-from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
@@ -163,57 +162,3 @@ def _update(_: Any, items: Any, others: Any, /) -> Any:
             store(items, key, value)
 
     return update
-
-
-@meaning(operator.eq, operator.ne)
-def _equal(compare: Any, a: Any, b: Any) -> Any:
-    if not (_is_keyed(a) and _is_keyed(b) and isinstance(a, types.DictType) and isinstance(b, types.DictType)):
-        return None
-    kind, same = b.key_type, compare is operator.eq
-
-    def equal(a: Any, b: Any) -> bool:
-        for key, value in a.items():
-            if not (fits(key, kind) and cast(key, kind) in b and b[cast(key, kind)] == value):
-                return not same
-        return (len(a) == len(b)) == same
-
-    return equal
-
-
-@meaning("iternext")
-def _next(_: Any, iterator: Any) -> Any:
-    """numba ends a loop in silence when its dict has changed."""
-
-    def check(iterator: Any) -> None:
-        if _has_changed(iterator):
-            stop("A dict's keys can't change during a loop over it. Write `for key in list(d)`.")
-
-    return Check(check) if _goes_through_a_dict(iterator) else None
-
-
-def _inner_iterators(kind: Any) -> dict[str, Any]:
-    if isinstance(kind, types.ZipType):
-        return {f"iter{place}": each for place, each in enumerate(kind.source_types)}
-    return {"iter": kind.source_type} if isinstance(kind, types.EnumerateType) else {}
-
-
-def _goes_through_a_dict(kind: Any) -> bool:
-    return isinstance(kind, types.DictIteratorType) or any(map(_goes_through_a_dict, _inner_iterators(kind).values()))
-
-
-@intrinsic
-def _has_changed(_: Any, iterator: Any) -> Any:
-    def changed(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-        parts, result, words = context.make_helper(builder, kind, value), cgutils.false_bit, ir.IntType(64).as_pointer()
-        if isinstance(kind, types.DictIteratorType):
-            # In numba's dictobject.h, an iterator begins (dict, keys, size) and a dict (size, keys).
-            state = builder.bitcast(parts.state, words)
-            owner, keys, size = (builder.load(cgutils.gep(builder, state, at)) for at in range(3))
-            now = [builder.load(cgutils.gep(builder, builder.inttoptr(owner, words), at)) for at in range(2)]
-            return builder.or_(builder.icmp_signed("!=", now[0], size), builder.icmp_signed("!=", now[1], keys))
-        for name, inner in _inner_iterators(kind).items():
-            if _goes_through_a_dict(inner):
-                result = builder.or_(result, changed(context, builder, inner, getattr(parts, name)))
-        return result
-
-    return types.boolean(iterator), lambda context, builder, _, values: changed(context, builder, iterator, values[0])

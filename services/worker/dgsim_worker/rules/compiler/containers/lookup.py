@@ -6,31 +6,38 @@ from typing import Any
 from numba.core import errors, ir, types
 
 from dgsim_shared.errors import InputError
+from dgsim_worker.rules.compiler import generators, python_meanings
 from dgsim_worker.rules.compiler.containers import stand_ins
-
-# isort: split
-# Sets come next, so that no other chooser has numba compare those in a list.
-from dgsim_worker.rules.compiler.containers import sets  # noqa: F401
 
 # isort: split
 # Importing these fills the table. Stand-ins came first, so that no other chooser takes one for what holds it.
 from dgsim_worker.rules.compiler.containers import (  # noqa: F401
     backwards,
+    comparisons,
     elementwise,
+    heaps,
+    identity,
     indexing,
     keyed,
+    loops,
     making,
+    masks,
     ordering,
     rearranging,
     reductions,
+    searching,
     sequences,
-    set_loops,
+    sets,
+    sorting,
+    views,
 )
 from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, Method, chosen, compiled
+from dgsim_worker.rules.compiler.containers.wrapping import wrapping
 from dgsim_worker.rules.compiler.handles import MARK, present
 
 PYTHONS = frozenset({False})
 _TAKE_NONE = (operator.eq, operator.ne, operator.is_, operator.is_not, operator.not_, bool, isinstance)
+_TAKE_NONE += (python_meanings.identical, python_meanings.distinct, generators.lower, generators.higher)
 
 
 def store_of(step: Any) -> tuple[Any, list[Any]]:
@@ -68,4 +75,7 @@ def answer_to(
 def signature_of(context: Any, function: Any, kinds: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Without literal numbers, for each of which numba would compile the function again."""
     named = {name: stand_ins.unliteral(kind) for name, kind in keywords.items()}
-    return types.Dispatcher(compiled(function)).get_call_type(context, tuple(map(stand_ins.unliteral, kinds)), named)
+    with wrapping(kinds):
+        return types.Dispatcher(compiled(function)).get_call_type(
+            context, tuple(map(stand_ins.unliteral, kinds)), named
+        )

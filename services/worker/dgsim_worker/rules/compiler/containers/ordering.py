@@ -12,7 +12,7 @@ from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.indexing import check_places
 from dgsim_worker.rules.compiler.containers.making import evenly
 from dgsim_worker.rules.compiler.containers.meanings import WAY_OUT, Check, array_method, compiled, meaning, name_of
-from dgsim_worker.rules.compiler.containers.sequences import stable_sorter
+from dgsim_worker.rules.compiler.containers.sorting import stable_sorter
 from dgsim_worker.rules.compiler.stops import stop
 
 _order = stable_sorter(compiled(lambda a, b: a < b or (b != b and a == a)))

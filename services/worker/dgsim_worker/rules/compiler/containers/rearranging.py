@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numba.core import types
-from numpy.lib.stride_tricks import as_strided
 
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.indexing import check_places, value_checker
@@ -81,24 +80,6 @@ def _split(_: Any, ary: Any, indices_or_sections: Any, axis: Any = None) -> Any:
 
     is_count = isinstance(indices_or_sections, types.Integer)
     return Check(check)
-
-
-@meaning(np.ravel, array_method("ravel"))
-def _ravel(_: Any, a: Any) -> Any:
-    """numba copies whatever is not known to be in one piece, and numpy only what is not."""
-    return (lambda a: np.ascontiguousarray(a).ravel()) if getattr(a, "layout", None) == "A" and a.ndim else None
-
-
-@meaning(np.diag)
-def _diagonal(_: Any, v: Any, k: Any = None) -> Any:
-    """numpy gives a view that can't be written."""
-
-    def diagonal(v: Any, k: int = 0) -> Any:
-        rest = v[max(-k, 0) :, max(k, 0) :]
-        count = min(rest.shape[0], rest.shape[1])
-        return np.broadcast_to(as_strided(rest, (count,), (rest.strides[0] + rest.strides[1],)), (count,))
-
-    return diagonal if isinstance(v, types.Array) and v.ndim == 2 else None
 
 
 @meaning(np.reshape, array_method("reshape"))

@@ -215,24 +215,6 @@ def _equal(compare: Any, a: Any, b: Any) -> Any:
     return equal
 
 
-def _holds_sets(kind: Any) -> bool:
-    inner = getattr(kind := present(kind), "dtype", getattr(kind, "yield_type", None))
-    parts = kind if isinstance(kind, types.BaseTuple) else [inner] if isinstance(inner, types.Type) else []
-    return any(isinstance(present(part), types.Set) or _holds_sets(part) for part in parts)
-
-
-@meaning(operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge, operator.contains, min, max)
-@meaning(
-    sorted, Method(types.BaseTuple, "index"), *(Method(types.List, n) for n in ["count", "index", "remove", "sort"])
-)
-def _compare_within(operation: Any, *given: Any, key: Any = None, **__: Any) -> None:
-    """numba would compare the sets, and so search them."""
-    if key is not None or not given:
-        return
-    if _holds_sets(given[0]) or (operation in (min, max) and len(given) > 1 and isinstance(given[0], types.Set)):
-        raise InputError("Compiled code compares sets only two at a time, as in a == b. Write a loop.")
-
-
 @meaning(reversed, np.array)
 def _no_sequence(_: Any, *given: Any, **__: Any) -> None:
     if given and isinstance(given[0], types.Set):

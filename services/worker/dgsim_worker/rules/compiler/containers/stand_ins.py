@@ -114,7 +114,7 @@ def _stands_in(*kinds: Any) -> bool:
     return any(isinstance(kind, Parameter | Listed) for kind in kinds)
 
 
-def _class_of(kind: Any) -> type | None:
+def class_of(kind: Any) -> type | None:
     own = list if isinstance(kind, types.List) else tuple if isinstance(kind, types.BaseTuple) else None
     return getattr(kind, "stands_for", own)
 
@@ -135,7 +135,7 @@ def _lister(kind: Any) -> Any:
 def _compare(compare: Any, a: Any, b: Any) -> Any:
     if not _stands_in(a, b) or any(type(kind) is types.Array or isinstance(kind, types.Optional) for kind in (a, b)):
         return None
-    if _class_of(a) is not _class_of(b):
+    if class_of(a) is not class_of(b):
         if compare in _ORDERS:
             raise _refusal(a if _stands_in(a) else b)
         differ = compare is operator.ne
@@ -167,14 +167,14 @@ def _join(join: Any, a: Any, b: Any) -> Any:
         return repeat if row is a else lambda count, row: repeat(row, count)
     if isinstance(a, types.List) and join is operator.iadd:
         return None
-    if _class_of(a) is not _class_of(b):
+    if class_of(a) is not class_of(b):
         raise _refusal(a if _stands_in(a) else b)
     if isinstance(a, types.BaseTuple) and not len(a):
-        return (lambda a, b: b) if _class_of(a) is tuple else lambda a, b: list(b)
+        return (lambda a, b: b) if class_of(a) is tuple else lambda a, b: list(b)
     if isinstance(b, types.BaseTuple) and not len(b):
-        return (lambda a, b: a) if _class_of(a) is tuple else lambda a, b: list(a)
+        return (lambda a, b: a) if class_of(a) is tuple else lambda a, b: list(a)
     left, right = _lister(a), _lister(b)
-    if _class_of(a) is tuple:
+    if class_of(a) is tuple:
         return lambda a, b: _as_tuple(np.array(left(a) + right(b)))
     return lambda a, b: left(a) + right(b)
 

@@ -76,15 +76,13 @@ class Substitution(TypedBlock):
         is_call = value.op == "call" and key_of(self.kinds[value.func.name])[0] is set
         if not (is_call or value.op == "build_set"):
             return None
-        if is_call and value.vararg:
-            raise errors.TypingError(f"{MARK}In compiled code `set` takes no *arguments.{MARK}")
         kind, slots = present(self.kinds[step.target.name]), value._kws.get("slots", ())
         made = self.held(self.call(set_tables.new_like, [self.held(ir.Expr.null(place), kind)], place), kind)
         taken = (slot for slot, is_taken in enumerate(slots) if is_taken)
         if len(slots) > set_tables.SMALLEST:
             size = self.held(ir.Const(len(slots), place), types.intp)
             self.held(self.call(set_tables.blank, [made, size], place), types.none)
-        for item in value.args if is_call else value.items:
+        for item in self.arguments(value) if is_call else value.items:
             if slots:
                 slot = self.held(ir.Const(next(taken), place), types.intp)
                 call = self.call(set_tables.place, [made, slot, self.held(item, kind.dtype)], place)

@@ -25,3 +25,12 @@ class TypedBlock:
         self.kinds[variable.name] = kind
         self.block.append(ir.Assign(value, variable, value.loc))
         return variable
+
+    def arguments(self, call: Any) -> list[Any]:
+        """Those without a keyword, with a variable for each of `*arguments`."""
+        given = list(call.args)
+        for place, kind in enumerate(self.kinds[call.vararg.name] if call.vararg else ()):
+            item = ir.Expr.static_getitem(call.vararg, place, None, call.loc)
+            self.state.calltypes[item] = None
+            given.append(self.held(item, kind))
+        return given

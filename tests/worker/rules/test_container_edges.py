@@ -1,0 +1,72 @@
+"""Identity, NaN, loops, views and masks: each snippet agrees with CPython, or stops with a way out."""
+
+import math
+import random
+
+import pytest
+
+from worker.rules.fuzzing import container_grammar, harness
+
+AGREEING = {
+    "a view is another object": """
+a = me.v; b = a[:]; c = a if me.i > 0 else b
+show(a is b); show(c is a); show(c is not b); show(a[:] is a[:]); show(np.asarray(b) is b)
+t = TABLE if me.j > 0 else TABLE.T; show(t is TABLE); best = None
+for r in TABLE:
+    best = r if r[0] > me.f else best
+    show(best is r); show(r is TABLE[0])""",
+    "a collection that may be None": """
+a = [me.i]; b = a if me.j > 0 else None; d = {1: 2}; e = d if me.k else {1: 2}
+show(a is b); show(d is e); show("a" is ("a" if me.k else "b"))""",
+    "a NaN that can't decide": """
+a = [math.nan * me.f, me.g]; show(a == a); show(a <= a); show((a[0], me.i) == (a[0], me.i + 1))""",
+    "a list of sets": """
+rows = [{me.i, 1}, {me.j}, {1}, {me.k, 1, 2}, set(*([me.i, me.j, 1, 2],))]
+show({1, 2} in rows); show(rows.index({1})); each(max(rows)); each([len(q) for q in sorted(rows)])""",
+    "a dict or set that changes size": """
+d = {0: 1.0, 1: 2.0}; s = {1, 2, 3}
+try:
+    for n, k in enumerate(d):
+        d[k + (n == me.i) * 5] = 3.0
+    for a, b in zip(s, range(9)):
+        s.add(a + 9 * (b == me.j))
+except Exception:
+    show(len(d) + 10 * len(s))""",
+    "a write through a view": """
+np.diff(me.v, me.k)[0] = 7; me.w.reshape(20, 1).T.ravel()[3] = 9; me.w.reshape(4, 5).T.ravel()[4] = 9""",
+    "a mask of two dimensions": """
+m = me.w.reshape(4, 5); each(m[m > me.f]); m[m > me.g] = me.i; m[m < -1] += 1""",
+    "whole numbers that wrap": """
+k = np.array([2**62 - 1 + 2**62 - me.k, 2**62, me.i]); each(k + 1 > k); each(k * k >= 0); show((k * k).sum() >= 0)""",
+}
+STOPPING = {
+    "the same one": "a = math.nan * me.f; show([a, 1.0] == [a, 1.0])",
+    "both remove a key and add one": "d = {1: 2, 2: 3}\nfor k in d: d[7] = d.pop(2) if k == 1 else 0",
+    "equal tuples": "show((me.i, 1) is (me.i, 1))",
+}
+
+
+@pytest.fixture(scope="module")
+def trials():
+    rng = random.Random(1)
+    rows = [container_grammar.row(rng) for _ in range(40)]
+    rows = [row for row in rows if math.isfinite(row["f"] + row["g"])]
+    found = {name: harness.Trial(container_grammar.as_case(text), rows) for name, text in AGREEING.items()}
+    found |= {name: harness.Trial(container_grammar.as_case(text), rows[:1]) for name, text in STOPPING.items()}
+    harness.carry_out(container_grammar, list(found.values()))
+    return found
+
+
+@pytest.mark.parametrize("name", AGREEING)
+def test_it_gives_pythons_answer(trials, name):
+    trial = trials[name]
+    assert not trial.differences, harness.described(trial)
+    assert (trial.refusal, trial.stops, trial.counts["cases"], trial.counts["raises"]) == ("", [], len(trial.rows), 0)
+
+
+@pytest.mark.parametrize("words", STOPPING)
+def test_it_stops_at_its_line(trials, words):
+    trial = trials[words]
+    assert not trial.refusal and not trial.differences
+    (stop,) = trial.stops
+    assert words in stop and trial.source.splitlines()[-1].strip() in stop
