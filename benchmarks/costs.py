@@ -1,19 +1,27 @@
-"""What a cluster pays for a barrier, a task and a byte. The estimate in docs/performance.md rests on these.
+"""What a cluster pays for a tile, a task and a byte, and from those an estimate for a billion birds on 256 workers.
 
-Run it on a quiet Linux machine with 16 GB of memory: python benchmarks/costs.py
+Run it on a quiet Linux machine with two cores: python benchmarks/costs.py. It exits with 1 if the target is missed.
 """
 
+import math
 import os
+import sys
 from collections import Counter
 from pathlib import Path
 
 from rig import Rig, private_cluster
 from trials import NEVER
 
-from dgsim_coordinator.task_sizing import MOST_TASK_ROWS
+from dgsim_coordinator.tiling import WORK_PER_SAVE
 
-BIRDS = 34_000_000
-"""About the fewest whose chunks and tasks are as large as those of a billion."""
+BILLION, WORKERS, PRIMARIES, LINK_BYTES_PER_S = 10**9, 256, 16, 10e9 / 8
+TARGET_S = 3.0
+TILE = BILLION // WORKERS
+BIRDS = 2 * TILE
+"""Two workers then have tiles as large as those of the billion."""
+BIRD_BYTES = 40
+BORDER = 4 / (2 * math.sqrt(2))
+"""A square tile's border, over that of a tile which is half of the sky."""
 
 
 def processor_seconds(pid: int) -> float:
@@ -27,7 +35,7 @@ def totals(rig: Rig) -> dict[str, float]:
         "rabbitmq": processor_seconds(rig.rabbitmq_pid),
         "redis": info["used_cpu_sys"] + info["used_cpu_user"],
         "redis bytes": info["total_net_input_bytes"] + info["total_net_output_bytes"],
-        "tasks": rig.status().workers[0].tasks,
+        "tasks": sum(worker.tasks for worker in rig.status().workers),
     }
 
 
@@ -37,8 +45,8 @@ def cost(rig: Rig, birds: int, intervals: int, *flags: object, keep_every: int =
     flags += ("--intervals", intervals, "--keep-every", keep_every, "--seed", int(before["tasks"]), "--profile")
     report = rig.run("flocking", "--set", f"birds={birds}", *flags)
     seconds = report["profile"]["seconds"]
-    spent = Counter(totals(rig) | report["profile"]["bytes"] | {"wall": report["seconds"]["run"]})
-    spent["worker"] = sum(seconds[part] for part in ("rules", "searches", "effects", "sorting", "store"))
+    spent = Counter(totals(rig) | report["profile"]["bytes"] | {"store": seconds["store"]})
+    spent["wall"] = report["seconds"]["run"] - seconds["archive"]
     spent.subtract(before)
     return spent
 
@@ -48,30 +56,35 @@ def each_of(count: int, more: Counter[str], less: Counter[str]) -> dict[str, flo
     return {name: (more[name] - less[name]) / count for name in more}
 
 
-def main() -> None:
+def main() -> int:
     with private_cluster() as rig:
-        rig.scale(worker=1)
-        cost(rig, 100_000, 1)  # compiles
-
-        interval = each_of(2000, cost(rig, 10, 2100), cost(rig, 10, 100))
-        print(f"A round of one task, its barrier and the commit: {1000 * interval['wall']:.1f} ms")
-
-        interval = each_of(2, *(cost(rig, 32_000, intervals, "--chunk-size", 16) for intervals in (3, 1)))
-        print(f"A task, with {interval['tasks']:,.0f} of them an interval:")
-        for name in ("coordinator", "rabbitmq"):
-            print(f"  {name}: {1000 * interval[name] / interval['tasks']:.2f} ms")
-
+        rig.scale(worker=2)
+        cost(rig, 200_000, 1)  # compiles
+        round_ = each_of(2, *(cost(rig, 32_000, intervals, "--chunk-size", 16) for intervals in (3, 1)))
         short = cost(rig, BIRDS, 2)
-        interval, kept = each_of(3, cost(rig, BIRDS, 5), short), each_of(1, cost(rig, BIRDS, 2, keep_every=1), short)
-        print(f"An agent-step, with {BIRDS:,} birds in tasks of up to {MOST_TASK_ROWS:,}:")
-        print(f"  the worker: {1e9 * interval['worker'] / BIRDS:.0f} ns")
-        print(
-            f"  read before any cache: {interval['read'] / BIRDS:.0f} B; written: {interval['written'] / BIRDS:.0f} B"
-        )
-        print(f"  through Redis, with one worker's cache: {interval['redis bytes'] / BIRDS:.0f} B")
-        print(f"  stdb, if the interval is kept: {1e9 * kept['stdb'] / BIRDS:.0f} ns")
-        print(f"A byte through Redis: {1e9 * interval['redis'] / interval['redis bytes']:.2f} ns")
+        interval, kept = each_of(10, cost(rig, BIRDS, 12), short), each_of(1, cost(rig, BIRDS, 2, keep_every=1), short)
+
+    task_s = (round_["coordinator"] + round_["rabbitmq"]) / round_["tasks"]
+    byte_s = kept["redis"] / kept["redis bytes"] + 1 / LINK_BYTES_PER_S
+    rim_bytes = BORDER * interval["read"] / 2
+    save_s = kept["store"] + BILLION * BIRD_BYTES * byte_s / PRIMARIES
+    print(f"A tile of {TILE:,} birds, with its barrier: {1e9 * interval['wall'] / TILE:.0f} ns an agent-step")
+    print(f"A task, in the coordinator and RabbitMQ: {1000 * task_s:.2f} ms")
+    print(f"A square tile's rims: {rim_bytes / 1e6:.2f} MB, written once and read once")
+    print(f"A byte through Redis: {1e9 * kept['redis'] / kept['redis bytes']:.2f} ns")
+    print(f"Saving, in a worker: {1e9 * kept['store'] / TILE:.0f} ns an agent. In all: {save_s:.1f} s")
+    print(f"Keeping, in stdb: {1e9 * kept['stdb'] / BIRDS:.0f} ns an agent")
+    parts = {
+        "workers": interval["wall"],
+        "tasks": WORKERS * task_s,
+        "rims": 2 * WORKERS * rim_bytes * byte_s / PRIMARIES,
+        "saves": interval["wall"] / WORK_PER_SAVE,
+    }
+    print(f"An interval of a billion birds on {WORKERS} workers, if nothing overlaps:")
+    print(*(f"  {name}: {seconds:.3f} s" for name, seconds in parts.items()), sep="\n")
+    print(f"  in all: {sum(parts.values()):.2f} s (target: {TARGET_S})")
+    return int(sum(parts.values()) > TARGET_S)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

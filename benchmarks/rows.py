@@ -69,7 +69,7 @@ def flocks(sized: Callable[[int], int]) -> list[Row]:
         Row(
             "workers",
             {"one thread": one, "two workers": TwoWorkers(birds)},
-            [Target("two workers / one thread", ratio("two workers", "one thread"), 1.2)],
+            [Target("two workers / one thread", ratio("two workers", "one thread"), 1.3)],
         ),
         Row("growth", sizes, [Target("dearest agent-step / cheapest", spread, most=1.3)], ("rate", "population")),
     ]

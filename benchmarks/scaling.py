@@ -1,6 +1,6 @@
 """Repeats DGSimF's scaling experiment over RabbitMQ and Redis: E(n) = T(1) / (n T(n)).
 
-Run it on a quiet machine: python benchmarks/scaling.py [working] [sleeping] [slow]
+Run it on a quiet machine: python benchmarks/scaling.py [working] [sleeping] [uneven] [slow]
 It exits with 1 if a target is missed.
 """
 
@@ -16,6 +16,7 @@ from rig import Rig, private_cluster
 import dgsim as dg
 
 MODEL = Path(__file__).with_name("costly_calls.py")
+UNEVEN_MODEL = MODEL.with_name("uneven_calls.py")
 CALL_S, SLOW_CALL_S = 0.01, 0.2
 
 
@@ -67,6 +68,24 @@ def sleeping(rig: Rig) -> list[bool]:
     return [*met, judged("E(2)", one_s / 2 / two_s, 0.9)]
 
 
+def uneven(rig: Rig) -> list[bool]:
+    """In place of T(1) stands the time that the calls ask to sleep, so all of the engine's own time counts as lost."""
+
+    def efficiency(speeds: float, *flags: str) -> float:
+        rig.run(UNEVEN_MODEL, "--set", "sleep_s=0.0001", "--intervals", 1)  # each worker loads the engine's kernels
+        report = rig.run(UNEVEN_MODEL, *flags)
+        return report["metrics"]["slept_s"] / speeds / report["seconds"]["run"]
+
+    print("Calls that sleep for 0.5 ms a neighbour, on 8 workers")
+    rig.scale(worker=8)
+    met = [judged("Five dense towns", efficiency(8), 0.9)]
+    rig.scale(worker=7)
+    rig.add("worker", SLOWNESS="2")
+    met += [judged("One worker at half speed", efficiency(7.5, "--set", "towns=false"), 0.9)]
+    rig.drop_special()
+    return met
+
+
 def slow(rig: Rig) -> list[bool]:
     print("Calls that sleep for 0.2 s. One worker takes 21 minutes")
     one_s, many_s = (timed(rig, n, sleep_s=SLOW_CALL_S)[0] for n in (1, 32))
@@ -74,7 +93,7 @@ def slow(rig: Rig) -> list[bool]:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (working, sleeping, slow)}
+    parts = {part.__name__: part for part in (working, sleeping, uneven, slow)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts), default=list(parts))
     chosen = parser.parse_args().parts

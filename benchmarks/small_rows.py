@@ -40,6 +40,8 @@ def standard(scale: float) -> list[Row]:
         runs |= {model: WholeRun(f"models/std_{model}.py", keep_every=1), f"{model} in C": twin}
     threads = {"one thread": sweep("wolves"), "two threads": replace(sweep("wolves"), threads=2)}
     threads |= {"C": wolves_in_c, "two of C": replace(wolves_in_c, processes=2)}
+    workers: dict[str, Trial] = {"one thread": sweep("wolves"), "two workers": replace(sweep("wolves"), threads=None)}
+    faster = Target("speed, two workers / one thread", ratio("one thread", "two workers", "seconds"), 1.3)
     few_wolves = sweep("wolves", side=25, sheep=60, wolves=40, regrowth=20, lambs=0.2, cubs=0.1)
     few_homes = sweep("schelling", side=40, n=1000, radius=1, wanted=3)
     return [  # rows that share a trial stand together, so that they take turns
@@ -47,6 +49,7 @@ def standard(scale: float) -> list[Row]:
         row("sweep-flock", sweep("flock"), in_c["flock"], 3),
         row("sweep-wolves", sweep("wolves"), in_c["wolves"], 5),
         Row("sweep-threads", threads, [Target("dgsim's speed-up / C's", speed_up, 0.85)], ("seconds",)),
+        Row("sweep-workers", workers, [faster], ("seconds",)),
         row("sweep-schelling", sweep("schelling"), in_c["schelling"], 10),
         row("sweep-small-wolves", few_wolves, RunsInC("wolves", (25, 60, 40, 20, 0.2, 0.1, 100, seeds)), 20),
         row("sweep-small-schelling", few_homes, RunsInC("schelling", (40, 1000, 1, 3, 20, seeds)), 20),

@@ -11,7 +11,7 @@ from rig import Cable, private_cluster
 
 BIRDS, INTERVALS = 1_000_000, 20
 STATE_BYTES = BIRDS * 5 * 8
-TARGETS = {2: 2.5, 16: 3.0}
+TARGETS = {2: 0.25, 16: 0.25}
 """Workers, and the most that they may read from Redis in an interval, as a multiple of the state."""
 
 

@@ -169,11 +169,13 @@ class Sweep:
     model: str
     params: tuple[tuple[str, float], ...]
     seeds: int
-    threads: int = 1
+    threads: int | None = 1
+    """None is for two workers."""
 
     def measure(self, bench: Bench, seed: int) -> Figures:
-        arguments = self.model, json.dumps(dict(self.params)), self.threads, self.seeds, seed * self.seeds
-        done = finished([sys.executable, "timed_sweep.py", *arguments], CORES[: self.threads])
+        arguments = self.model, json.dumps(dict(self.params)), json.dumps(self.threads), self.seeds, seed * self.seeds
+        settings = {} if self.threads else bench.cluster.settings
+        done = finished([sys.executable, "timed_sweep.py", *arguments], CORES[: self.threads], **settings)
         return {"seconds": float(done.stdout)}
 
 

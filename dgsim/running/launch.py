@@ -24,7 +24,7 @@ from dgsim_shared.modeling.spec_building import resolve
 from dgsim_shared.number_checks import whole
 from dgsim_shared.records.ids import new_id
 from dgsim_shared.records.steering import MAX_PACE, MIN_PACE, Steering
-from dgsim_shared.records.versions import MAX_CHUNK_SIZE, Options, RunRecord, Version
+from dgsim_shared.records.versions import MAX_CHUNK_SIZE, Manifest, Options, RunRecord, Version
 from dgsim_stdb.runfile.archiver import Archiver, reopen
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.safe_writing import check_output
@@ -93,7 +93,7 @@ def start_run(
     scenario: Path | None = None,
 ) -> LoadedModel:
     """`out` is written only once the model has compiled and its setup has succeeded."""
-    began_s, clock_s = time.perf_counter(), compile_clock.seconds
+    since = clocks()
     execution.over(Options(until=0))  # a bad choice is refused before the model's code is run
     seed = whole(seed, "The seed", 0, MAX_SEED)
     check_output(out, force)
@@ -107,7 +107,28 @@ def start_run(
     loaded, spec_key, manifest = Template(model, params, options, watcher).create_world(seed, hot)
     if execution.cluster:
         require_source(loaded.spec, "run on a cluster")
-    record = RunRecord(new_id(), spec_key, options)
+    launch(loaded, RunRecord(new_id(), spec_key, options), manifest, hot, out, force, execution, watcher, since)
+    return loaded
+
+
+def clocks() -> tuple[float, float]:
+    """The wall clock, and the time that has gone on compiling."""
+    return time.perf_counter(), compile_clock.seconds
+
+
+def launch(
+    loaded: LoadedModel,
+    record: RunRecord,
+    manifest: Manifest,
+    hot: MemoryStore,
+    out: Path,
+    force: bool,
+    execution: Execution,
+    watcher: Watcher,
+    since: tuple[float, float],
+) -> None:
+    """Carry out a run whose setup has filled `hot`. `since` is what `clocks` said before that."""
+    options, (began_s, clock_s) = record.options, since
     first = Embedded(loaded, replace(record, options=replace(options, until=0)), None, manifest, hot, 1)
     raise_if_failed(first.compute(Watcher()))
     with RunFile.create(out, record, force) as file:
@@ -119,7 +140,6 @@ def start_run(
             _run_here(file, loaded, hot, execution, watcher)
     if execution.cluster:
         _run_on_cluster(out, options, execution, watcher)
-    return loaded
 
 
 def resume_run(path: Path, execution: Execution, watcher: Watcher, loaded: LoadedModel | None = None) -> None:

@@ -6,20 +6,25 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from dgsim.running.launch import resume_run, start_run
+from dgsim.running.launch import clocks, launch, resume_run
 from dgsim.sweeps.journal import Journal, Outcome
 from dgsim.sweeps.plan import Plan, Trial
 from dgsim.sweeps.unfiled_run import UnfiledRun
 from dgsim.watcher import LocalRun, Watcher
 from dgsim_shared.errors import Error, InputError, error_for
 from dgsim_shared.records.ids import new_id
-from dgsim_shared.records.versions import RunRecord, Status, Version
+from dgsim_shared.records.versions import Manifest, RunRecord, Status, Version
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.sqlite import delete_database
 from dgsim_stdb.stores.memory_store import MemoryStore
+from dgsim_worker.rules.loaded_model import LoadedModel
+
+if TYPE_CHECKING:
+    from dgsim.cluster.errands import Errands
 
 CLUSTER_JOBS = 8
 """As many runs as a worker keeps loaded."""
@@ -37,8 +42,8 @@ def run_trials(plan: Plan, journal: Journal, jobs: int | None, watcher: Watcher)
         return
     threads = plan.execution.thread_count(plan.options)
     jobs = min(jobs or (CLUSTER_JOBS if plan.execution.cluster else threads), len(waiting))
-    crew = _Crew(plan, journal, waiting, None if plan.execution.cluster else max(threads // jobs, 1), watcher)
-    with ThreadPoolExecutor(jobs, "dgsim-sweep") as pool:
+    with _errands(plan.execution.cluster) as errands, ThreadPoolExecutor(jobs, "dgsim-sweep") as pool:
+        crew = _Crew(plan, journal, waiting, None if errands else max(threads // jobs, 1), watcher, errands)
         try:
             busy = {pool.submit(crew.carry_out) for _ in range(jobs)}
             while busy:
@@ -63,14 +68,29 @@ def discard_run(path: Path, cluster: bool) -> None:
     delete_database(path)
 
 
+def _errands(cluster: bool) -> "contextlib.AbstractContextManager[Errands | None]":
+    if not cluster:
+        return contextlib.nullcontext()
+    from dgsim.cluster.errands import Errands
+
+    return Errands()
+
+
 class _Crew:
     """Runs are set up one at a time, in order: setup is the user's plain Python, and was not written for threads."""
 
     def __init__(
-        self, plan: Plan, journal: Journal, trials: list[Trial], threads: int | None, watcher: Watcher
+        self,
+        plan: Plan,
+        journal: Journal,
+        trials: list[Trial],
+        threads: int | None,
+        watcher: Watcher,
+        errands: "Errands | None",
     ) -> None:
         self._plan, self._journal, self._trials, self._watcher = plan, journal, iter(trials), watcher
         self._execution = replace(plan.execution, threads=threads, keep_every=2**53)
+        self._errands = errands
         self.ended: list[int] = []
         self._begun = set(journal.run_files())
         self._setting_up, self._halted = threading.Lock(), threading.Event()
@@ -117,10 +137,21 @@ class _Crew:
             if self._can_resume(path):
                 return self._from_file(path, lambda: resume_run(path, execution, steward))
             discard_run(path, execution.cluster)
-        if not execution.cluster:
-            return self._from_memory(trial, path, steward)
-        model = self._plan.templates.fresh_model()
-        return self._from_file(path, lambda: start_run(model, path, trial.given, trial.seed, False, execution, steward))
+        hot, since = MemoryStore(), clocks()
+        model, key, manifest, options = self._plan.templates.create_world(
+            trial.given, trial.seed, execution, hot, steward
+        )
+        steward.end_turn()
+        record = RunRecord(new_id(), key, options)
+        if self._errands is None:
+            return self._from_memory(model, record, manifest, hot, path, steward)
+        if versions := self._errands.run(model.spec, key, manifest, options, hot, self._wants_stop):
+            return self._outcome(versions[-1], model.spec.dt, None, lambda: versions)
+        if self._wants_stop():
+            return None
+        return self._from_file(
+            path, lambda: launch(model, record, manifest, hot, path, False, execution, steward, since)
+        )
 
     def _can_resume(self, path: Path) -> bool:
         """Resuming runs the code in the file, which must therefore be the code that we were given."""
@@ -128,14 +159,19 @@ class _Crew:
             return self._plan.source is not None and file.spec().source == self._plan.source
         return False
 
-    def _from_memory(self, trial: Trial, path: Path, steward: "_Steward") -> Outcome | None:
-        hot, execution = MemoryStore(), self._execution
-        model, key, manifest, options = self._plan.templates.create_world(
-            trial.given, trial.seed, execution, hot, steward
-        )
-        steward.end_turn()
-        with UnfiledRun(model, RunRecord(new_id(), key, options), hot, path) as run:
-            finish = run.compute(manifest, execution.thread_count(options), steward, self._journal.is_lasting)
+    def _from_memory(
+        self,
+        model: LoadedModel,
+        record: RunRecord,
+        manifest: Manifest,
+        hot: MemoryStore,
+        path: Path,
+        steward: "_Steward",
+    ) -> Outcome | None:
+        with UnfiledRun(model, record, hot, path) as run:
+            finish = run.compute(
+                manifest, self._execution.thread_count(record.options), steward, self._journal.is_lasting
+            )
             if finish.status == "stopped":
                 return None
             if (last := hot.head()) is None:
@@ -180,9 +216,7 @@ class _Steward(Watcher):
 
     def phase(self, name: str) -> None:
         self.doing = name
-        if name == "uploading":
-            self.end_turn()
-        elif name.startswith("waiting"):
+        if name.startswith("waiting"):
             self._sweep.phase(name)
 
     def began(self, run_id: str, here: LocalRun | None) -> None:

@@ -3,10 +3,12 @@ import itertools
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from dgsim_coordinator.dispatcher import PATIENCE_S, SILENT_S, Dispatcher
 from dgsim_shared.cluster.heartbeats import WorkerHeartbeat
-from dgsim_shared.records.tasks import Arbitrate, Result, Task, task_id
+from dgsim_shared.records.tasks import AdvanceTile, Arbitrate, Result, Task, seat_of, task_id
+from dgsim_shared.records.tiles import EVERYWHERE
 
 
 def task(run, number):
@@ -78,3 +80,12 @@ def test_capacity_counts_threads_and_forgets_the_silent():
     assert dispatcher.capacity == 5
     dispatcher.tick(SILENT_S, 1, 0)
     assert dispatcher.capacity == 1
+
+
+def test_a_task_that_is_lost_at_its_seat_goes_to_the_shared_queue_however_long_that_is():
+    dispatcher = Dispatcher()
+    dispatcher.tick(0.0, 2, 0)
+    dispatcher.add(replace(task("a", 1), step=AdvanceTile(0, EVERYWHERE, [EVERYWHERE], 0, {}, 0, "1-a", ("gone", 0))))
+    assert list(map(seat_of, dispatcher.release(0.0))) == [("gone", 0)]
+    dispatcher.tick(PATIENCE_S + 0.1, 1, 50)
+    assert list(map(seat_of, dispatcher.release(PATIENCE_S + 0.1))) == [None]

@@ -13,16 +13,17 @@ from msgspec.structs import replace
 
 from dgsim_coordinator import machine
 from dgsim_coordinator.dispatcher import Dispatcher
+from dgsim_coordinator.errands import Errands
 from dgsim_coordinator.machine import Alarm, Archived, Capacity, Finish, Instruction
 from dgsim_coordinator.profiling import ProfiledMachine
 from dgsim_coordinator.time_accounting import Laps, Stopwatch
 from dgsim_shared.cluster.broker import Broker, BrokerError
 from dgsim_shared.cluster.heartbeats import LONG_TASK_S, Effort, Heartbeat, WorkerHeartbeat
-from dgsim_shared.cluster.messages import STDB, TASKS, Begin, Ended, Progress, Saved, Unknown
+from dgsim_shared.cluster.messages import STDB, TASKS, Begin, Ended, Errand, Progress, Saved, Unknown, worker_queue
 from dgsim_shared.errors import Error, RunError
 from dgsim_shared.records.ids import is_run_id
 from dgsim_shared.records.interventions import Verdict
-from dgsim_shared.records.tasks import Loss, Refusal, Reply, Result
+from dgsim_shared.records.tasks import Loss, Refusal, Reply, Result, seat_of
 from dgsim_shared.records.versions import Manifest, Profile, RunRecord, Status
 from dgsim_stdb.state.blobs import BlobError, decode_record
 from dgsim_stdb.state.store_contract import CommitError, HotStore, spec_of
@@ -60,6 +61,7 @@ class Coordination:
         self._broker, self._store_of, self._clock = broker, store_of, clock
         self._runs: dict[str, _Run] = {}
         self._dispatcher = Dispatcher()
+        self._errands = Errands(broker, self._dispatcher)
         self._tick_s = clock()
 
     @property
@@ -70,13 +72,18 @@ class Coordination:
         unanswered, retries = self._dispatcher.unanswered(), self._dispatcher.retries
         return {key: Effort(unanswered[key], retries[key], run.laps.mean()) for key, run in self._runs.items()}
 
-    def handle(self, message: Begin | Saved | Unknown | Reply | Heartbeat) -> None:
+    def handle(self, message: Begin | Errand | Saved | Unknown | Reply | Heartbeat) -> None:
         if isinstance(message, Heartbeat):
             if isinstance(message, WorkerHeartbeat):
                 self._dispatcher.hear(message, self._clock())
             return
         if isinstance(message, Begin):
             self._begin(message)
+        elif isinstance(message, Errand):
+            if message.task.run not in self._runs:
+                self._errands.take(message, self._clock())
+        elif isinstance(message, Reply) and message.run in self._errands.open:
+            self._errands.answer(message, self._clock())
         elif (run := self._runs.get(message.run)) and run.record.generation == message.generation:
             with self._guarded(run.record):
                 self._hear(run, message)
@@ -105,11 +112,11 @@ class Coordination:
             case Saved():
                 for event in (message.steering, message.docket, Archived(message.interval)):
                     self._carry_out(run, run.machine.handle(event))
-            case Loss():
-                raise BlobError(message.message)
             case _:
                 run.refusal = message.message if isinstance(message, Refusal) else None
                 if settled := self._dispatcher.answer(message, self._clock()):
+                    if isinstance(settled, Loss):  # a late try's is no loss, since what it lacks has been trimmed
+                        raise BlobError(settled.message)
                     run.moved_s = self._clock()
                     if isinstance(settled, Result):
                         run.stopwatch.note(settled, self._clock())
@@ -118,6 +125,7 @@ class Coordination:
     def _tick(self) -> None:
         if not self._look_at_queue():
             return
+        self._errands.tick(self._clock())
         for run in list(self._runs.values()):
             with self._guarded(run.record):
                 if run.machine.steering.stop and (self._waiting(run) or self._clock() > run.moved_s + LONG_TASK_S):
@@ -195,7 +203,9 @@ class Coordination:
         for task in self._dispatcher.release(self._clock()):
             if run := self._runs.get(task.run):
                 with self._guarded(run.record):
-                    self._broker.send(TASKS, task)
+                    self._broker.send(worker_queue(seat[0]) if (seat := seat_of(task)) else TASKS, task)
+            elif task.run in self._errands.open:
+                self._broker.send(TASKS, task)
 
     def _waiting(self, run: _Run) -> str | None:
         if run.outage:
@@ -218,7 +228,7 @@ class Coordination:
     def _forget(self, run_id: str) -> _Run | None:
         run = self._runs.pop(run_id, None)
         self._dispatcher.drop(run_id)
-        if not self._runs:
+        if not (self._runs or self._errands.open):
             self._broker.purge(TASKS)
         return run
 

@@ -1,13 +1,16 @@
-"""Gets every run's tasks answered over one unreliable queue: takes turns among runs, and sends lost tasks again.
+"""Gets every run's tasks answered over unreliable queues: takes turns among runs, and sends lost tasks again.
 
+A task with a seat goes to that worker's own queue, and if it must be sent again, to the one that all share.
 Like the machine it does no I/O, and is told the time.
 """
 
 from collections import Counter, deque
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from dgsim_shared.cluster.heartbeats import WorkerHeartbeat
-from dgsim_shared.records.tasks import Crash, Failure, Refusal, Result, Task, TaskId, task_id
+from dgsim_shared.records.tasks import Crash, Failure, Loss, Reply, Result, Task, TaskId, seat_of, task_id
 
 SILENT_S = 3.0
 """A worker with no heartbeat for this long is not counted on."""
@@ -25,7 +28,7 @@ VANISHED_WORKERS = 6
 class _Ticket:
     task: Task
     place: int = 0
-    """In the order of sending."""
+    """In the order of sending to the shared queue, or 0."""
     sent_s: float = 0.0
     seen_s: float = 0.0
     """When it was last known to be in the queue or in a worker's hand."""
@@ -76,13 +79,13 @@ class Dispatcher:
             if ticket := self._sent.get(key):
                 ticket.seen_s, self._last_taken = now_s, max(self._last_taken, ticket.place)
 
-    def answer(self, reply: Result | Failure | Refusal | Crash, now_s: float) -> Result | Failure | None:
-        """What the run's machine should be told, if the reply settles a task."""
+    def answer(self, reply: Reply, now_s: float) -> Result | Failure | Loss | None:
+        """What the run must hear, if the reply settles a task."""
         key: TaskId = task_id(reply)
         if sent := self._sent.pop(key, None):
             self._served_s[reply.run] += now_s - sent.sent_s
             self._last_taken = max(self._last_taken, sent.place)
-        if isinstance(reply, Result | Failure):
+        if isinstance(reply, Result | Failure | Loss):
             return reply if self._open.pop(key, None) else None
         if sent and isinstance(reply, Crash):
             sent.witnessed, sent.vanished = (
@@ -120,7 +123,7 @@ class Dispatcher:
             ticket = self._held[self._neediest(runs)].popleft()
             if self._open.get(key := task_id(ticket.task)) is ticket:
                 self._places += 1
-                ticket.place, ticket.sent_s, ticket.seen_s = self._places, now_s, now_s
+                ticket.place, ticket.sent_s, ticket.seen_s = 0 if seat_of(ticket.task) else self._places, now_s, now_s
                 self._sent[key] = ticket
                 released.append(ticket.task)
         return released
@@ -136,4 +139,6 @@ class Dispatcher:
         if self._open.get(task_id(ticket.task)) is ticket:
             self.retries[ticket.task.run] += 1
             self.all_retries += 1
+            if seat_of(ticket.task):
+                ticket.task = replace(ticket.task, step=replace(ticket.task.step, seat=None))
             self._held[ticket.task.run].appendleft(ticket)

@@ -1,7 +1,9 @@
-"""Takes a run onward: in one task that holds the whole world, or in rounds for its stages, a sort and the metrics."""
+"""Takes a run onward: in one task that holds the whole world, in tiles, or in rounds for its stages and the rest."""
 
 from collections import Counter
 from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from dgsim_coordinator.intervening import intervene
 from dgsim_coordinator.manifest_draft import Draft
@@ -9,6 +11,7 @@ from dgsim_coordinator.resorting import resort
 from dgsim_coordinator.rounds import Mail, Rounds
 from dgsim_coordinator.stage import Stage
 from dgsim_coordinator.task_sizing import Sizing
+from dgsim_coordinator.tiling import Tiling, suits_tiles
 from dgsim_shared.modeling.metric_values import Metrics, Values
 from dgsim_shared.records import tasks
 from dgsim_shared.records.interval_edges import due_before
@@ -33,6 +36,9 @@ class Intervals:
         """The state that `metrics` are of."""
         self._interventions, self._options = 0, options
         self._may_be_unsorted = version is not None
+        self._tiling: Tiling | None = None
+        self.is_awaited = False
+        """Someone has asked for something since `advance` began, so it should end soon."""
 
     @property
     def agents(self) -> int:
@@ -41,11 +47,11 @@ class Intervals:
     def stop_condition_holds(self) -> bool:
         return self.interval >= 0 and self._metrics.call_for_stop(self.metrics)
 
-    def manifest_key(self) -> str:
-        """Of the state as it stands. `take_blobs` then gives what must be stored for the key to hold."""
+    def manifest_key(self, ahead: int = 1) -> str:
+        """Of the state as it stands, so many intervals on. `take_blobs` then gives what must be stored for it."""
         if self._stored is None or self._stored[0] is not self._draft.manifest:
             data = encode_record(self._draft.manifest)
-            self._stored = self._draft.manifest, key_for(data, self.interval + 1)
+            self._stored = self._draft.manifest, key_for(data, self.interval + ahead)
             self._blobs[self._stored[1]] = data
         return self._stored[1]
 
@@ -71,9 +77,12 @@ class Intervals:
         words = sum(draft.manifest.count(name) * (f.width or 1) for name in types for f in types[name].fields.values())
         is_compiled = self._options.compiled and all(rule.compiled for rule in self._spec.rules)
         needs_first_sort = self.interval < 0 and self.agents > tasks.SMALL_ROWS
+        versions, self.is_awaited = list[Version](), False
         if draft.sizing.fits_one_task(self.agents, words, is_compiled) and not needs_first_sort:
             versions, results = yield from self._in_one_task(until)
-        else:
+        elif self.interval >= 0 and is_compiled and draft.sizing.fits_tiles(self.agents, words):
+            versions, results = yield from self._in_tiles(until)
+        if not versions:
             versions, results = yield from self._in_rounds()
         if self.interval >= 0:
             spent = [item for result in results for item in result.profile.seconds.items()]
@@ -88,6 +97,17 @@ class Intervals:
         assert result.manifest is not None and key is not None
         self._draft.manifest, self._stored, self._may_be_unsorted = result.manifest, (result.manifest, key), True
         return result.versions, [result]
+
+    def _in_tiles(self, until: int) -> Rounds[tuple[list[Version], list[tasks.Result]]]:
+        """By no interval, if the model or its world does not suit them."""
+        if not (self._tiling and (self._tiling.has_given_up or self._tiling.is_current)):
+            self._tiling = Tiling(self._draft, self._options) if suits_tiles(self._draft) else None
+        if self._tiling is None or self._tiling.has_given_up:
+            return [], []
+        versions, results = yield from self._tiling.advance(self.interval, self.metrics, until, lambda: self.is_awaited)
+        if versions:
+            versions[-1], self._may_be_unsorted = replace(versions[-1], manifest=self.manifest_key(len(versions))), True
+        return [replace(version, revision=self.revision) for version in versions], results
 
     def _in_rounds(self) -> Rounds[tuple[list[Version], list[tasks.Result]]]:
         draft, results = self._draft, list[tasks.Result]()

@@ -160,6 +160,7 @@ class RunMachine:
             case Capacity(workers):
                 self._sizing.workers = max(workers, 1)
             case Steering():
+                self._intervals.is_awaited |= event.serial > self.steering.serial
                 self.steering = max(event, self.steering, key=lambda steering: steering.serial)
             case Docket(proposal, entered):
                 if entered == self._unjournaled:
@@ -167,6 +168,7 @@ class RunMachine:
                 if proposal and proposal.id not in self._heard:
                     self._heard.add(proposal.id)
                     self._proposals.append(proposal)
+                    self._intervals.is_awaited = True
             case Alarm(now_s):
                 self._now_s = now_s
             case Archived(interval):

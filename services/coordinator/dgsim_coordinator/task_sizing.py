@@ -23,6 +23,8 @@ MOST_WHOLE_BYTES = 2**29
 """Of a state that one task holds. It takes about four times that in memory."""
 _SPLIT_INTERVAL_S, _SPLIT_ROW_S, _WHOLE_ROW_S = 0.01, 100e-9, 20e-9
 """What the engine adds to the rules' time: in rounds, for an interval and an agent; and in one task, unshared."""
+_COSTLY_ROW_S = 10e-6
+"""With rules that take longer, rounds add next to nothing, and share the work out more finely than tiles can."""
 
 
 class Sizing:
@@ -44,6 +46,12 @@ class Sizing:
         rules_s = (rows * _SPLIT_ROW_S if is_compiled else math.inf) if self.rules_s is None else self.rules_s
         split_s = (rules_s + rows * _SPLIT_ROW_S) / self.workers + _SPLIT_INTERVAL_S
         return rows <= MOST_TASK_ROWS and rules_s + rows * _WHOLE_ROW_S <= min(split_s, LONGEST_TASK_S)
+
+    def fits_tiles(self, rows: int, words: int) -> bool:
+        """Whether a world of compiled rules that is too much for one task is better kept in tiles than in rounds."""
+        if self._chunk_size or self._are_threads or 8 * words > MOST_WHOLE_BYTES * self.workers:
+            return False
+        return rows > tasks.SMALL_ROWS and (self.rules_s or 0.0) <= rows * _COSTLY_ROW_S
 
     def chunk_size(self, rows: int) -> int:
         return chunk_size_for(rows, self._chunk_size)

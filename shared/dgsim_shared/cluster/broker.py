@@ -68,7 +68,7 @@ class Delivery(NamedTuple):
 
 
 class Broker:
-    """One connection at a time, which listens to at most one queue. Any thread may call it."""
+    """One connection at a time, which listens to at most one kind of queue. Any thread may call it."""
 
     def __init__(self, url: str) -> None:
         """The first connection must succeed."""
@@ -110,11 +110,13 @@ class Broker:
         channel = self._listening
         return channel is not None and channel.is_open and self._connection.is_open
 
-    def listen(self, source: Queue, prefetch: int = 0) -> None:
+    def listen(self, source: Queue, prefetch: int = 0, own: Queue | None = None) -> None:
         """Begin to take messages. `prefetch` is how many of a work queue's may be unacknowledged at once.
 
+        `own` is a second work queue, for this listener alone.
         After a `TakenError`, `receive` goes on trying for the queue.
         """
+        self._own = [own] if own else []
         self._source, self._prefetch, self._decoder = source, prefetch, msgspec.msgpack.Decoder(source.messages)
         self._listen(source)
 
@@ -123,7 +125,8 @@ class Broker:
         with self._lock, suppress(BrokerError), self._translated():
             self._source = None
             if self._listening and self.is_listening:
-                self._listening.basic_cancel(self._consumer)
+                for consumer in self._consumers:
+                    self._listening.basic_cancel(consumer)
 
     def receive(self, timeout_s: float) -> Delivery | None:
         """The next message. None if none comes in time, or if it is malformed."""
@@ -235,9 +238,12 @@ class Broker:
             channel.basic_qos(prefetch_count=self._prefetch)
             channel.add_on_cancel_callback(lambda _: channel.abort())
             try:
-                self._consumer = channel.basic_consume(
-                    source.name, self._on_message, auto_ack=not source.work, exclusive=not source.work
-                )
+                for own in self._own:  # after a cut it is refused, until the broker has dropped the old connection
+                    _declare(channel, own)
+                self._consumers = [
+                    channel.basic_consume(each.name, self._on_message, auto_ack=not each.work, exclusive=not each.work)
+                    for each in (*self._own, source)
+                ]
             except exceptions.ChannelClosedByBroker as error:
                 if "exclusive use" not in error.reply_text:
                     raise

@@ -26,6 +26,13 @@ class Begin(Struct, frozen=True, tag=True):
     """The entries from that version's interval on."""
 
 
+class Errand(Struct, frozen=True, tag=True):
+    """To the coordinator, from a sweep's client, which repeats it until it has the task's reply."""
+
+    client: Id
+    task: Task
+
+
 class _News(Struct, frozen=True, tag=True):
     run: Id
     generation: int
@@ -199,7 +206,7 @@ class Response(Struct, frozen=True):
 
 
 TASKS = Queue("dgsim.tasks", Task, work=True)
-COORDINATOR = Queue("dgsim.coordinator", Begin | Saved | Unknown | Reply | Heartbeat, hears_broadcasts=True)
+COORDINATOR = Queue("dgsim.coordinator", Begin | Errand | Saved | Unknown | Reply | Heartbeat, hears_broadcasts=True)
 STDB = Queue("dgsim.stdb", Request | Progress | Ended | Unknown)
 
 NO_COORDINATOR = "No coordinator is running. Start one with `dgsim coordinator`."
@@ -208,6 +215,15 @@ NO_STDB = "No stdb service is running. Start one with `dgsim stdb`."
 
 def client_queue(client: Id) -> Queue:
     return Queue(f"dgsim.client.{client}", Response, private=True)
+
+
+def errand_queue(client: Id) -> Queue:
+    return Queue(f"dgsim.errands.{client}", Reply, private=True)
+
+
+def worker_queue(worker: str) -> Queue:
+    """For the tasks whose tiles it holds."""
+    return Queue(f"dgsim.tasks.{worker}", Task, work=True, private=True)
 
 
 def heartbeat_queue(client: Id) -> Queue:

@@ -44,6 +44,37 @@ class Advance(Struct, frozen=True, tag=True):
 
     until: int
     keep_every: int
+    patience_s: float = 0.0
+    """It goes on for this long, if that is more than a moment."""
+
+
+Area = tuple[float, float, float, float]
+"""From x and y, up to but not including x and y. It is infinite where it meets the edge of the space."""
+
+Seat = tuple[str, int]
+"""A worker's own queue, and one of its computing processes."""
+
+
+class AdvanceTile(Struct, frozen=True, tag=True):
+    """Take the agents in an area through one leg of an interval, and send the other tiles those in their reach."""
+
+    tile: int
+    area: Area
+    next_areas: list[Area]
+    """Of all the tiles, in the leg that follows."""
+    interval: int
+    metrics: dict[str, int | float]
+    """These two stand for the task's own, which are those of the last commit."""
+    leg: int | None
+    """None for a task that only saves."""
+    trail: str | None
+    """What the tile's last task answered. The first has none, and starts from the manifest."""
+    seat: Seat | None = None
+    """Where the last was done, and so where this is best done."""
+    saves: bool = False
+    surveys: bool = False
+    is_last: bool = False
+    """No task will want the tile again."""
 
 
 class Offer(Struct, frozen=True, tag=True):
@@ -150,12 +181,12 @@ class Intervene(Struct, frozen=True, tag=True):
 
 
 Step = (
-    Advance | Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth
+    Advance | AdvanceTile | Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth
     | Survey | Scatter | Gather | Measure | Intervene
 )  # fmt: skip
 
 PARTS = {
-    "behaviours": (Advance, Behave),
+    "behaviours": (Advance, AdvanceTile, Behave),
     "lookups": (Offer, Ask, Answer),
     "effects": (Arbitrate, Dispatch, Merge, Birth, Intervene),
     "sorting": (Survey, Scatter, Gather),
@@ -186,6 +217,8 @@ class Task(Struct, frozen=True, tag=True):
     """Keys of what earlier tasks sent to this one, by channel."""
     revision: str | None = None
     """The key of what amends the spec, once parameters have changed."""
+    is_errand: bool = False
+    """It is a whole run of a sweep. Its client has lent the store what it reads, and what it writes is dropped."""
 
 
 class Parcel(Struct, frozen=True, array_like=True):
@@ -202,6 +235,21 @@ class Tally(Struct, frozen=True):
     """The sum of the finite values or a whole extreme, signed and little-endian. Floats count in the least float."""
     rest: float = 0.0
     """The sum of the values that are not finite, or a float extreme."""
+
+
+class TileReport(Struct, frozen=True):
+    trail: str
+    """The key of a record from which any worker can make the tile again, as it now is."""
+    agents: dict[str, int]
+    ghosts: int
+    """How many agents of other tiles it held as well."""
+    store_s: float
+    """What loading the tile, or saving it, has last taken."""
+    work_s: float
+    digest: str | None = None
+    """Of its agents alone, if they were saved."""
+    spots: list[tuple[float, float]] = []
+    """The positions of a fair sample of its agents, if it was to survey."""
 
 
 class Result(Struct, tag=True):
@@ -227,6 +275,9 @@ class Result(Struct, tag=True):
     manifest: Manifest | None = None
     """Of the last of those. Of the others, only those that are to be kept have a state."""
     revision: Revision | None = None
+    tile: TileReport | None = None
+    """None from a tile that has met something which only rounds can settle, or put into words."""
+    seat: Seat | None = None
     profile: Profile = Profile()
     lane: int = 0
     """The same for all the tasks that one thread performs."""
@@ -265,6 +316,10 @@ class Loss(_Trouble, frozen=True):
 
 Reply = Result | Failure | Refusal | Crash | Loss
 TaskId = tuple[str, int, int]
+
+
+def seat_of(task: Task) -> Seat | None:
+    return task.step.seat if isinstance(task.step, AdvanceTile) else None
 
 
 def task_id(message: Task | Reply) -> TaskId:

@@ -1,7 +1,8 @@
 """The hot store of a cluster: one generation of one run, in Redis. No command needs two keys on one node."""
 
 import re
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import redis
@@ -100,6 +101,21 @@ class RedisStore:
     def clear(self) -> None:
         with client_of(self._url) as client:
             _unlink(client, self._prefix)
+
+    @contextmanager
+    def lent(self, blobs: Mapping[str, bytes], seconds: int) -> Iterator[None]:
+        """Meanwhile it is live, and has only these blobs. If the lender dies, they go by themselves after so long."""
+        values = {self._prefix + key: data for key, data in blobs.items()} | {self._versions: b""}
+        try:
+            with client_of(self._url) as client:
+                pipeline = client.pipeline(transaction=False)
+                for key, data in values.items():
+                    pipeline.set(key, data, ex=seconds)
+                pipeline.execute()
+            yield
+        finally:
+            with suppress(ConnectionError), client_of(self._url) as client:
+                client.unlink(*values)
 
     def post(self, standing: Standing) -> None:
         """Leave word of the run for viewers, which then need not ask any service."""

@@ -132,6 +132,11 @@ class Buffer(Struct):
             _enlarge(ctypes.addressof(self), used)
         self.used = used
 
+    def extend(self, used: int) -> None:
+        """What it held is kept."""
+        _enlarge(ctypes.addressof(self), used)
+        self.used = used
+
     def zero(self, used: int) -> None:
         """No word counts as used before it is 0, wherever this is interrupted."""
         self.used = 0

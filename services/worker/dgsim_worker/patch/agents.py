@@ -73,23 +73,32 @@ class Agents:
             self.fill(column.values, name, values)
             self._touch(column)
 
-    def fill(self, buffer: Buffer, name: str, values: np.ndarray) -> None:
+    def append(self, table: blobs.Table) -> None:
+        """More agents, with every field and no events."""
+        held = self.table.rows
+        for name, values in table.items():
+            self.table.rows, column = held + len(values), self.columns[name]
+            self.fill(column.values, name, values, held * column.width)
+            self._touch(column)
+
+    def fill(self, buffer: Buffer, name: str, values: np.ndarray, first: int = 0) -> None:
+        """The words before `first` stay."""
         kind = self._fields[name].kind
-        buffer.resize(values.size)
-        words = buffer.view(np.float64 if kind in ("float", "vector") else np.int64)
+        (buffer.extend if first else buffer.resize)(first + values.size)
+        words = buffer.view(np.float64 if kind in ("float", "vector") else np.int64)[first:]
         words.reshape(values.shape)[...] = self._commons.texts.numbered(values) if kind == "label" else values
 
-    def read(self, name: str, buffer: Buffer | None = None) -> np.ndarray:
+    def read(self, name: str, buffer: Buffer | None = None, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """In 64 bits, and valid only until the next op."""
         field = self._fields[name]
         words = (self.columns[name].values if buffer is None else buffer).view(
             np.float64 if field.kind in ("float", "vector") else np.int64
         )
-        values = words[: self.table.rows * (field.width or 1)].reshape(-1, *field.shape)
+        values = words[: self.table.rows * (field.width or 1)].reshape(-1, *field.shape)[rows]
         return self._commons.texts.spelled(values) if field.kind == "label" else values
 
-    def stored(self, names: Iterable[str]) -> blobs.Table:
-        return {name: self.read(name).astype(self._fields[name].dtype, copy=False) for name in names}
+    def stored(self, names: Iterable[str], rows: np.ndarray | slice = slice(None)) -> blobs.Table:
+        return {name: self.read(name, rows=rows).astype(self._fields[name].dtype, copy=False) for name in names}
 
     def load_events(self, events: np.ndarray) -> None:
         """By their owners' rows."""

@@ -194,11 +194,20 @@ def borrowed(model: LoadedModel, is_whole: bool, threads: int = 1) -> Iterator[P
         patch = idle.pop()
     except IndexError:
         patch = Patch(model, is_whole, threads)
+    with using(patch, model):
+        yield patch
+    if len(patch.texts.all) < _MOST_TEXTS + 2 * patch.rows * len(patch.commons.names):
+        idle.append(patch)
+
+
+@contextlib.contextmanager
+def using(patch: Patch, model: LoadedModel) -> Iterator[None]:
+    """For the length of a task."""
     patch.inputs.model = model
     patch.set_values(0)
     BORROWED.add(patch)
     try:
-        yield patch
+        yield
     except Exception as error:
         patch.explain(error)
         raise
@@ -206,5 +215,3 @@ def borrowed(model: LoadedModel, is_whole: bool, threads: int = 1) -> Iterator[P
         BORROWED.remove(patch)
     patch.account()
     del patch.inputs.model
-    if len(patch.texts.all) < _MOST_TEXTS + 2 * patch.rows * len(patch.commons.names):
-        idle.append(patch)

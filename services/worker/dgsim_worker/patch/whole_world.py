@@ -21,7 +21,7 @@ from dgsim_worker.patch.drafts import Drafting
 from dgsim_worker.patch.patch import Patch
 from dgsim_worker.patch.program import Program, Step
 
-_CHUNK_ROWS = 16_384
+SAVED_ROWS = 16_384
 """No task reads these chunks by their boxes, so they can be large, and then cost less to keep."""
 
 
@@ -30,7 +30,7 @@ class WholeWorld:
 
     def __init__(self, patch: Patch) -> None:
         adopted: set[Agents] = set()
-        stages = [_stage(patch, drafts, stage, adopted) for stage, drafts in patch.stages.items()]
+        stages = [stage_steps(patch, drafts, stage, adopted) for stage, drafts in patch.stages.items()]
         measuring = [Step(tallies.take_tally, tally, "metrics") for tally in patch.tallies.values()]
         self.measuring = Program(measuring)
         # Texts that an interpreted rule makes get their place in the alphabet only between two programs.
@@ -71,9 +71,9 @@ class WholeWorld:
         names = [name for name in kind.fields if agents.columns[name].stamp > self._saved_at]
         names += axes if not set(axes).isdisjoint(names) else ()
         bounds, olds = [0, *accumulate(chunk.rows for chunk in old)], list[Chunk | None](old)
-        is_cut_anew = "id" in names or (bool(names) and len(old) > math.ceil(rows / _CHUNK_ROWS))
+        is_cut_anew = "id" in names or (bool(names) and len(old) > math.ceil(rows / SAVED_ROWS))
         if is_cut_anew:
-            names, bounds = list(kind.fields), [*range(0, rows, _CHUNK_ROWS), rows]
+            names, bounds = list(kind.fields), [*range(0, rows, SAVED_ROWS), rows]
             olds = [None] * (len(bounds) - 1)
         table, new = agents.stored(names), old
         if table:
@@ -88,7 +88,7 @@ class WholeWorld:
         return new
 
 
-def _stage(patch: Patch, drafts: list[Drafting], stage: int, adopted: set[Agents]) -> list[Step]:
+def stage_steps(patch: Patch, drafts: list[Drafting], stage: int, adopted: set[Agents]) -> list[Step]:
     """The first `Near` that sorts a whole table may leave it in that order, so that comes before any row is named."""
     queries, steps = list(dict.fromkeys(query for each in drafts for query in each.queries)), list[Step]()
     leading = []

@@ -4,9 +4,11 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Mapping
 from multiprocessing.connection import Connection
 
 import msgspec
+from msgspec.structs import replace
 
 from dgsim_shared.caching import recent
 from dgsim_shared.cluster.service_log import log_as
@@ -15,9 +17,9 @@ from dgsim_shared.cluster.signing import verified
 from dgsim_shared.errors import Error
 from dgsim_shared.modeling.model_source import load_source
 from dgsim_shared.records.spec import Spec
-from dgsim_shared.records.tasks import Advance, Behave, Failure, Refusal, Reply, Task, task_id
+from dgsim_shared.records.tasks import Advance, AdvanceTile, Behave, Failure, Refusal, Reply, Task, task_id
 from dgsim_shared.records.versions import Manifest
-from dgsim_stdb.state.blobs import decode_record
+from dgsim_stdb.state.blobs import decode_record, encode_record
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_stdb.stores.redis_store import RedisStore
 from dgsim_worker.frozen_state import State
@@ -31,6 +33,16 @@ LOADED_MODELS = 8
 _LISTED_IDS = 8
 
 
+class _Loan:
+    """The store of an errand, of which only the metrics and the digest are wanted."""
+
+    def __init__(self, store: Blobs) -> None:
+        self.get = store.get
+
+    def put(self, blobs: Mapping[str, bytes]) -> None:
+        pass
+
+
 class _Computer:
     def __init__(self) -> None:
         self._settings, self._blobs = load_settings(), blob_cache()
@@ -41,7 +53,7 @@ class _Computer:
         try:
             store = RedisStore(self._settings.store, task.run, task.generation)
             if store.is_live():
-                reply = self._worker.perform(task, CachedStore(self._blobs, store))
+                reply = self._worker.perform(task, _Loan(store) if task.is_errand else CachedStore(self._blobs, store))
                 if store.is_live():
                     return reply
                 store.clear()
@@ -55,15 +67,16 @@ class _Computer:
     def describe(self, task: Task) -> str:
         """Without running any of the model's code."""
         step = task.step
-        if not isinstance(step, Behave | Advance):
+        if not isinstance(step, Behave | Advance | AdvanceTile):
             return f"It was the engine's {type(step).__name__.lower()} step in interval {task.interval}."
         try:
             store = RedisStore(self._settings.store, task.run, task.generation)
             spec_blob, manifest_blob = store.get([task.spec, task.manifest])
             spec = decode_record(spec_blob, Spec)
-            if isinstance(step, Advance):
+            if not isinstance(step, Behave):
+                whom = "all agents" if isinstance(step, Advance) else "the agents of one area"
                 return (
-                    f"It called {' and '.join(rule.name for rule in spec.rules) or 'nothing'} for all agents, from "
+                    f"It called {' and '.join(rule.name for rule in spec.rules) or 'nothing'} for {whom}, from "
                     f"interval {max(task.interval, 0)} on; --chunk-size 1 narrows that down."
                 )
             ids = State(spec, decode_record(manifest_blob, Manifest), store).span_table(step.span, ())["id"]
@@ -77,12 +90,18 @@ class _Computer:
         return f"It called {names} in interval {task.interval} for the {step.span.type} agents {listed}{more}."
 
     def _model_of(self, task: Task, store: Blobs) -> LoadedModel:
-        def load() -> LoadedModel:
-            spec = decode_record(store.get([task.spec])[0], Spec)
+        def read() -> Spec:
+            return decode_record(store.get([task.spec])[0], Spec)
+
+        def load(spec: Spec) -> LoadedModel:
             model = load_source(verified(spec.source, task.signature, self._settings.secret))
             return LoadedModel(model, spec, task.compiled, store)
 
-        return self._models((task.spec, task.signature, task.compiled), load)
+        if not task.is_errand:
+            return self._models((task.spec, task.signature, task.compiled), lambda: load(read()))
+        # Its rules are compiled, so they change no global, and runs that differ only in their seeds can share them.
+        shared = replace(spec := read(), seed=0)
+        return self._models((encode_record(shared), task.signature), lambda: load(shared)).for_run(spec)
 
 
 def _end_with_parent(descriptor: int) -> None:

@@ -7,19 +7,21 @@ import logging
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 from msgspec.structs import replace
 
 from dgsim_shared.cluster.broker import Broker, Delivery, TooLargeError
 from dgsim_shared.cluster.heartbeats import WorkerHeartbeat
-from dgsim_shared.cluster.messages import COORDINATOR, TASKS
+from dgsim_shared.cluster.messages import COORDINATOR, TASKS, worker_queue
 from dgsim_shared.cluster.monitoring import Monitor
 from dgsim_shared.cluster.settings import Settings
-from dgsim_shared.records.tasks import Crash, Failure, Refusal, TaskId, task_id
+from dgsim_shared.records.tasks import Crash, Failure, Refusal, Result, TaskId, seat_of, task_id
 from dgsim_stdb.stores.redis_store import check_store
 from dgsim_worker.service.child_supervision import Isolated
+from dgsim_worker.service.seats import Seats
 
 POLL_S = 0.1
 LOAD_WINDOW_S = 5.0
@@ -38,10 +40,12 @@ def serve(settings: Settings, threads: int, monitor: Monitor, stop: threading.Ev
         for process in processes:
             process.wait_until_ready()
         broker.broadcast(ledger.heartbeat(False))
-        broker.listen(TASKS, prefetch=threads)
+        seats = Seats(processes)
+        broker.listen(TASKS, prefetch=threads, own=worker_queue(seats.id))
         log.info("Ready.")
-        pool = stack.enter_context(ThreadPoolExecutor(threads))
-        working = [pool.submit(_work, process, broker, ledger, drained) for process in processes]
+        # One for each task that the two queues may deliver, so that one which waits for its seat is in hand too.
+        pool = stack.enter_context(ThreadPoolExecutor(2 * threads))
+        working = [pool.submit(_work, seats, broker, ledger, drained) for _ in range(2 * threads)]
         while not all(thread.done() for thread in working):
             if not drained.is_set() and (stop.is_set() or any(thread.done() for thread in working)):
                 broker.stop_listening()
@@ -55,12 +59,12 @@ def serve(settings: Settings, threads: int, monitor: Monitor, stop: threading.Ev
             thread.result()
 
 
-def _work(process: Isolated, broker: Broker, ledger: "_Ledger", drained: threading.Event) -> None:
+def _work(seats: Seats, broker: Broker, ledger: "_Ledger", drained: threading.Event) -> None:
     said = None
     while True:
         is_last = drained.is_set()
         if delivery := broker.receive(POLL_S):
-            trouble = _answer(delivery, process, broker, ledger)
+            trouble = _answer(delivery, seats, broker, ledger)
             if trouble and trouble != said:
                 log.warning("%s", trouble, extra={"run": delivery.message.run})
             said = trouble
@@ -68,11 +72,14 @@ def _work(process: Isolated, broker: Broker, ledger: "_Ledger", drained: threadi
             return
 
 
-def _answer(delivery: Delivery, process: Isolated, broker: Broker, ledger: "_Ledger") -> str | None:
+def _answer(delivery: Delivery, seats: Seats, broker: Broker, ledger: "_Ledger") -> str | None:
     task = delivery.message
     ledger.take(task_id(task))
-    # The coordinator counts a task's deaths, so one that comes back from a lost worker is reported and not tried.
-    reply = process.crash_report(task, None) if delivery.is_repeat else process.perform(task)
+    with seats.taken(seat_of(task)) as (seat, process), ledger.busy():
+        # The coordinator counts a task's deaths, so one that comes back from a lost worker is reported and not tried.
+        reply = process.crash_report(task, None) if delivery.is_repeat else process.perform(task)
+    if isinstance(reply, Result) and reply.tile:
+        reply.seat = seat
     try:
         broker.send(COORDINATOR, reply)
     except TooLargeError as error:
@@ -89,27 +96,35 @@ class _Ledger:
 
     def __init__(self, name: str, threads: int) -> None:
         self._name, self._threads, self._lock = name, threads, threading.Lock()
-        self._in_hand: dict[int, tuple[TaskId, float]] = {}
+        self._in_hand, self._busy_since_s = dict[int, TaskId](), dict[int, float]()
         self._tasks, self._busy_s = 0, 0.0
         self._history = deque([(time.monotonic() - POLL_S, 0, 0.0)])
 
     def take(self, task: TaskId) -> None:
         with self._lock:
-            self._in_hand[threading.get_ident()] = task, time.monotonic()
+            self._in_hand[threading.get_ident()] = task
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        with self._lock:
+            self._busy_since_s[threading.get_ident()] = time.monotonic()
+        yield
+        with self._lock:
+            self._busy_s += time.monotonic() - self._busy_since_s.pop(threading.get_ident())
 
     def give_back(self) -> None:
         with self._lock:
             self._tasks += 1
-            self._busy_s += time.monotonic() - self._in_hand.pop(threading.get_ident())[1]
+            del self._in_hand[threading.get_ident()]
 
     def heartbeat(self, is_leaving: bool) -> WorkerHeartbeat:
         with self._lock:
             now_s, tasks, in_hand = time.monotonic(), self._tasks, list(self._in_hand.values())
-            busy_s = self._busy_s + sum(now_s - since_s for _, since_s in in_hand)
+            busy_s = self._busy_s + sum(now_s - since_s for since_s in self._busy_since_s.values())
         while len(self._history) > 1 and self._history[0][0] < now_s - LOAD_WINDOW_S:
             self._history.popleft()
         then_s, tasks_then, busy_then_s = self._history[0]
         self._history.append((now_s, tasks, busy_s))
         load, rate = (busy_s - busy_then_s) / (now_s - then_s) / self._threads, (tasks - tasks_then) / (now_s - then_s)
         threads = 0 if is_leaving else self._threads
-        return WorkerHeartbeat(self._name, threads, [task for task, _ in in_hand], tasks, busy_s, load, rate)
+        return WorkerHeartbeat(self._name, threads, in_hand, tasks, busy_s, load, rate)

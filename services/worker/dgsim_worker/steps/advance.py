@@ -51,7 +51,7 @@ def _advance(job: Job, step: Advance) -> None:
             world.load(job.state)
             meter.switch("effects")
         world.holds, end_s = None, perf_counter() + _WORK_PER_SAVE * world.save_s
-        moment_s = ask_s = perf_counter() + MOMENT_S
+        moment_s = ask_s = perf_counter() + max(MOMENT_S, step.patience_s)
         tables = [(name, each.table) for name, each in patch.agents.items()]
         ahead = patch.inputs.ahead(max(interval, 0), max(step.until, interval + 1))
         while not is_last:

@@ -7,6 +7,7 @@ import numpy as np
 from dgsim_shared.records import tasks
 from dgsim_shared.records.geometry import gap
 from dgsim_shared.records.tasks import Behave, Span
+from dgsim_shared.records.tiles import reach_of
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.tables import concatenate
 from dgsim_worker.frozen_state import ADDRESS
@@ -41,8 +42,7 @@ def read_for(job: Job, patch: Patch, step: Behave, query: Indexed, finder: Finde
     elif search.query.kind == "nearest":
         return _widen(job, patch, step.span, query, finder, callers)
     else:
-        made = job.spec.cells_of(search.type.name)
-        reach = search.query.radius if search.query.kind == "near" else made.reach if made else 1
+        reach = reach_of(job.spec, search.query)
         load_found(patch, query, _table(job, query, chunks[state.gaps(step.span, chunks) <= reach]))
     _index(patch, query, search.topic in step.offered)
 

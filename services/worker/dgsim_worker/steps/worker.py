@@ -22,6 +22,7 @@ from dgsim_worker.profiling import MeteredStore, meter
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.steps import advance, behave, births, effects, intervene, lookups, merge, metrics, sorting
 from dgsim_worker.steps.job import Crew, Job
+from dgsim_worker.steps.tiles import HeldTiles
 
 UNFIT_REST_S = 1.0
 
@@ -53,6 +54,7 @@ class Worker:
     def __init__(self, model_of: Callable[[Task, Blobs], LoadedModel], crew: Crew = _ALONE) -> None:
         self._model_of, self._crew = model_of, crew
         self._states = recent(_STATES)
+        self._steps: dict[type, Callable[[Job, Any], None]] = {**_STEPS, tasks.AdvanceTile: HeldTiles().advance}
         # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise every task's
         # columns go back to the system and are paged in again, which costs a tenth of a light behaviour's time.
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
@@ -91,7 +93,7 @@ class Worker:
             lambda: State(model.spec, decode_record(store.get([task.manifest])[0], Manifest), store),
         )
         job = Job(task, model, state, store, result, self._crew)
-        _STEPS[type(task.step)](job, task.step)
+        self._steps[type(task.step)](job, task.step)
         store.put(job.writer.blobs)
         result.profile, result.lane = meter.end(), meter.lane
         result.compile_seconds = compile_clock.seconds - before_s
