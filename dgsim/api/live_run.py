@@ -77,7 +77,7 @@ class LiveRun(Run):
 
     def wait(self, timeout_s: float | None = None) -> "LiveRun":
         """Return when the run has ended, and raise if it failed. A paused run ends only if someone lets it go on."""
-        self._run.over.result(timeout_s)
+        self._run.wait(timeout_s)
         return self
 
     def abort(self) -> None:

@@ -5,7 +5,6 @@ import enum
 import inspect
 import json
 import re
-import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from dgsim.terminal.printing import aligned, show
+from dgsim_shared.command_lines import command_line
 from dgsim_shared.errors import InputError, suggest
 
 _LIMITS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
@@ -62,7 +62,7 @@ def new(
     with new_file(path, force) as stream:
         stream.write(re.sub(r'(dg\.Model\(\s*)"[^"]*"', lambda call: call[1] + quoted, text, count=1).encode())
     argument = f"./{path}" if str(path).startswith("-") else str(path)
-    show(f"Wrote {path}. To see it run:\n  dgsim run {shlex.quote(argument)} --watch --pace 10")
+    show(f"Wrote {path}. To see it run:\n  dgsim run {command_line(argument)} --watch --pace 10")
 
 
 def _default(field: Any) -> str:

@@ -1,6 +1,5 @@
 """Attends a run on the user's behalf: shows its progress, passes on Ctrl-C, and says how it ended."""
 
-import shlex
 from pathlib import Path
 
 import typer
@@ -14,6 +13,7 @@ from dgsim.terminal.profile_report import profile_lines, report_of
 from dgsim.terminal.progress_bar import Bar
 from dgsim.terminal.run_reports import as_json, closing_lines
 from dgsim.watcher import LocalRun
+from dgsim_shared.command_lines import command_line
 from dgsim_shared.errors import Error
 from dgsim_stdb.reading.summary import Summary, summarize
 from dgsim_stdb.runfile.file import RunFile
@@ -39,7 +39,7 @@ class RunConsole(Bar):
 
     def began(self, run_id: str, here: LocalRun | None) -> None:
         if self._execution.paused and not self._screen:
-            note(f"Paused. To go on: dgsim play {shlex.quote(str(self._path))}")
+            note(f"Paused. To go on: dgsim play {command_line(self._path)}")
         if self._screen:
             self._screen.show(self._path, run_id, here)
 
@@ -99,7 +99,7 @@ class RunConsole(Bar):
             command += ["--threads", str(self._execution.threads)]
         if self._execution.cluster:
             command.append("--cluster")
-        note(f"Stopped at interval {summary.intervals}. To go on:\n  {shlex.join(command)}")
+        note(f"Stopped at interval {summary.intervals}. To go on:\n  {command_line(*command)}")
 
     def _offer_fork(self, summary: Summary) -> None:
         """Resuming would repeat the journal, and so a failure that came of it."""
@@ -107,7 +107,7 @@ class RunConsole(Bar):
             journal = file.journal()
         if summary.status == "failed" and journal:
             at = journal[-1].interval
-            command = shlex.join(["dgsim", "fork", self._argument(), "--at", str(at)])
+            command = command_line("dgsim", "fork", self._argument(), "--at", str(at))
             note(f"If an intervention at interval {at} is the cause, a fork goes on without it:\n  {command}")
 
     def _argument(self) -> str:

@@ -60,6 +60,6 @@ def end(children: Sequence[Child], grace_s: float = 0.0) -> None:
         try:
             process.wait(max(deadline - time.monotonic(), 0))
         except subprocess.TimeoutExpired:
-            with suppress(ProcessLookupError):
+            with suppress(ProcessLookupError, PermissionError):  # macOS gives the latter if it has just ended
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()

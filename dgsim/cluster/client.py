@@ -3,7 +3,6 @@
 A new run, a resumed one and one whose client died all take this one path. The run never depends on the client.
 """
 
-import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from dgsim_shared.cluster import messages
 from dgsim_shared.cluster.broker import Broker
 from dgsim_shared.cluster.settings import Settings, load_settings
 from dgsim_shared.cluster.signing import sign, verified
+from dgsim_shared.command_lines import command_line
 from dgsim_shared.errors import InputError, RunError, error_for
 from dgsim_shared.modeling.model_source import require_source
 from dgsim_shared.records.versions import Options, RunRecord
@@ -100,7 +100,7 @@ def _with_way_back(path: Path) -> Iterator[None]:
     try:
         yield
     except RunError as error:
-        command = f"dgsim resume {shlex.quote(str(path))} --cluster"
+        command = f"dgsim resume {command_line(path)} --cluster"
         raise RunError(f"{error}\nEvery kept interval is safe. To go on: {command}") from None
 
 

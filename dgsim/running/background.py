@@ -1,9 +1,11 @@
 """A run that is carried out, or followed on its cluster, by a thread of its own."""
 
 import atexit
+import math
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 
 from dgsim.watcher import LocalRun, Watcher
 
@@ -32,6 +34,13 @@ class Background(Watcher):
 
     def wants_stop(self) -> bool:
         return self._must_stop
+
+    def wait(self, timeout_s: float | None) -> None:
+        """In short waits, since on Windows Ctrl-C is heard only between them."""
+        end_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
+        while not self.over.done() and (left_s := end_s - time.monotonic()) > 0:
+            wait([self.over], min(left_s, 0.1))
+        self.over.result(0)
 
     def stop(self) -> None:
         self._must_stop = True

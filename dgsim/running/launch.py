@@ -131,7 +131,7 @@ def launch(
     options, (began_s, clock_s) = record.options, since
     first = Embedded(loaded, replace(record, options=replace(options, until=0)), None, manifest, hot, 1)
     raise_if_failed(first.compute(Watcher()))
-    with RunFile.create(out, record, force) as file:
+    with RunFile.create(out, record, force, loaded.spec.format) as file:
         Archiver(hot, file).sweep()
         return_freed_memory()
         compile_s = compile_clock.seconds - clock_s

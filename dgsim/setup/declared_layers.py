@@ -17,6 +17,7 @@ from dgsim_shared.modeling.params import Params, watched
 from dgsim_shared.modeling.spec_building import resolve
 from dgsim_shared.records.geometry import gap
 from dgsim_shared.records.spec import Layer, Space, Spec
+from dgsim_stdb.layer_format.checks import format_of
 from dgsim_stdb.state.blobs import Table, encode_table
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.store_contract import Store
@@ -46,7 +47,7 @@ def with_layers(spec: Spec, model: Model, given: Params, store: Store) -> Spec:
                     "Crop it, or drop the columns that the model does not use."
                 )
         writer = ChunkWriter(space, 0)
-        layers[name] = Layer(kind, writer.blob(data), credit or known_credit)
+        layers[name] = Layer(kind, writer.blob(data), credit or known_credit, format=format_of(table))
         store.put(writer.blobs)
         fixed = dict.fromkeys(sorted(read), f"layer {name!r}") | fixed
     return replace(spec, layers=layers, fixed_params=fixed)

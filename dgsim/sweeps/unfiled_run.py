@@ -58,7 +58,7 @@ class UnfiledRun(contextlib.ExitStack):
 
     def _archiver(self) -> Archiver:
         if self._filed is None:
-            file = self.enter_context(RunFile.create(self._path, self._record, False))
+            file = self.enter_context(RunFile.create(self._path, self._record, False, self._model.spec.format))
             self._filed = file, Archiver(self._hot, file)
             return_freed_memory()
         return self._filed[1]

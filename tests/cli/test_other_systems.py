@@ -1,5 +1,6 @@
 """The embedded path needs nothing that only Linux has, as far as Linux can show that."""
 
+import subprocess
 import sys
 import urllib.request
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -9,6 +10,7 @@ import pytest
 
 from cli import command
 from cli.command import MODEL, dgsim, started
+from dgsim_shared.command_lines import command_line
 from dgsim_stdb.runfile.sqlite import uri_of
 
 
@@ -28,6 +30,32 @@ def test_the_embedded_commands_keep_to_windowss_rules(tmp_path, monkeypatch):
         url = process.stderr.readline().split()[-1]
         with urllib.request.urlopen(urljoin(url, "main.js")) as response:
             assert response.headers.get_content_type() == "text/javascript"
+
+
+DOWNLOAD = """
+import pathlib, as_on_windows
+as_on_windows.imitate()
+from dgsim_stdb.service.file_transfer import Draft
+draft = Draft(pathlib.Path("a.dgsim"))
+draft.append(b"new")
+draft.install()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the imitation reads /proc")
+def test_a_download_from_a_cluster_keeps_to_windowss_rules(tmp_path):
+    (tmp_path / "a.dgsim").write_bytes(b"old")
+    found = f"import sys; sys.path.append({str(Path(__file__).parent)!r})"
+    subprocess.run([sys.executable, "-c", found + DOWNLOAD], cwd=tmp_path, check=True)
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"new"]
+
+
+@pytest.mark.parametrize(
+    ("system", "line"), [("darwin", r"resume 'runs\a.dgsim' 'R&D 2'"), ("win32", r'resume runs\a.dgsim "R&D 2"')]
+)
+def test_an_offered_command_suits_the_systems_shell(monkeypatch, system, line):
+    monkeypatch.setattr(sys, "platform", system)
+    assert command_line("resume", PureWindowsPath("runs/a.dgsim"), "R&D 2") == line
 
 
 @pytest.mark.parametrize(

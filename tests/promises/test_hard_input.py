@@ -72,7 +72,7 @@ UNREADABLE = {
     "empty": (lambda f: f.path.write_bytes(b""), "not a run file"),
     "a picture": (lambda f: f.path.write_bytes(b"\x89PNG" + bytes(999)), "not a run file"),
     "another database": (lambda f: f.execute("PRAGMA application_id = 7"), "not a run file"),
-    "a later format": (lambda f: f.execute("PRAGMA user_version = 2"), "format 2.*Upgrade"),
+    "a later format": (lambda f: f.execute("PRAGMA user_version = 3"), "format 3.*Upgrade"),
     "cut at a page": (lambda f: f.path.write_bytes(HARBOR[: 2 * 65536]), "cut short"),
     "cut within a page": (lambda f: f.path.write_bytes(HARBOR[:-9]), "cut short"),
     "an altered record": (lambda f: f.execute("UPDATE run SET record = x'80'"), "checksum"),

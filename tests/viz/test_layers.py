@@ -65,3 +65,8 @@ def test_classes_are_never_blended_and_a_large_raster_is_made_coarser(serve):
     viewer = serve("demand", (cells, (0, 0, 9, 3)))
     assert not viewer.json("")["layers"][0]["elevation"]
     assert_array_equal(viewer.raster("demand?size=300")[1], cells[1::3, 1::3])
+
+
+def test_ground_in_feet_is_drawn_in_metres(serve):
+    _, values = serve("terrain", (np.full((2, 2), 1000), (0, 0, 1, 1)), "EPSG:4326+8228").raster("terrain")
+    assert_allclose(values, 304.8)

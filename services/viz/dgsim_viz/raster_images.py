@@ -73,6 +73,7 @@ def _resample(table: Table, side: int, smooth: bool) -> bytes:
         for first in range(0, rows, _ROWS_AT_ONCE):
             places = _locate(grid, *np.meshgrid(x, y[first : first + _ROWS_AT_ONCE]))
             values[first : first + _ROWS_AT_ONCE] = (_surface if smooth else _nearest)(cells, *places)
+        values *= grid[geo.HEIGHT_M] if smooth else 1
     present = values[np.isfinite(values)]
     low, high = (float(present.min()), float(present.max())) if len(present) else (None, None)
     return pack({"box": box, "width": columns, "height": rows, "low": low, "high": high}, values.tobytes())

@@ -79,7 +79,7 @@ def listen(host: str, port: int | None) -> socket.socket:
     try:
         return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
     except (OSError, TypeError) as error:  # TypeError is for a name that can't be encoded
-        if port is None and getattr(error, "errno", None) == errno.EADDRINUSE:
+        if port is None and getattr(error, "errno", None) in (errno.EADDRINUSE, errno.EACCES):  # Windows reserves ports
             return listen(host, 0)
         cause = (getattr(error, "strerror", None) or str(error)).partition(" (while")[0]
         where = f"{host}:{DEFAULT_PORT if port is None else port}"

@@ -151,6 +151,8 @@ class Layer(Struct, frozen=True):
     credit: str | None = None
     goals: dict[str, list[int]] = {}
     """The sets of a network's nodes that setup named, in order."""
+    format: int = 1
+    """The first run-file format that can hold it."""
 
 
 class Cells(Struct, frozen=True):
@@ -222,6 +224,11 @@ class Spec(Struct, frozen=True):
     def rules(self) -> tuple[Behavior, ...]:
         """What a task names by rank."""
         return self.behaviors + self.events
+
+    @property
+    def format(self) -> int:
+        """The first run-file format that can hold the run, which is the one that its file is given."""
+        return max((layer.format for layer in self.layers.values()), default=1)
 
     @property
     def start_s(self) -> float:

@@ -1,15 +1,20 @@
+import contextlib
+import sqlite3
 import warnings
 
 import numpy as np
 import pytest
 import rasterio
 from affine import Affine
+from pyproj import Transformer
 
+import dgsim as dg
 from dgsim_shared.errors import InputError
 from dgsim_shared.records.spec import Space
 from dgsim_stdb.geodata.raster_files import MAX_CELLS, read_raster
 from dgsim_stdb.layer_format import raster_grid
 from dgsim_stdb.state.blobs import decode_table, encode_table
+from dgsim_worker.layers.raster.layer import Raster
 
 EARTH, PLANE = Space("earth"), Space("plane", 10, 10)
 SQUARE = np.array([[1, 2], [3, 4]], np.int16)
@@ -158,3 +163,70 @@ def test_gdals_virtual_paths_are_not_files(tmp_path):
 def test_bad_sources_are_refused_with_the_cause(source, crs, space, cause):
     with pytest.raises(InputError, match=cause):
         read_raster("a", source, crs, space)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "ncols 2\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1",
+        "north: 1\nsouth: 0\neast: 2\nwest: 0\nrows: 1\ncols: 2",
+    ],
+)
+@pytest.mark.parametrize("cells", [[12345678901, 0.1], [12345678901, 1]])
+def test_a_grid_of_text_keeps_its_digits(tmp_path, header, cells):
+    (path := tmp_path / "a.asc").write_text(f"{header}\n{cells[0]} {cells[1]}\n")
+    assert read_raster("a", path, "EPSG:4326", EARTH)["cells"].tolist() == [cells]
+
+
+def test_digits_that_gdal_has_dropped_get_a_warning(tmp_path):
+    (tmp_path / "a.xyz").write_text("0 1 1\n1 1 0.1\n0 0 3\n1 0 4\n")
+    with pytest.warns(UserWarning, match="keeps 7 digits"):
+        read_raster("a", tmp_path / "a.xyz", "EPSG:4326", EARTH)
+
+
+def test_whole_numbers_that_no_float_holds_are_refused_unless_they_are_nodata(tmp_path):
+    cells = np.array([[2**60, -(2**53) - 1]])
+    for source in (write(tmp_path / "a.tif", cells), (cells, UTM)):
+        with pytest.raises(InputError, match="holds -9007199254740993, and cells are 64-bit floats"):
+            read_raster("a", source, 32635, EARTH)
+    masked = read_raster("a", (np.ma.masked_less(cells, 0), UTM), 32635, EARTH)["cells"]
+    np.testing.assert_array_equal(masked, [[2**60, np.nan]])
+
+
+US_FOOT = 1200 / 3937
+
+
+@pytest.mark.parametrize(
+    ("own", "unit", "given", "metres"),
+    [
+        ("EPSG:26918+6360", None, None, US_FOOT),
+        ("EPSG:26918+6360", None, "EPSG:26918", US_FOOT),
+        ("EPSG:26918", None, "EPSG:26918+8228", 0.3048),
+        ("EPSG:26918+6360", None, "EPSG:26918+5703", 1),
+        ("EPSG:26918+6358", None, None, -US_FOOT),
+        ("EPSG:26918", "Feet", None, 0.3048),
+        ("EPSG:26918", "cm", None, 0.01),
+        ("EPSG:26918", "people", None, 1),
+    ],
+)
+def test_slopes_and_sight_lines_are_in_metres_whatever_the_heights_unit(tmp_path, own, unit, given, metres):
+    ridge_m = np.tile([0.0, 10, 20, 30, 20, 10, 0], (3, 1))
+    place = Affine(10, 0, 500_000, 0, -10, 4_500_000)
+    with rasterio.open(path := write(tmp_path / "a.tif", ridge_m / metres, place, own), "r+") as file:
+        if unit:
+            file.units = [unit]
+    ground = Raster(read_raster("a", path, given, EARTH), EARTH)
+    lon, lat = Transformer.from_crs(26918, 4326, always_xy=True).transform(500_005 + 10 * np.arange(7), [4_499_985] * 7)
+    assert ground.at(lon[3], lat[3]) == 30 / metres
+    assert ground.slope(lon[1], lat[1]) == pytest.approx(45, abs=0.02)
+    assert [ground.visible(lon[0], lat[0], eye, lon[6], lat[6], eye) for eye in (29.9, 30.1)] == [False, True]
+
+
+@pytest.mark.parametrize(("crs", "expected"), [("EPSG:32635", 1), ("EPSG:32635+8228", 2)])
+def test_only_a_run_with_heights_in_another_unit_is_of_format_2_and_so_is_its_fork(tmp_path, crs, expected):
+    model = dg.Model("hills", space=dg.Earth())
+    model.raster("ground", (SQUARE, UTM), crs)
+    run = dg.run(model, 1, out=tmp_path / "a.dgsim")
+    for path in (run.path, run.fork(at=0, out=tmp_path / "b.dgsim").path):
+        with contextlib.closing(sqlite3.connect(path)) as file:
+            assert file.execute("PRAGMA user_version").fetchone() == (expected,)

@@ -14,6 +14,7 @@ import pytest
 import shapely
 
 import dgsim as dg
+from dgsim_stdb.geodata.gis_files import _check_sidecars
 from stdb.geodata.places import layer, loaded
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -62,7 +63,7 @@ def written(folder, content, name="sites.csv"):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_whole_numbers_keep_all_64_bits_also_beside_a_gap(tmp_path, suffix):
-    codes = [LONG, 2**63 - 1, -ODD]
+    codes = [LONG, 2**63 - 2, -LONG]
     source = squares(tmp_path, suffix, code=pa.array(codes), name=pa.array([617700169958293503, None, 7]))
     sites = loaded(Site, source, crs=4326)
     assert sites.code.tolist() == codes and sites.name.tolist() == ["617700169958293503", "", "7"]
@@ -78,6 +79,16 @@ def test_whole_numbers_keep_all_64_bits_also_beside_a_gap(tmp_path, suffix):
 def test_a_long_number_is_exact_whatever_stands_below_it(tmp_path, cells):
     path = written(tmp_path, "lon,lat,code\n" + "".join(f"1,2,{cell}\n" for cell in cells))
     assert loaded(Site, path).code.tolist() == [ODD, 2]
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_long_number_in_geojson_is_exact_above_a_float(tmp_path, zipped):
+    point = {"type": "Feature", "geometry": {"type": "Point", "coordinates": [1, 2]}}
+    features = [point | {"properties": {"code": code, "share": code * 1.0}} for code in (ODD, 2.0)]
+    (inner := tmp_path / "inner").mkdir()
+    path = written(inner, json.dumps({"type": "FeatureCollection", "features": features}), "a.geojson")
+    sites = loaded(Site, shutil.make_archive(tmp_path / "a", "zip", inner) if zipped else path)
+    assert sites.code.tolist() == [ODD, 2] and sites.share.tolist() == [2.0**53, 2]
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "frame"])
@@ -196,6 +207,16 @@ def test_the_stops_of_a_gtfs_feed_unless_a_table_has_a_position_of_its_own(tmp_p
     assert loaded(Site, stops)[["lon", "lat"]].values.tolist() == [[24.5, 60.25]]
     riders = written(tmp_path, "stop_lat,stop_lon,lon,lat\n60.25,24.5,1,2\n")
     assert loaded(Site, riders)[["lon", "lat"]].values.tolist() == [[1, 2]]
+
+
+def test_a_shapefiles_parts_are_found_however_their_accents_are_composed(tmp_path):
+    """macOS finds a file by either spelling, and may list another than was typed."""
+    path = squares(tmp_path, "shp", code=pa.array([7]))
+    for part in list(tmp_path.iterdir()):
+        part.rename(tmp_path / f"A\u030aby{part.suffix}")
+    _check_sidecars("Sites", "\u00c5by.shp", [part.name for part in path.parent.iterdir()])
+    with pytest.raises(dg.InputError, match="needs Aby"):
+        _check_sidecars("Sites", "Aby.shp", [part.name for part in path.parent.iterdir()])
 
 
 def test_a_label_is_no_evidence_of_the_decimal_mark(tmp_path):

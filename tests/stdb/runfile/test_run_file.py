@@ -94,7 +94,7 @@ def test_a_path_that_can_not_be_written_is_explained(tmp_path, name, cause):
         (lambda path: path.write_bytes(b""), "is not a run file"),
         (lambda path: path.write_text("id,x\n" * 500), "is not a run file"),
         (lambda path: altered(path, "PRAGMA application_id = 1196444487"), "is not a run file"),
-        (lambda path: altered(path, "PRAGMA user_version = 2"), "format 2.*Upgrade"),
+        (lambda path: altered(path, "PRAGMA user_version = 3"), "format 3.*Upgrade"),
         (lambda path: altered(path, "DROP TABLE run; CREATE VIEW run AS SELECT 1 record"), "is not a run file"),
         (lambda path: altered(path, "DROP TABLE run"), "damaged"),
         (lambda path: altered(path, "UPDATE run SET record = 5"), "does not match its checksum"),

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.records.spec import Spec
+from dgsim_stdb.export.table_formats import as_floats
 from dgsim_stdb.layer_format.checks import read_layer
 from dgsim_stdb.layer_format.raster_grid import cells_at, parse_crs
 from dgsim_stdb.state.blobs import require
@@ -36,7 +37,10 @@ class CellBands:
         require("transform" in raster and not Affine(*raster["transform"]).is_degenerate, "a raster has no transform")
         self._axes, self._shape, self.rows = spec.space.axes, raster["cells"].shape, 0
         self._transform, self._crs = Affine(*raster["transform"]), raster["crs"][0] if "crs" in raster else None
-        self.grid = {"height": self._shape[0], "width": self._shape[1], "transform": self._transform, "crs": self._crs}
+        # The identity is how a GeoTIFF says that it has no place, and it is then read with its first row at the top.
+        self._flips = self._transform == Affine.identity()
+        place = Affine(1, 0, 0, 0, -1, self._shape[0]) if self._flips else self._transform
+        self.grid = {"height": self._shape[0], "width": self._shape[1], "transform": place, "crs": self._crs}
         self._system = None if self._crs is None else parse_crs("The run's raster", self._crs)
 
     def bands(self, tables: Iterable[pa.Table], fields: list[str]) -> Iterator[np.ndarray]:
@@ -46,8 +50,8 @@ class CellBands:
             self.rows += table.num_rows
             for name in fields:
                 band = np.full(self._shape, np.nan)
-                band.flat[cells] = table[name].to_numpy()
-                yield band
+                band.flat[cells] = as_floats(table[name], name, "a GeoTIFF's bands").to_numpy()
+                yield band[::-1] if self._flips else band
 
     def _cells(self, x: np.ndarray, y: np.ndarray, ids: np.ndarray) -> np.ndarray:
         if self._crs is None:

@@ -1,5 +1,8 @@
 """The exports that GDAL writes: tables with shapes as GeoPackage and GeoJSON, and bands as GeoTIFF."""
 
+import contextlib
+import shutil
+import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dgsim_shared.errors import InputError, RunError
 from dgsim_stdb.export.table_formats import Shapes
@@ -21,7 +25,7 @@ def write_features(path: Path, suffix: str, layer: str, tables: Iterable[pa.Tabl
     if suffix == ".geojson" and not (shapes and shapes.on_earth):
         raise InputError("GeoJSON holds places on Earth, and these rows have none. Use .gpkg, .csv or .parquet.")
     tables = iter(tables)
-    first, rows, failures = next(tables), 0, list[BaseException]()
+    first, rows, failures, infinite = next(tables), 0, list[BaseException](), set[str]()
     folded = [name.lower() for name in first.column_names]
     if twice := [name for name in first.column_names if folded.count(name.lower()) > 1]:
         raise InputError(f"To GDAL, {' and '.join(twice)} are one name. Export as .parquet or .csv, or rename a field.")
@@ -30,7 +34,8 @@ def write_features(path: Path, suffix: str, layer: str, tables: Iterable[pa.Tabl
     )
 
     def shaped(table: pa.Table) -> pa.Table:
-        return shapes.added(table, shape_name) if shapes else table
+        table = shapes.added(table, shape_name) if shapes else table
+        return _finite(table, infinite) if suffix == ".geojson" else table
 
     def batches() -> Iterator[pa.RecordBatch]:
         nonlocal rows
@@ -44,12 +49,14 @@ def write_features(path: Path, suffix: str, layer: str, tables: Iterable[pa.Tabl
 
     options = {"FID": fid_name, "GEOMETRY_NAME": shape_name}
     if suffix == ".geojson":
-        options = {"SIGNIFICANT_FIGURES": "17", "ID_GENERATE": "YES"}
+        options = {"SIGNIFICANT_FIGURES": "17", "ID_GENERATE": "YES", "AUTODETECT_JSON_STRINGS": "NO"}
     try:
-        with warnings.catch_warnings(action="ignore"):  # of the draft's extension, and that a Plane has no system
+        with _plain_path(path) as plain, warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # GDAL's, of the draft's extension
+            warnings.filterwarnings("ignore", "'crs' was not provided")
             pyogrio.write_arrow(
                 pa.RecordBatchReader.from_batches(shaped(first.slice(0, 0)).schema, batches()),
-                path,
+                plain,
                 layer=layer,
                 driver=_DRIVERS[suffix],
                 geometry_name=shape_name if shapes else None,
@@ -61,7 +68,35 @@ def write_features(path: Path, suffix: str, layer: str, tables: Iterable[pa.Tabl
         raise RunError(f"GDAL could not write the export: {error}") from None
     if failures:
         raise failures[0]
+    if infinite:
+        names = ", ".join(map(repr, sorted(infinite)))
+        warnings.warn(f"GeoJSON has no infinity, so it is null in {names}. To keep it, use .gpkg.", stacklevel=2)
     return rows
+
+
+def _finite(table: pa.Table, infinite: set[str]) -> pa.Table:
+    """With null for NaN and infinity, which GDAL would leave out. Adds the columns that had the latter to a set."""
+    for place, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
+        if field.type == pa.float64():
+            if pc.any(pc.is_inf(column)).as_py():
+                infinite.add(field.name)
+            table = table.set_column(place, field, pc.if_else(pc.is_finite(column), column, None))
+    return table
+
+
+@contextlib.contextmanager
+def _plain_path(path: Path) -> Iterator[Path]:
+    """pyogrio takes a path for a URL, and would write to whatever follows a "!" in it."""
+    from pyogrio.util import vsi_path
+
+    if vsi_path(str(path)) == str(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="dgsim-") as folder:
+        if vsi_path(str(plain := Path(folder, path.name))) != str(plain):
+            raise InputError(f'GDAL can\'t write to {path.parent}, with "!" in its name. Choose another folder.')
+        yield plain
+        shutil.move(plain, path)
 
 
 def write_bands(path: Path, grid: dict[str, object], names: list[str], bands: Iterable[np.ndarray]) -> None:

@@ -14,7 +14,7 @@ from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.export.cell_bands import MAX_BANDS, CellBands, cell_type
 from dgsim_stdb.export.gis_formats import write_bands, write_features
-from dgsim_stdb.export.table_formats import Shapes, write_csv, write_parquet
+from dgsim_stdb.export.table_formats import Shapes, as_floats, write_csv, write_parquet
 from dgsim_stdb.export.tracks import LINE, trajectories
 from dgsim_stdb.reading import queries
 from dgsim_stdb.runfile.file import RunFile
@@ -143,8 +143,10 @@ def _agents(file: RunFile, filters: dict[str, queries.Filter], intervals: list[i
             columns = {interval_name: pa.repeat(interval, rows), time_name: pa.repeat(interval * spec.dt, rows)}
             columns[type_name] = pa.repeat(name, rows)
             for field in schema:
-                held = field.name in table.column_names
-                columns[field.name] = (table[field.name] if held else pa.nulls(rows)).cast(field.type, safe=False)
+                column = table[field.name] if field.name in table.column_names else pa.nulls(rows)
+                if field.type == pa.float64():
+                    column = as_floats(column, field.name, "another type's field of that name")
+                columns[field.name] = column.cast(field.type)
             parts.append(pa.table(columns))
         yield pa.concat_tables(parts).sort_by("id") if len(parts) > 1 else parts[0]
 

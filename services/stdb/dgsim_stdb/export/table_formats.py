@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -15,6 +16,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from dgsim_shared.formula_guard import GUARDED
+from dgsim_shared.long_integers import first_rounded
 from dgsim_stdb.reading.queries import free_name
 
 _GROUP_ROWS = 131_072
@@ -44,6 +46,16 @@ class Shapes:
         return table.append_column(name, pc.if_else(np.isnan(points["x"]), None, binary.cast(pa.binary())))
 
 
+def as_floats(column: pa.ChunkedArray, name: str, holder: str) -> pa.ChunkedArray:
+    if column.type == pa.int64() and first_rounded(column.to_numpy()) is not None:
+        warnings.warn(
+            f"The field {name!r} has whole numbers that lose their last digits as the floats of {holder}. "
+            "Export its type alone, with --type, as .parquet, .gpkg or .csv.",
+            stacklevel=2,
+        )
+    return column.cast(pa.float64(), safe=False)
+
+
 def write_parquet(stream: BinaryIO, tables: Iterable[pa.Table], shapes: Shapes | None) -> int:
     """With shapes it is GeoParquet."""
     groups = (_as_geoparquet(group, shapes) if shapes else group for group in _grouped(tables))
@@ -69,10 +81,7 @@ def write_csv(stream: BinaryIO, tables: Iterable[pa.Table], shapes: Shapes | Non
     rows = 0
     for number, group in enumerate(_grouped(tables)):
         if shapes and shapes.kind == "LineString":
-            import shapely
-
-            lines = shapely.to_wkt(shapely.from_wkb(group[shapes.columns[0]].to_numpy()), rounding_precision=-1)
-            group = group.drop_columns(list(shapes.columns)).append_column("WKT", pa.array(lines, pa.string()))
+            group = group.drop_columns(list(shapes.columns)).append_column("WKT", _as_text(group[shapes.columns[0]]))
         if number == 0:
             header = io.StringIO()
             csv.writer(header, lineterminator="\n").writerow(
@@ -83,6 +92,17 @@ def write_csv(stream: BinaryIO, tables: Iterable[pa.Table], shapes: Shapes | Non
         pyarrow.csv.write_csv(cells, stream, pyarrow.csv.WriteOptions(include_header=False))
         rows += group.num_rows
     return rows
+
+
+def _as_text(lines: pa.ChunkedArray) -> pa.Array:
+    """Well-known text with every digit, of which GEOS would drop the last."""
+    import shapely
+
+    shapes = shapely.from_wkb(lines.to_numpy())
+    x, y = (pa.array(values).cast(pa.string()) for values in shapely.get_coordinates(shapes).T)
+    starts = np.concatenate(([0], np.cumsum(shapely.get_num_coordinates(shapes))))
+    points = pa.ListArray.from_arrays(starts, pc.binary_join_element_wise(x, y, " "))
+    return pc.binary_join_element_wise("LINESTRING (", pc.binary_join(points, ", "), ")", "")
 
 
 def _for_spreadsheets(column: pa.Array) -> pa.Array:

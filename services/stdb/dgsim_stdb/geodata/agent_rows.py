@@ -10,9 +10,10 @@ import pandas as pd
 import shapely
 
 from dgsim_shared.errors import InputError
+from dgsim_shared.long_integers import are_long
 from dgsim_shared.records.spec import NOBODY, AgentType, Field, Space
 from dgsim_stdb.geodata.coordinates import into_space, system_of
-from dgsim_stdb.geodata.number_parsing import Numerals, are_long
+from dgsim_stdb.geodata.number_parsing import Numerals
 from dgsim_stdb.geodata.rows import Rows, key
 from dgsim_stdb.geodata.sources import axis_of, read_rows, shapes_from_text
 from dgsim_stdb.state.blobs import Table

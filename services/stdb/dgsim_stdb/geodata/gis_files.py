@@ -1,7 +1,7 @@
 """Reads vector files through GDAL, and GeoParquet through pyarrow."""
 
 import json
-import warnings
+import unicodedata
 import zipfile
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +13,8 @@ import pandas as pd
 
 from dgsim_shared.errors import InputError
 from dgsim_stdb.geodata.encodings import ADVICE, MARKING, not_text
-from dgsim_stdb.geodata.rows import FLOATS_SKIP_FROM, SHAPE_COLUMNS, Rows, check_count, choose_layer, key
+from dgsim_stdb.geodata.lost_digits import restore_digits
+from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count, choose_layer, key
 
 _OSM_LAYERS = {"points": "points", "lines": "lines", "polygons": "multipolygons"}
 _ZIPPED = (".shp", ".gpkg", ".geojson", ".kml")
@@ -48,7 +49,10 @@ def read_vectors(label: str, path: Path, layer: str | None, wanted: str, encodin
             options["DATE_AS_STRING"] = "YES"  # GDAL would rewrite any text that looks like a date
         read = partial(pyogrio.read_dataframe, address, layer, encoding, fid_as_index=True, **options)
         frame, undecoded = _decodable(read, about)
-        _restore_digits(frame, read, about)
+        if "geometry" in about["fields"] and about["geometry_type"]:  # pyogrio has put the shapes in its place
+            frame = frame.rename_geometry("\0shapes")
+            frame["geometry"] = read(columns=["geometry"], read_geometry=False)["geometry"]
+        restore_digits(frame, read, about["driver"], path, address)
     except UnicodeError:
         raise InputError(f"{label}: the name of a layer or column {not_text(encoding)}") from None
     except (DataSourceError, DataLayerError) as error:
@@ -97,18 +101,6 @@ def _decodable(read: Callable[..., Any], about: dict[str, Any]) -> tuple[pd.Data
 
 def _is_text(dtype: str) -> bool:
     return dtype in ("object", "list(str)")
-
-
-def _restore_digits(frame: pd.DataFrame, read: Callable[..., Any], about: dict[str, Any]) -> None:
-    """Whole numbers come as floats if there is a null among them, or if a Shapefile gives them over 18 places."""
-    options = {"ADJUST_TYPE": "YES"} if about["driver"] == "ESRI Shapefile" else {}
-    for name in frame.columns[[dtype.kind == "f" for dtype in frame.dtypes]]:
-        if (frame[name].abs() >= FLOATS_SKIP_FROM).any():
-            filled = '"{}" IS NOT NULL'.format(name.replace('"', '""'))
-            with warnings.catch_warnings(action="ignore"):  # the first reading gave them
-                values = read(columns=[name], where=filled, read_geometry=False, **options)[name]
-            if values.dtype.kind == "i":
-                frame[name] = values.astype("Int64")
 
 
 def _doubt_accents(rows: Rows, assumed: str) -> None:
@@ -186,5 +178,10 @@ def _in_zip(label: str, path: Path, layer: str | None) -> tuple[str, str | None]
 def _check_sidecars(label: str, shapefile: str, beside: list[str]) -> None:
     """GDAL reads a Shapefile that has lost its .dbf as one with no attributes."""
     for suffix in (".shx", ".dbf"):
-        if (name := shapefile[:-4] + suffix).lower() not in map(str.lower, beside):
+        if _folded(name := shapefile[:-4] + suffix) not in map(_folded, beside):
             raise InputError(f"{label} needs {name} beside it. A Shapefile is its .shp, .shx, .dbf and .prj together.")
+
+
+def _folded(name: str) -> str:
+    """macOS may list an accented letter as two characters, and finds the file by either spelling."""
+    return unicodedata.normalize("NFC", name).lower()

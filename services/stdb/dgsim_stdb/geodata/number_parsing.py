@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dgsim_shared.errors import InputError
-from dgsim_stdb.geodata.rows import FLOATS_SKIP_FROM, Rows
+from dgsim_shared.long_integers import are_long
+from dgsim_stdb.geodata.rows import Rows
 
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 _SILENT = ("integer", "floating", "boolean", "bytes")
@@ -18,11 +19,6 @@ _OTHER = {".": ",", ",": "."}
 def _pattern(mark: str) -> str:
     grouped = "|".join(rf"[1-9]\d{{0,2}}(?:[{gap}]\d{{3}})+" for gap in (_OTHER[mark], " ", "'"))
     return rf"[+-]?(?:(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
-
-
-def are_long(values: np.ndarray) -> np.ndarray:
-    """Which floats are so large that they may stand for any of several whole numbers."""
-    return np.isfinite(values) & (np.abs(values) >= FLOATS_SKIP_FROM)
 
 
 class _Column:

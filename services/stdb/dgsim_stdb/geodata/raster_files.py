@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from dgsim_shared.errors import InputError
+from dgsim_shared.long_integers import first_rounded
 from dgsim_shared.records.geometry import extent
 from dgsim_shared.records.spec import Space
-from dgsim_stdb.layer_format.raster_grid import affine_grid, earth_grid, parse_crs
+from dgsim_stdb.geodata.height_units import height_m
+from dgsim_stdb.layer_format.raster_grid import HEIGHT_M, affine_grid, earth_grid, parse_crs
 from dgsim_stdb.state.blobs import Table
 
 MAX_CELLS = 60_000_000
 """At 8 bytes each, and with the largest lattice, a layer stays under the 512 MB that Redis allows a value."""
+
+_ALL_DIGITS = {"AAIGRID_DATATYPE": "Float64", "GRASSASCIIGRID_DATATYPE": "Float64", "GXF_DATATYPE": "Float64"}
+"""GDAL would read these grids of text as 32-bit numbers."""
 
 
 def read_raster(name: str, source: Any, crs: Any, space: Space) -> Table:
@@ -31,11 +36,11 @@ def read_raster(name: str, source: Any, crs: Any, space: Space) -> Table:
     if isinstance(source, str | os.PathLike):
         label = f"{label} ({os.fspath(source)})"
         with _open(label, Path(source)) as dataset:
-            values, transform, own_crs = _read_dataset(label, dataset, space)
+            values, transform, own_crs, unit = _read_dataset(label, dataset, space)
     elif hasattr(source, "read_masks"):
-        values, transform, own_crs = _read_dataset(label, source, space)
+        values, transform, own_crs, unit = _read_dataset(label, source, space)
     else:
-        (values, transform), own_crs = _read_memory(label, source, space), "EPSG:4326"
+        (values, transform), own_crs, unit = _read_memory(label, source, space), "EPSG:4326", None
     if not np.isfinite(transform[:6]).all() or transform.is_degenerate:
         raise InputError(f"{label} has cells of no size. Check its transform: {tuple(transform[:6])}.")
     cells = _narrowed(label, values)
@@ -43,7 +48,9 @@ def read_raster(name: str, source: Any, crs: Any, space: Space) -> Table:
     if not space.on_earth:
         return table | {"grid": affine_grid(cells.shape, transform, space)}
     system = parse_crs(label, own_crs if crs is None else crs)
-    return table | {"grid": earth_grid(label, cells, transform, system), "crs": np.array([system.to_wkt()], object)}
+    grid = earth_grid(label, cells, transform, system)
+    grid[HEIGHT_M] = height_m(crs, own_crs, unit)
+    return table | {"grid": grid, "crs": np.array([system.to_wkt()], object)}
 
 
 def _open(label: str, path: Path) -> Any:
@@ -52,13 +59,17 @@ def _open(label: str, path: Path) -> Any:
     if not os.path.exists(path := Path(os.path.expanduser(path)).absolute()):
         raise InputError(f"{label}: there is no file {path}. A raster is read from a local file.")
     try:
-        with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
+        with (
+            warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
+            rasterio.Env(**_ALL_DIGITS),
+        ):
             return rasterio.open(path)
     except rasterio.errors.RasterioError as error:
         raise InputError(f"{label} can't be read as a raster, such as a GeoTIFF or an ASCII grid: {error}") from None
 
 
-def _read_dataset(label: str, dataset: Any, space: Space) -> tuple[np.ndarray, Any, str | None]:
+def _read_dataset(label: str, dataset: Any, space: Space) -> tuple[np.ndarray, Any, str | None, str | None]:
+    """The values, the transform, the coordinate system, and the values' unit."""
     import rasterio
 
     if dataset.closed:
@@ -68,7 +79,7 @@ def _read_dataset(label: str, dataset: Any, space: Space) -> tuple[np.ndarray, A
         raise InputError(f"{label} has no band of its own. Pass one of its parts, from rasterio.open(part): {parts}.")
     _check_size(label, dataset.shape)
     transform = dataset.transform
-    if transform.is_identity:
+    if transform == transform.identity():
         if space.on_earth:
             raise InputError(
                 f"{label} does not say where it lies. Put its world file beside it, "
@@ -82,13 +93,16 @@ def _read_dataset(label: str, dataset: Any, space: Space) -> tuple[np.ndarray, A
             "For another, pass (dataset.read(band, masked=True), dataset.transform) and crs=dataset.crs.",
             stacklevel=3,
         )
+    if dataset.driver in ("XYZ", "AAIGrid", "GRASSASCIIGrid", "GXF") and dataset.dtypes[0] == "float32":
+        advice = "pass them as an array" if dataset.driver == "XYZ" else "give its path"
+        warnings.warn(f"{label}: GDAL keeps 7 digits of each number in this text. For all, {advice}.", stacklevel=3)
     try:
         values = _floats(label, dataset.read(1, masked=True))
     except rasterio.errors.RasterioError as error:
         raise InputError(f"{label} is damaged or incomplete: {error.__cause__ or error}") from None
     values *= dataset.scales[0]
     values += dataset.offsets[0]
-    return values, transform, dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None
+    return values, transform, dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None, dataset.units[0]
 
 
 def _read_memory(label: str, source: Any, space: Space) -> tuple[np.ndarray, Any]:
@@ -152,6 +166,11 @@ def _floats(label: str, array: np.ma.MaskedArray) -> np.ndarray:
         raise InputError(f"{label} must hold real numbers, not {array.dtype.name}.")
     values = np.array(array.data, np.float64, order="C")
     values[np.ma.getmaskarray(array) | np.isinf(values)] = np.nan
+    if array.dtype.kind in "iu" and (lost := first_rounded(array.filled(0))) is not None:
+        raise InputError(
+            f"{label} holds {lost}, and cells are 64-bit floats, which would lose its last digits. "
+            "Number such values afresh, for example with np.unique(array, return_inverse=True)."
+        )
     return values
 
 

@@ -15,8 +15,6 @@ from dgsim_stdb.geodata.encodings import UNDECODED, not_text
 
 MAX_ROWS = 20_000_000
 SHAPE_COLUMNS = ("wkt", "geometry", "geom", "thegeom", "wkb", "wkbgeometry")
-FLOATS_SKIP_FROM = 2**53
-"""From here on, not every whole number is a float."""
 
 
 @dataclass

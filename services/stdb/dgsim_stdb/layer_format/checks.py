@@ -22,6 +22,11 @@ def read_layer(store: Blobs, layer: Layer) -> Table:
     return table
 
 
+def format_of(table: Table) -> int:
+    """The first run-file format in which a layer's table is read rightly."""
+    return 2 if "grid" in table and table["grid"][geo.HEIGHT_M] not in (0, 1) else 1
+
+
 def _is_raster(table: Table) -> bool:
     if not (
         has_array(table, "cells", "f", None, None) and table["cells"].size and has_array(table, "grid", "<f8", None)

@@ -15,7 +15,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.records.geometry import extent, periods
 from dgsim_shared.records.spec import Space
 
-ON_EARTH = 0
+ON_EARTH = HEIGHT_M = 0  # 0 on a Plane or Grid, and on Earth the metres of height that a cell's value of 1 stands for
 WEST, SOUTH, EAST, NORTH = range(1, 5)  # a box around the raster; on Earth its longitudes may pass ±180
 PERIOD_X, PERIOD_Y, MIDDLE_X, MIDDLE_Y = range(5, 9)  # a position is brought within half a period of the middle
 COLUMNS_WRAP, ROWS_WRAP = range(9, 11)  # whether the last lies beside the first

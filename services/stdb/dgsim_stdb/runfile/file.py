@@ -18,7 +18,7 @@ from dgsim_shared.records.spec import Revision, Spec
 from dgsim_shared.records.versions import Manifest, RunRecord, Version
 from dgsim_stdb.runfile import record_checks
 from dgsim_stdb.runfile.compression import MAX_BLOB_BYTES, Packer
-from dgsim_stdb.runfile.sqlite import JOURNAL, TABLES, Database, create_database, damaged
+from dgsim_stdb.runfile.sqlite import JOURNAL, TABLES, Database, create_database, damaged, delete_database
 from dgsim_stdb.state.blobs import BlobError, MalformedError, checked, decode_record, encode_record, interval_of
 from dgsim_stdb.state.store_contract import CommitError, advances, check_batch
 
@@ -49,9 +49,13 @@ class RunFile:
             raise
 
     @classmethod
-    def create(cls, path: Path, record: RunRecord, force: bool) -> Self:
-        create_database(Path(path), _sealed(msgspec.structs.replace(record, started=time.time())), force)
-        return cls(Path(path), writable=True)
+    def create(cls, path: Path, record: RunRecord, force: bool, format: int = 1) -> Self:
+        create_database(Path(path), _sealed(msgspec.structs.replace(record, started=time.time())), force, format)
+        try:
+            return cls(Path(path), writable=True)
+        except InputError:
+            delete_database(Path(path).resolve())
+            raise
 
     @classmethod
     def open(cls, path: Path, writable: bool = False) -> Self:

@@ -48,7 +48,7 @@ def write_fork(
     fingerprints = tuple(each for each in record.fingerprints if each[0] <= start.interval)
     child = RunRecord(run_id, record.spec, options, record.signature, "stopped", None, 0, fingerprints, {}, origin)
     with new_path(path, force) as draft:
-        with RunFile.create(draft, child, force=False) as file, file.transaction():
+        with RunFile.create(draft, child, force=False, format=parent.spec().format) as file, file.transaction():
             file.copy_blobs(parent, start.interval)
             for version in parent.each_version(0, start.interval):
                 file.commit(version)

@@ -42,8 +42,7 @@ def new_path(path: Path, force: bool) -> Iterator[Path]:
     draft = target.with_name(f".dgsim-{secrets.token_hex(8)}.part")
     try:
         yield draft
-        with draft.open("rb+") as stream:
-            os.fsync(stream.fileno())
+        sync_file(draft)
         if not force:
             target.touch(exist_ok=False)  # of two processes that passed the check, only one gets the name
         draft.replace(target)
@@ -54,6 +53,21 @@ def new_path(path: Path, force: bool) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def sync_file(path: Path) -> None:
+    with path.open("rb+") as stream:  # Windows syncs only a file that is open for writing
+        os.fsync(stream.fileno())
+
+
+def sync_folder(path: Path) -> None:
+    """Makes a new name in it last. Windows can't open a folder, and leaves that to its file system's journal."""
+    if hasattr(os, "O_DIRECTORY"):
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _exists(path: Path) -> InputError:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shlex
 import sqlite3
 import threading
 import time
@@ -11,22 +10,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
+from dgsim_shared.command_lines import command_line
 from dgsim_shared.errors import Error, InputError, RunError
 from dgsim_stdb.runfile.safe_writing import new_file
 from dgsim_stdb.state.blobs import BlobError
 
 APPLICATION_ID = int.from_bytes(b"DGSM")
-FORMAT = 1
+LAST_FORMAT = 2
 PAGE_BYTES = 65536
 LOG_PAGES = 256
 """The log is folded in at this length. Writing over a short log is cheaper than growing a long one."""
 LOCK_TIMEOUT_S = 60.0
 CLOSE_TIMEOUT_S = 1.0
 
+_NO_SHARED_MEMORY = (sqlite3.SQLITE_IOERR_SHMMAP, sqlite3.SQLITE_IOERR_MMAP)
 _SCHEMA = f"""
 PRAGMA page_size = {PAGE_BYTES};
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
 CREATE TABLE run (record BLOB NOT NULL, checksum TEXT NOT NULL);
 CREATE TABLE versions (
     interval INTEGER PRIMARY KEY, kept INTEGER NOT NULL, record BLOB NOT NULL, checksum TEXT NOT NULL
@@ -49,10 +49,10 @@ def damaged(path: Path, reason: str) -> DamagedFileError:
     return DamagedFileError(f"{path} is damaged or cut short: {reason}.")
 
 
-def create_database(path: Path, run_row: tuple[bytes, str], force: bool) -> None:
+def create_database(path: Path, run_row: tuple[bytes, str], force: bool, format: int) -> None:
     """Write a database that holds only the run's record. It appears under its name whole, or not at all."""
     with contextlib.closing(sqlite3.connect(":memory:")) as draft:
-        draft.executescript(_SCHEMA)
+        draft.executescript(f"{_SCHEMA}PRAGMA user_version = {format:d};")
         draft.execute("INSERT INTO run VALUES (?, ?)", run_row)
         draft.commit()
         with new_file(path, force) as stream:
@@ -189,9 +189,9 @@ class Database:
         self.query("PRAGMA trusted_schema = OFF")
         if self.query("PRAGMA application_id") != [(APPLICATION_ID,)]:
             raise self._foreign()
-        if (found := self.query("PRAGMA user_version")[0][0]) != FORMAT:
+        if not 1 <= (found := self.query("PRAGMA user_version")[0][0]) <= LAST_FORMAT:
             raise InputError(
-                f"{self.path} is a run file of format {found}, and this dgsim reads format {FORMAT}. Upgrade dgsim."
+                f"{self.path} is a run file of format {found}, and this dgsim reads up to {LAST_FORMAT}. Upgrade dgsim."
             )
         # A view or a trigger would let the file decide what our statements do.
         if self.query("SELECT 1 FROM sqlite_master WHERE type NOT IN ('table', 'index') OR NOT rootpage"):
@@ -222,6 +222,7 @@ class Database:
                 if not (self._switch("memory") and self._switch("wal")):
                     time.sleep(0.01)
         self.query(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
+        self.query("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves the data in the drive's cache
 
     def _end_logging(self) -> None:
         """Fold the log into the file. If a reader or a full disk prevents it the log stays, and nothing is lost."""
@@ -249,6 +250,11 @@ class Database:
             raise self._explain(error) from None
 
     def _explain(self, error: sqlite3.Error) -> Error:
+        if getattr(error, "sqlite_errorcode", 0) in _NO_SHARED_MEMORY:
+            return InputError(
+                f"Can't use {self.path}: its folder does not let files be memory-mapped, as with some network drives "
+                "and virtual machines' shared folders. Keep run files on a local disk, and copy them when done."
+            )
         match _code(error):
             case sqlite3.SQLITE_NOTADB:
                 return self._foreign()
@@ -258,7 +264,7 @@ class Database:
                 cause = "the disk is full" if _code(error) == sqlite3.SQLITE_FULL else "the disk is full or failing"
                 return RunError(
                     f"Can't write to {self.path}: {cause}. The intervals kept so far are safe.\n"
-                    f"Free some space, and go on with: dgsim resume {shlex.quote(str(self.path))}"
+                    f"Free some space, and go on with: dgsim resume {command_line(self.path)}"
                 )
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                 return RunError(f"Can't read {self.path}: {error}.")

@@ -12,6 +12,7 @@ import xxhash
 from dgsim_shared.errors import RunError
 from dgsim_shared.records.ids import new_id
 from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.safe_writing import sync_file, sync_folder
 from dgsim_stdb.runfile.sqlite import delete_database, delete_log, has_log, uri_of
 from dgsim_stdb.state.blobs import encode_record
 
@@ -36,9 +37,14 @@ def snapshot(path: Path) -> BinaryIO:
         try:
             with contextlib.closing(sqlite3.connect(f"{uri_of(path)}?mode=ro", uri=True)) as connection:
                 connection.execute("VACUUM INTO ?", (str(copy),))
-            return copy.open("rb")
-        finally:
+            if hasattr(os, "O_TEMPORARY"):  # Windows can't delete an open file, but will when this one is closed
+                return open(os.open(copy, os.O_RDONLY | os.O_BINARY | os.O_TEMPORARY), "rb")  # type: ignore[attr-defined]
+            stream = copy.open("rb")
+        except BaseException:
             copy.unlink(missing_ok=True)
+            raise
+        copy.unlink()
+        return stream
 
 
 class Draft:
@@ -56,10 +62,10 @@ class Draft:
 
     def install(self) -> None:
         with _explained(f"write {self._target}"):
-            _flush(self.path)
+            sync_file(self.path)
             delete_log(self._target)  # or SQLite would replay it into the new file
             self.path.replace(self._target)
-            _flush(self._target.parent)
+            sync_folder(self._target.parent)
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -68,14 +74,6 @@ class Draft:
 
 def _draft_beside(path: Path) -> Path:
     return path.with_name(f".dgsim-{new_id()}.part")
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextlib.contextmanager

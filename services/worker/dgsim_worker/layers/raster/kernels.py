@@ -46,7 +46,7 @@ def slope(cells: np.ndarray, grid: np.ndarray, x: float, y: float) -> float:
     column_east, row_east, column_north, row_north = cells_per_metre(grid, x, y)
     east = per_column * column_east + per_row * row_east
     north = per_column * column_north + per_row * row_north
-    return math.atan(math.sqrt(east * east + north * north)) / RADIAN
+    return math.atan(math.sqrt(east * east + north * north) * abs(_height_unit(grid))) / RADIAN
 
 
 @kernel
@@ -61,8 +61,9 @@ def visible(
         x, y, height, x2, y2, height2 = x2, y2, height2, x, y, height
     column, row = locate(grid, x, y)
     last_column, last_row = locate(grid, x2, y2)
-    level = _surface(cells, grid, column, row) + height
-    climb = _surface(cells, grid, last_column, last_row) + height2 - level
+    unit = _height_unit(grid)
+    level = _surface(cells, grid, column, row) * unit + height
+    climb = _surface(cells, grid, last_column, last_row) * unit + height2 - level
     if math.isnan(climb):
         return True
     if grid[geo.ON_EARTH]:
@@ -90,7 +91,7 @@ def visible(
                 while change != 0 and crease <= high and crease < cells.shape[1 - axis]:
                     part = (crease - start) / change
                     t = done + part * leg
-                    ground = _surface(cells, grid, column + part * columns, row + part * rows)
+                    ground = _surface(cells, grid, column + part * columns, row + part * rows) * unit
                     if ground + bulge * t * (1 - t) > level + t * climb + _GRAZE_M:
                         return False
                     crease += 1
@@ -156,6 +157,11 @@ def _project(grid: np.ndarray, x: float, y: float) -> tuple[float, float]:
         row += weight * (a * grid[node + 1] + b * grid[node + 3] + c * grid[node + 5] + d * grid[node + 7])
         node += 2 * int(across)
     return column, row
+
+
+@inlined
+def _height_unit(grid: np.ndarray) -> float:
+    return grid[geo.HEIGHT_M] if grid[geo.ON_EARTH] else 1.0
 
 
 @inlined
