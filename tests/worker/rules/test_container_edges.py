@@ -17,7 +17,7 @@ for r in TABLE:
     show(best is r); show(r is TABLE[0])""",
     "a collection that may be None": """
 a = [me.i]; b = a if me.j > 0 else None; d = {1: 2}; e = d if me.k else {1: 2}
-show(a is b); show(d is e); show("a" is ("a" if me.k else "b"))""",
+show(a is b); show(d is e); word = "a"; show(word is (word if me.k else "b"))""",
     "a NaN that can't decide": """
 a = [math.nan * me.f, me.g]; show(a == a); show(a <= a); show((a[0], me.i) == (a[0], me.i + 1))""",
     "a list of sets": """
@@ -38,8 +38,19 @@ np.diff(me.v, me.k)[0] = 7; me.w.reshape(20, 1).T.ravel()[3] = 9; me.w.reshape(4
 m = me.w.reshape(4, 5); each(m[m > me.f]); m[m > me.g] = me.i; m[m < -1] += 1""",
     "whole numbers that wrap": """
 k = np.array([2**62 - 1 + 2**62 - me.k, 2**62, me.i]); each(k + 1 > k); each(k * k >= 0); show((k * k).sum() >= 0)""",
+    "an empty list whose type does not show": """
+a = np.array([q for q in range(3) if q < me.i]); show(a.sum()); each(a * 0.5); each(a + 1); show(len(a))
+each(np.array([q * me.f for q in range(30 * me.k)])); each(me.w[np.array([q for q in range(me.i)], np.int64)])""",
+    "integers held as floats, where that does not show": """
+a = [0] * 3; a[me.i] += 0.5 if me.k else 2; b = np.array(a); b[0] = 4; me.v = 2 * b + 1; each(b / 3); show(b.sum())
+c = np.array([float(me.i), 0]); c[1] = 0.5; each(c)""",
 }
 STOPPING = {
+    "np.array(items, np.int64)": "a = np.array([q for q in range(3) if q > 9 + me.i]) + 1\n"
+    "try:\n    show(len(me.v[a]))\nexcept Exception:\n    show(7)",
+    "from an empty list": "each(np.append([q for q in range(3) if q > 9 + me.i], 2))",
+    "Write 0.0 for 0": "a = [0] * 3; a[0] = me.f if me.i > 9 else 1; b = (np.array(a) + 1)[1:]; b[0] = 0.5",
+    "that are all integers": "a = [1, 0.5 if me.i > 9 else 2]; each(np.array(a) // (me.i - me.i))",
     "the same one": "a = math.nan * me.f; show([a, 1.0] == [a, 1.0])",
     "both remove a key and add one": "d = {1: 2, 2: 3}\nfor k in d: d[7] = d.pop(2) if k == 1 else 0",
     "equal tuples": "show((me.i, 1) is (me.i, 1))",
@@ -69,4 +80,4 @@ def test_it_stops_at_its_line(trials, words):
     trial = trials[words]
     assert not trial.refusal and not trial.differences
     (stop,) = trial.stops
-    assert words in stop and trial.source.splitlines()[-1].strip() in stop
+    assert words in stop and any(line.strip() in stop for line in trial.source.splitlines()[1:])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from numba.core.runtime import _nrt_python, rtsys
 
 import dgsim as dg
 
@@ -228,3 +229,30 @@ def test_what_has_no_right_answer_is_refused_with_its_line(behavior, words):
     with pytest.raises(dg.InputError, match=words) as caught:
         dg.run(boxes(behavior))
     assert inspect.getsource(behavior).splitlines()[1].strip() in str(caught.value)
+
+
+def giving_up(count):
+    numbers, places = np.zeros(count), [count]
+    if len(numbers) == places[0]:
+        raise ValueError
+    return numbers[0]
+
+
+def test_a_helper_that_fails_frees_its_arrays():
+    def act(me, ctx):
+        for _ in range(500):
+            try:
+                me.out[0] = giving_up(me.one)
+            except Exception:
+                me.out[1] += 1
+
+    results(act, True)
+    _nrt_python.memsys_enable_stats()
+    try:
+        before = rtsys.get_allocation_stats()
+        assert results(act, True)[:2] == [0, 500]
+        after = rtsys.get_allocation_stats()
+    finally:
+        _nrt_python.memsys_disable_stats()
+    made, freed = after.mi_alloc - before.mi_alloc, after.mi_free - before.mi_free
+    assert made >= 2000 and made - freed < 100

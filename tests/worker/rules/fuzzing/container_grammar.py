@@ -45,7 +45,11 @@ _CHOICES = {
     "np.clip(me.f, R, R) | sum(q * me.f for q in L) | SINGLES.sum() | sum(D.values()) | np.var(A)",
     "B": "R in N | R in L | R in SET | R in D | R in T | R in A | R in (1, 2, 3) | R not in {1, 2, 3} | L CMP L | "
     "T CMP T | N CMP N | N == PLACES | ctx.params.pair == (S, S) | MASK.any() | np.all(MASK) | bool(L) | not T | "
-    "np.array_equal(A, A) | np.allclose(V, V) | SET <= SET | (S, R) in STEPS | ctx.params.sizes == L",
+    "np.array_equal(A, A) | np.allclose(V, V) | SET <= SET | (S, R) in STEPS | ctx.params.sizes == L | "
+    "V is V | A is not A | M is M | (R, S) CMP (R, S) | [(S, R)] CMP [(S, R)] | L in [L, L] | D == D | SET in SETS | "
+    "SETS == SETS | (BIG + S > BIG)[0] | (BIG * BIG).sum() >= 0",
+    "SETS": "[SET, SET, {S}] | [{q, 1} for q in N] | sorted([SET, {S}, {S, 2}, {2}], reverse=me.k > 0)",
+    "BIG": "np.array([2**62 - 1 + 2**62 - me.k, 2**62, S]) | (np.arange(3) << 61)",
     "T": "ctx.params.weights | ctx.params.weights | ctx.params.nothing | T + T | T * S | P * T | T[CUT] | "
     "(T + (me.f, 1.0))",
     "N": "[S, S, S] | [0] * P | list(range(P)) | list(SET) | list(D) | N[CUT] | N + N | PLACES * P | list(PLACES) | "
@@ -54,7 +58,7 @@ _CHOICES = {
     "[q * me.g for q in N] | [q for q in A if q CMP R] | sorted(L, key=lambda q: q > 0, reverse=me.j > 0) | "
     "list(reversed(L)) | [a - b for a, b in zip(L, A)] | RATES + L | ctx.params.sizes[CUT] | ctx.params.sizes * P",
     "D": "{S: me.f, S: me.g} | {1: 0, 2: me.f} | {q: q * me.g for q in N}",
-    "SET": "{S, S, 2} | set(N) | (SET & SET) | (SET - SET) | SET.union(SET)",
+    "SET": "{S, S, 2} | set(N) | (SET & SET) | (SET - SET) | SET.union(SET) | set(*(N,))",
     "V": "me.u | me.v | me.u | me.v | (V OP V) | (V OP R) | (R OP V) | V[::-1] | np.array([me.f, me.g, R]) | "
     "TABLE[S] | TABLE[:, S] | V[PLACES] | np.cross(V, V) | np.where(V CMP R, V, R) | np.maximum(V, R) | "
     "np.ones(3) | -V | "
@@ -63,10 +67,12 @@ _CHOICES = {
     "np.diff(A) | "
     "np.array(L) | np.array(T) | np.full(P, me.f) | np.linspace(me.f, R, P) | np.concatenate((A, A)) | np.unique(A) | "
     "M.sum(axis=S) | M.mean(axis=0) | M.ravel() | M[S] | np.delete(A, S) | np.append(A, R) | np.round(A, S) | "
-    "np.repeat(A, 9) | (K / R) | np.arange(0.1, P, 0.3) | (SINGLES * me.f).astype(np.float64) | np.sqrt(A)",
+    "np.repeat(A, 9) | (K / R) | np.arange(0.1, P, 0.3) | (SINGLES * me.f).astype(np.float64) | np.sqrt(A) | "
+    "np.diff(A, me.k) | TABLE[TABLE CMP R] | np.array([q * me.f for q in range(14 * P) if q != S])",
     "K": "np.array(N) | np.arange(P) | np.array([S, S]) | (K + S) | (K * K) | (K // S) | (K % S) | (K << S) | K[CUT] | "
     "np.argsort(A, kind='stable') | np.flatnonzero(MASK) | np.bincount(K % 5) | (BYTES + BYTES).astype(np.int64) | "
-    "(BYTES * me.j).astype(np.int64) | (K ** S) | np.clip(K, S, S) | np.where(MASK, S, S)",
+    "(BYTES * me.j).astype(np.int64) | (K ** S) | np.clip(K, S, S) | np.where(MASK, S, S) | "
+    "np.array([q for q in N if q > S]) | (BIG * S // 2**61)",
     "MASK": "(A CMP R) | (V CMP V) | (K CMP S) | ~MASK | (MASK & MASK) | (MASK + MASK) | np.isnan(A)",
     "M": "TABLE | me.w.reshape(4, 5) | me.w.reshape(P, -1) | M.T | M[CUT] | M[:, CUT] | (M OP R) | (M OP V) | M[K] | "
     "np.outer(V, A) | np.vstack((V, V)) | np.array([[me.f * a + b for a in range(P)] for b in range(3)])",
@@ -104,6 +110,24 @@ _STATEMENTS = [
     "s = {S, 1}; s.add(S); s.discard(R); s.remove(R); each(s)", "s = {1, 2}; s.add(R); show(len(s))",
     "a, b = L; show(a - b)", "a, b, c = A; show(c)", "a, b = T; show(b)",
     "for n, (a, b) in enumerate(STEPS, S):\n    show(n * a + b)",
+    "a = A; b = a[CUT]; c = a if me.k else b; show(c is a); show(c is b); show(b is a[CUT])",
+    "m = M; old = None\nfor r in m:\n    old = r if r.sum() CMP R else old\n    show(old is r); show(r is m[0])",
+    "a = list(L); b = a if B else list(a); show(a is b); show(a CMP b); show([a, b].count(L))",
+    "rows = SETS; show(rows.count(SET)); each(max(rows)); rows.sort(); each([len(r) for r in rows])",
+    "rows = SETS; rows.remove(SET); show(rows.index({S})); each(min(r for r in rows))",
+    "a = [(q, n) for n, q in enumerate(L)]; heapq.heapify(a); heapq.heappush(a, (me.f, S)); each(heapq.heappop(a))",
+    "d = D\nfor n, q in enumerate(d):\n    show(q)\n    if n == S:\n        d[q + S] = d.pop(S, R)",
+    "d = D\nfor a, b in zip(d.values(), reversed(d)):\n    show(a + b)\n    d.pop(S + 3, 0.0)",
+    "s = SET\nfor n, q in enumerate(s):\n    show(q)\n    if n == S:\n        s.discard(S); s.add(q + S)",
+    "s = SET\nfor a, b in zip(N, s):\n    show(b); s.add(a)",
+    "np.diff(MINE, me.k)[S] = R", "me.w.reshape(P * P * P, -1).T.ravel()[S] = R",
+    "me.w.reshape(-1, P)[CUT].ravel()[S] = R",
+    "m = me.w.reshape(4, 5); m[m CMP R] = R; m[m.T.T CMP R] OP= R",
+    "m = M.copy(); m[m CMP R] = V[:P]; each(m[m CMP R])",
+    "a = [0] * 3; a[S] += R if me.k else 1; b = np.array(a); b[S] = R; each(b); each(b OP S); show(b.sum() / 2)",
+    "a = [q if q > S else me.f for q in N]; me.v = (np.array(a) OP R)[:3]; show(np.array(a).max() // S)",
+    "a = np.array([q for q in N if q > S]); show(a.sum()); each(a * R); each(me.w[a]); each(np.append(a, S))",
+    "a = BIG; each(a * S > a); each(a - S < a); a += S; each(a % 1000); each(np.diff(a) > 0); each(a.cumsum() > 0)",
 ]  # fmt: skip
 _NAME = re.compile(rf"(?<![.\w])({'|'.join(_CHOICES)})\b")
 

@@ -8,6 +8,7 @@ from numba.core import compiler, ir, typed_passes, untyped_passes
 from numba.core.compiler_machinery import register_pass
 
 from dgsim_worker.rules.compiler import rewriting, translation
+from dgsim_worker.rules.compiler.containers.doubt_checks import DoubtLower
 from dgsim_worker.rules.compiler.containers.inference import Infer
 from dgsim_worker.rules.compiler.containers.wrapping import WrappingLower
 from dgsim_worker.rules.compiler.decorated import OPTIONS
@@ -87,7 +88,7 @@ def _inline_overloads(state: Any) -> None:
         typed_passes.InlineOverloads().run_pass(state)
 
 
-class _Lower(TryLower, StopLower, UnsetLower, RecursionLower, WrappingLower, NumberLower):
+class _Lower(TryLower, StopLower, UnsetLower, RecursionLower, DoubtLower, WrappingLower, NumberLower):
     pass
 
 

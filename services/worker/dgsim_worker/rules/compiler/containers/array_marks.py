@@ -14,7 +14,7 @@ from dgsim_worker.rules.compiler.containers.meanings import compiled
 from dgsim_worker.rules.compiler.handles import present
 from dgsim_worker.rules.compiler.stops import stop
 
-_NOTED, DOUBTED, CONSTANT, OF_A_HELPER = 1, 2, 4, 8
+_NOTED, _DOUBTED, CONSTANT, OF_A_HELPER = 1, 2, 4, 8
 """A helper gives its views the same names in each call."""
 NAME_SHIFT = 4
 _TURN_SHIFT = 36
@@ -75,7 +75,7 @@ def named(_: Any, value: Any, name: Any) -> Any:
 
         def change(old: Any, place: int) -> Any:
             return builder.or_(
-                builder.and_(old, _WORD(DOUBTED)), builder.xor(name, _WORD(_NOTED | place << NAME_SHIFT))
+                builder.and_(old, _WORD(_DOUBTED)), builder.xor(name, _WORD(_NOTED | place << NAME_SHIFT))
             )
 
         context.nrt.incref(builder, value, values[0])
@@ -90,16 +90,15 @@ def _counter(builder: Any) -> Any:
     return counter
 
 
-@intrinsic
-def doubted(_: Any, value: Any, is_doubted: Any) -> Any:
-    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def change(old: Any, _: int) -> Any:
-            return builder.select(values[1], builder.or_(old, _WORD(_NOTED | DOUBTED)), old)
+def is_doubted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    return cgutils.is_not_null(builder, builder.and_(_notes(context, builder, kind, value), _WORD(_DOUBTED)))
 
-        context.nrt.incref(builder, value, values[0])
-        return _changed(context, builder, value, values[0], change)
 
-    return value(value, types.boolean), write
+def doubted(context: Any, builder: Any, kind: Any, value: Any, flag: Any) -> Any:
+    def change(old: Any, _: int) -> Any:
+        return builder.select(flag, builder.or_(old, _WORD(_NOTED | _DOUBTED)), old)
+
+    return _changed(context, builder, kind, value, change)
 
 
 def _box(kind: Any, value: Any, c: Any) -> Any:
@@ -117,7 +116,7 @@ def same_array(left: Any, right: Any) -> Any:
     """`a is b`. numba asks only whether both lie in the same memory, and gives each use of a constant a copy."""
 
     def same(a: Any, b: Any) -> bool:
-        mine, theirs = notes(a) & ~(_NOTED | DOUBTED), notes(b) & ~(_NOTED | DOUBTED)
+        mine, theirs = notes(a) & ~(_NOTED | _DOUBTED), notes(b) & ~(_NOTED | _DOUBTED)
         if a.shape != b.shape:
             return False
         if mine & theirs & CONSTANT:

@@ -48,6 +48,11 @@ class _NumpyReal(types.Float):
 _AS_NUMPYS = {types.int64: _NumpyWhole("int64"), types.float64: _NumpyReal("float64")}
 
 
+def ufunc_of(operation: Any) -> Any:
+    """The one that an operator stands for, or that the operation is. Else None."""
+    return operation if isinstance(operation, np.ufunc) else _OPERATORS.get(operation) or _IN_PLACE.get(operation)
+
+
 def with_owners(operation: Any, kinds: tuple[Any, ...], owners: Sequence[frozenset[bool]]) -> tuple[Any, ...]:
     """The types, with those of numpy's numbers set apart: they widen a narrow array, and Python's don't."""
     narrow = {kind.dtype for kind in kinds if isinstance(kind, types.Array)} - {types.boolean, *_AS_NUMPYS}

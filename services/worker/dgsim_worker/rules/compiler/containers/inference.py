@@ -5,7 +5,8 @@ from typing import Any
 from numba.core import compiler_machinery, errors, ir_utils, typed_passes, typeinfer, types
 
 from dgsim_worker.rules.compiler import number_typing
-from dgsim_worker.rules.compiler.containers import stand_ins
+from dgsim_worker.rules.compiler.containers import comprehensions, stand_ins
+from dgsim_worker.rules.compiler.containers.doubts import Doubts
 from dgsim_worker.rules.compiler.containers.evaluation_order import EvaluationOrder
 from dgsim_worker.rules.compiler.containers.lookup import PYTHONS, answer_to, key_of, signature_of, store_of
 from dgsim_worker.rules.compiler.containers.meanings import Check, has_meaning
@@ -30,6 +31,8 @@ class Infer(typed_passes.NopythonTypeInference):
                 raise
             self._infer(state, Widening(state.func_ir, is_allowed=False))  # each store is then checked as it happens
         owners = number_typing.owners_in(state.func_ir)
+        Doubts(state).follow()
+        comprehensions.hasten(state)
         for block in state.func_ir.blocks.values():
             ViewNames(state, block).give()
             Substitution(state, block, owners).apply()

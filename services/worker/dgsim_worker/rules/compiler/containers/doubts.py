@@ -1,0 +1,306 @@
+"""Follows the arrays that numpy might have given another type, and stops the run where that would show.
+
+numpy goes by the values: it makes floats of an empty list, and integers of `[0] * 3` until a float is put in. A
+compiled array's type is fixed. So such an array is noted as in doubt when it is made, and so is what is made of it.
+"""
+
+import collections
+import math
+import operator
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.core import ir, ir_utils, types
+
+from dgsim_worker.rules.compiler.containers import doubt_checks as checks
+from dgsim_worker.rules.compiler.containers.array_marks import holds_arrays
+from dgsim_worker.rules.compiler.containers.doubt_checks import is_real, numbers_in
+from dgsim_worker.rules.compiler.containers.elementwise import ufunc_of
+from dgsim_worker.rules.compiler.containers.lookup import key_of, store_of
+from dgsim_worker.rules.compiler.containers.making import dtype_of
+from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, name_of
+from dgsim_worker.rules.compiler.containers.stand_ins import Parameter, is_numpy
+from dgsim_worker.rules.compiler.containers.typed_blocks import TypedBlock
+from dgsim_worker.rules.compiler.handles import present
+from dgsim_worker.rules.compiler.passes import operation_of
+
+_OF_ITS_OWN_TYPE = re.compile(
+    r"(nan)?(arg.*|mean|std|var|median|percentile|quantile)|is.*|.*(nonzero|space)|average|interp|any|all|allclose|"
+    r"array_eq.*|searchsorted|digitize|histogram|bincount|astype|size|ndim|shape|norm|solve|inv|det|cholesky|trapezoid|"
+    r"corrcoef|cov|len|bool|float|int|contains|identical|distinct"
+)
+"""The functions whose results have the same type for integers and for floats."""
+_TAKE_PLACES = {"getitem", "take", "take_along_axis", "delete", "insert", "repeat", "bincount", "partition", "split"}
+_BITWISE = re.compile(r"bitwise_.*|invert|.*_shift|gcd|lcm")
+_FUSED = (np.add, np.subtract, np.multiply, np.negative)
+_MOVES = ("phi", "cast", "getiter", "iternext", "pair_first", "pair_second", "exhaust_iter", "build_tuple")
+_PASS_ON = (min, max, abs, sum, round, iter, enumerate, zip, list, sorted, reversed)
+
+
+class _Steps:
+    """What each step of a typed function does, and with which variables."""
+
+    def __init__(self, state: Any) -> None:
+        self._function, self._kinds = state.func_ir, state.typemap
+        self.all = [step for block in state.func_ir.blocks.values() for step in block.body]
+        self.uses = collections.defaultdict[str, list[Any]](list)
+        for step in self.all:
+            for variable in _read_by(step):
+                self.uses[variable.name].append(step)
+
+    def kind(self, variable: Any) -> Any:
+        return present(self._kinds[variable.name])
+
+    def definition(self, variable: Any) -> Any:
+        return ir_utils.guard(ir_utils.get_definition, self._function, variable)
+
+    def operation(self, value: Any) -> tuple[Any, list[Any]]:
+        match operation_of(value):
+            case "binop" | "inplace_binop":
+                return value.fn, [value.lhs, value.rhs]
+            case "unary":
+                return value.fn, [value.value]
+            case "getitem" | "static_getitem":
+                index = value.index if value.op == "getitem" else value.index_var
+                return operator.getitem, [value.value, *([index] if index else [])]
+            case "call":
+                called, receiver = key_of(self._kinds[value.func.name])
+                owner = [self.definition(value.func).value] if receiver and self.definition(value.func) else []
+                return called, [*owner, *value.args, *dict(value.kws).values(), *filter(None, [value.vararg])]
+        return operation_of(value), value.list_vars() if isinstance(value, ir.Expr) else []
+
+    def spread(self, variable: Any) -> list[Any]:
+        """The items of a list or a tuple that is written out for one use, or else the variable."""
+        made = self._function._definitions.get(variable.name, [])
+        is_written = len(made) == len(self.uses[variable.name]) == 1 and operation_of(made[0]) in (
+            "build_list",
+            "build_tuple",
+        )
+        return (
+            [part for item in made[0].items for part in self.spread(item)]
+            if is_written and made[0].items
+            else [variable]
+        )
+
+    def is_positive(self, variable: Any) -> bool:
+        return getattr(self.kind(variable), "literal_value", 0) > 0
+
+    def is_telling(self, variable: Any, is_about_reals: bool, met: set[str]) -> bool:
+        """Whether what becomes of these numbers may depend on their being integers or floats."""
+        kind = self.kind(variable)
+        if variable.name in met or isinstance(kind, types.Array) or (is_about_reals and not is_real(kind)):
+            return False
+        met.add(variable.name)
+        return any(self._tells(step, variable, is_about_reals, met) for step in self.uses[variable.name])
+
+    def _tells(self, step: Any, variable: Any, is_about_reals: bool, met: set[str]) -> bool:
+        if isinstance(step, ir.SetItem | ir.StaticSetItem):
+            return not (step.value.name == variable.name and isinstance(self.kind(step.target), types.Array))
+        if not isinstance(step, ir.Assign):
+            return not isinstance(step, ir.Branch)
+        (called, given), result = self.operation(step.value), self.kind(step.target)
+        ufunc, others = ufunc_of(called), [each for each in given if each.name != variable.name]
+        is_method = operation_of(step.value) == "call" and isinstance(self.kind(step.value.func), types.BoundFunction)
+        if (
+            result == types.boolean
+            or (is_method and called is None)
+            or getattr(called, "__module__", "") == math.__name__
+        ):
+            return False
+        if not _keeps_type(called) or (
+            ufunc and any(is_real(self.kind(each)) and not self._follows(each, met) for each in others)
+        ):
+            return False
+        is_plain = ufunc in (np.add, np.subtract) or (ufunc is np.multiply and all(map(self.is_positive, others)))
+        is_move = isinstance(step.value, ir.Var) or called in _MOVES or any(called is each for each in _PASS_ON)
+        is_move |= called is operator.getitem and given[0].name == variable.name
+        is_followed = is_move or (is_plain and not isinstance(result, types.Array))
+        return not is_followed or self.is_telling(step.target, is_about_reals, met)
+
+    def _follows(self, variable: Any, met: set[str]) -> bool:
+        """Whether it may be an integer too, as a running total or another item may."""
+        made = self.definition(variable)
+        return variable.name in met or operation_of(made) in ("phi", "getitem", "static_getitem", "pair_first")
+
+
+def _read_by(step: Any) -> list[Any]:
+    if not isinstance(step, ir.Assign):
+        return step.list_vars()
+    return (
+        [step.value]
+        if isinstance(step.value, ir.Var)
+        else step.value.list_vars()
+        if isinstance(step.value, ir.Inst)
+        else []
+    )
+
+
+def _keeps_type(called: Any) -> bool:
+    if ufunc := ufunc_of(called):
+        return any("->l" in loop for loop in ufunc.types)
+    return not _OF_ITS_OWN_TYPE.fullmatch(name_of(called))
+
+
+class Doubts:
+    def __init__(self, state: Any) -> None:
+        self._state, self._steps = state, _Steps(state)
+        self._suspects = set[str]()
+        """The variables that may hold an array in doubt."""
+        self._flags: dict[str, Any] = {}
+        """The doubts about results that numba never makes, as it fuses their steps with the next."""
+        self._signs: dict[str, list[Any]] = {}
+        """Those among them about a product, whose zero has a sign only if it is a float."""
+
+    def follow(self) -> None:
+        assignments, count = [step for step in self._steps.all if isinstance(step, ir.Assign)], -1
+        while count != (count := len(self._suspects)):
+            self._suspects.update(step.target.name for step in assignments if self._may_give_one(step))
+        for block in self._state.func_ir.blocks.values():
+            self._block, steps, block.body = TypedBlock(self._state, block), block.body, []
+            for step in steps:
+                self._place = step.loc
+                if isinstance(step, ir.SetItem | ir.StaticSetItem):
+                    self._guard_store(*store_of(step)[1])
+                elif isinstance(step, ir.Assign) and isinstance(step.value, ir.Expr):
+                    self._guard(step, steps)
+                block.append(step)
+
+    def _may_give_one(self, step: Any) -> bool:
+        kind, (called, given) = self._steps.kind(step.target), self._steps.operation(step.value)
+        if isinstance(kind, Parameter) or not numbers_in(kind) & {types.int64, types.float64, types.boolean}:
+            return isinstance(kind, types.DictType) or hasattr(kind, "iterator_type")
+        if self._is_numpys(called, given):
+            return holds_arrays(kind) and bool(self._sources(step))
+        is_foreign = isinstance(step.value, ir.Arg) or isinstance(kind, types.List)
+        is_foreign |= (
+            operation_of(step.value) == "call"
+            and called is None
+            and isinstance(self._steps.kind(step.value.func), types.Dispatcher | types.RecursiveCall)
+        )
+        return is_foreign or any(each.name in self._suspects for each in (*given, *_read_by(step)))
+
+    def _is_numpys(self, called: Any, given: list[Any]) -> bool:
+        kinds = [self._steps.kind(each) for each in given]
+        is_on_array = (called in (operator.getitem, abs) or ufunc_of(called)) and types.Array in map(type, kinds[:1])
+        return bool(given and (is_on_array or is_numpy(called, kinds)))
+
+    def _is_suspect(self, variable: Any) -> bool:
+        return variable.name in self._suspects and holds_arrays(self._steps.kind(variable))
+
+    def _may_be_one(self, variable: Any) -> bool:
+        """Or may make one."""
+        kind = self._steps.kind(variable)
+        if holds_arrays(kind) and not isinstance(kind, Parameter):
+            return self._is_suspect(variable)
+        is_sequence = isinstance(kind, types.List | Parameter)
+        return is_sequence or (is_real(kind) and not isinstance(self._steps.definition(variable), ir.Const))
+
+    def _sources(self, step: Any) -> list[Any]:
+        """Those that put the result in doubt: of a float all of them together, and else any one."""
+        (called, given), result = self._steps.operation(step.value), self._steps.kind(step.target)
+        kinds, name = [self._steps.kind(each) for each in given], name_of(called)
+        names_type = any(isinstance(kind, types.DTypeSpec | types.Function) and dtype_of(kind) for kind in kinds[1:])
+        if (
+            names_type
+            or not _keeps_type(called)
+            or not numbers_in(result) <= {types.int64, types.float64, types.boolean}
+        ):
+            return []
+        given = given[:1] if name in _TAKE_PLACES or name.endswith("_like") else given[name == "where" :]
+        parts = [part for each in given for part in self._steps.spread(each)]
+        parts = [part for part in parts if isinstance(self._steps.kind(part), (*CONTAINERS, types.Float))]
+        reals = [part for part in parts if is_real(self._steps.kind(part))]
+        if is_real(result):
+            return reals if all(map(self._may_be_one, reals)) else []
+        return [part for part in parts if part not in reals and self._may_be_one(part)]
+
+    def _written(self, write: Callable[..., Any], *given: Any, kind: Any = types.boolean) -> Any:
+        return self._block.held(ir.Expr(checks.WRITTEN, self._place, write=write, items=list(given)), kind)
+
+    def _flag(self, variable: Any) -> Any:
+        return self._flags.get(variable.name) or self._written(checks.doubt_about, variable)
+
+    def _stop_at(self, variable: Any) -> None:
+        if self._is_suspect(variable):
+            self._written(checks.stopper(is_real(self._steps.kind(variable))), self._flag(variable))
+
+    def _guard_store(self, target: Any, index: Any, value: Any) -> None:
+        if isinstance(self._steps.kind(target), types.Array):
+            if index:
+                self._stop_at(index)
+            if self._is_suspect(target) and is_real(self._steps.kind(target)):
+                self._written(checks.check_whole, self._flag(target), value)
+
+    def _guard(self, step: Any, neighbors: list[Any]) -> None:
+        steps, kind = self._steps, self._state.typemap[step.target.name]
+        called, given = steps.operation(step.value)
+        if not self._is_numpys(called, given):
+            return self._guard_reading(step, called, given)
+        self._guard_operands(step, called, given)
+        signs = [flag for each in given for flag in self._signs.get(each.name, ())]
+        sources = [] if operation_of(step.value) == "inplace_binop" else self._sources(step)
+        flag = sources and self._written(checks.all_of if is_real(kind) else checks.any_of, *map(self._flag, sources))
+        if not holds_arrays(kind):
+            takes_from = any(isinstance(steps.kind(each), CONTAINERS) for each in given)
+            is_reached = is_real(kind) or called is not operator.getitem  # an empty array has no item
+            if flag and takes_from and is_reached and steps.is_telling(step.target, is_real(kind), set()):
+                self._written(checks.stopper(is_real(kind)), flag)
+        elif self._is_fused(step, neighbors) and (flag or signs):
+            is_product = ufunc_of(called) in _FUSED[2:] and is_real(kind) and not any(map(steps.is_positive, given))
+            self._signs[step.target.name] = signs + [flag] * bool(flag and is_product)
+            self._flags |= {step.target.name: flag} if flag else {}
+        elif flag or (signs and is_real(kind)):
+            step.value = result = self._block.held(step.value, kind)
+            if flag:
+                step.value = self._written(checks.passed_on, flag, result, kind=kind)
+            else:
+                self._written(checks.check_no_zero, self._written(checks.any_of, *signs), result)
+
+    def _is_fused(self, step: Any, neighbors: list[Any]) -> bool:
+        uses = self._steps.uses[step.target.name]
+        if not (step.target.is_temp and len(uses) == 1 and any(uses[0] is each for each in neighbors)):
+            return False
+        is_exact = ufunc_of(self._steps.operation(step.value)[0]) not in (
+            None,
+            np.floor_divide,
+            np.remainder,
+            np.divmod,
+        )
+        return (
+            is_exact
+            and operation_of(getattr(uses[0], "value", None)) in ("binop", "unary")
+            and isinstance(uses[0], ir.Assign)
+        )
+
+    def _guard_reading(self, step: Any, called: Any, given: list[Any]) -> None:
+        """By Python's own means, such as a loop or `sum`."""
+        if called == "getattr" and step.value.attr in ("dtype", "view"):
+            self._stop_at(step.value.value)
+        elif (
+            called in ("getiter", "exhaust_iter")
+            or any(called is each for each in _PASS_ON)
+            or (called == "getattr" and step.value.attr == "flat")
+        ):
+            reals = [each for each in given if self._is_suspect(each) and is_real(self._steps.kind(each))]
+            for each in reals if reals and self._steps.is_telling(step.target, True, set()) else ():
+                self._stop_at(each)
+
+    def _guard_operands(self, step: Any, called: Any, given: list[Any]) -> None:
+        """Where numpy takes only integers, or only floats."""
+        steps, ufunc, name = self._steps, ufunc_of(called), name_of(called)
+        if name in _TAKE_PLACES or (ufunc and _BITWISE.fullmatch(ufunc.__name__)):
+            for each in given[name in _TAKE_PLACES and name != "bincount" :]:
+                if not is_real(steps.kind(each)):
+                    self._stop_at(each)
+        if name == "fill":
+            self._guard_store(given[0], None, given[-1])
+        elif ufunc and len(given) > ufunc.nin:
+            self._stop_at(given[-1])
+        elif operation_of(step.value) == "inplace_binop" and is_real(steps.kind(given[0])):
+            is_exact = ufunc in _FUSED[:2] or (ufunc is np.multiply and steps.is_positive(given[1]))
+            if not is_exact or is_real(steps.kind(given[1])):
+                self._stop_at(given[0])
+        elif ufunc is np.power and not is_real(steps.kind(given[1])) and not steps.is_positive(given[1]):
+            self._stop_at(given[0])
