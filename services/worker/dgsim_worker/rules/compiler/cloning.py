@@ -16,7 +16,7 @@ from numba.np.ufunc.dufunc import DUFunc
 from dgsim_shared.modeling.agents import Agent
 from dgsim_shared.modeling.bytecode_references import references
 from dgsim_shared.modeling.model import Handler
-from dgsim_worker.rules.compiler import declared_calls, decorated
+from dgsim_worker.rules.compiler import declared_calls, decorated, unwinding
 from dgsim_worker.rules.compiler.code_keys import Reach, is_known_module
 from dgsim_worker.rules.compiler.containers.stand_ins import ConstantList
 from dgsim_worker.rules.compiler.handles import Token
@@ -25,7 +25,7 @@ from dgsim_worker.rules.compiler.python_meanings import members_of
 
 def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], handlers: list[str]) -> Any:
     """`jit` of a copy whose helpers are such copies too. Agent classes become tokens, and enums and handlers ints."""
-    reach = Reach(function)
+    reach, is_caught = Reach(function), unwinding.catches(function)
     made: dict[Any, Any] = {}
     """By the helper or module that each stands for."""
     unfilled: list[tuple[Any, FunctionType, Any]] = []
@@ -62,6 +62,7 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], 
         copy = _bare_copy(original, f"{key}_{next(numbers)}")
         copy.__defaults__ = converted(copy.__defaults__, original)
         vars(copy)[decorated.OPTIONS] = decorated.options_of(value)
+        vars(copy)[unwinding.MAY_BE_CAUGHT] = is_caught and original is not function
         made[value] = body = jit(copy)
         signatures = decorated.signatures_of(value)
         if isinstance(value, DUFunc):

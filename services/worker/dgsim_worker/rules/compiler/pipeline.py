@@ -20,6 +20,7 @@ from dgsim_worker.rules.compiler.recursion import RecursionLower
 from dgsim_worker.rules.compiler.stops import StopLower
 from dgsim_worker.rules.compiler.try_blocks import TryLower
 from dgsim_worker.rules.compiler.unset_variables import UnsetLower
+from dgsim_worker.rules.compiler.unwinding import UnwindLower
 from dgsim_worker.rules.frame_layout import Layout
 
 _OPTIONS = {"boundscheck": True, "error_model": "python", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -88,7 +89,7 @@ def _inline_overloads(state: Any) -> None:
         typed_passes.InlineOverloads().run_pass(state)
 
 
-class _Lower(TryLower, StopLower, UnsetLower, RecursionLower, DoubtLower, WrappingLower, NumberLower):
+class _Lower(UnwindLower, TryLower, StopLower, UnsetLower, RecursionLower, DoubtLower, WrappingLower, NumberLower):
     pass
 
 

@@ -15,6 +15,8 @@ from dgsim_worker.rules.compiler.handles import present
 from dgsim_worker.rules.compiler.number_plans import Writer
 
 WRITTEN = "written"
+WIDENED = "widened"
+"""The key in the compiler's metadata of the variables whose lists were made with integers, and hold floats."""
 _OF_NOTHING = (
     "numpy makes an array of floats from an empty list, where compiled code makes one of integers, and here that "
     "matters. Write np.array(items, np.int64)."
@@ -28,6 +30,10 @@ _OF_INTEGERS = (
 class DoubtLower(lowering.Lower):
     def lower_expr(self, stored: Any, expr: Any) -> Any:
         return expr.write(self, *expr.items) if expr.op == WRITTEN else super().lower_expr(stored, expr)
+
+    def may_be_integers(self, variable: Any) -> Any:
+        """Whether all the floats that it is or holds may be integers in Python."""
+        return cgutils.true_bit if variable.name in self.metadata[WIDENED] else cgutils.false_bit
 
 
 def numbers_in(kind: Any) -> set[Any]:
