@@ -1,6 +1,8 @@
 """Calls a behaviour for the agents that meet its `where`, against the frozen state."""
 
 from dgsim_worker.engine.world import INTERVAL, Call, Draft, copy_of, link
+from dgsim_worker.kernels.frames import SEEDS
+from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.jit import inlined, rare
 from dgsim_worker.kernels.memory import as_word, at, clear, copy, flags, resized, subroutine
 from dgsim_worker.kernels.ops import call_back, invoke, now_ns, op, share
@@ -64,6 +66,7 @@ def call_behavior(draft: Draft, part: int, parts: int) -> None:
     if first == end:
         return
     link(call)
+    seeds, stream, ids = call.seeds, call.stream[0], draft.table.ids.values.data
     call.calls, began_ns = call.calls + end - first, now_ns()
     while first < end:
         last, pairs = min(first + size, end), 0
@@ -80,6 +83,9 @@ def call_behavior(draft: Draft, part: int, parts: int) -> None:
         for write in draft.writes:
             width = write.column.width
             copy(at(copy_of(write).data, low * width), at(write.column.values.data, low * width), (high - low) * width)
+        for place in range(first, last):
+            seeds[place - first] = keyed(stream, ids[rows[place]])
+        call.frame[SEEDS] = as_word(at(seeds, -first))
         run(call, first, last)
         for write in draft.writes:
             if write.column.check and not are_plainly_fine(write.column, at(copy_of(write).data, low), high - low):

@@ -7,6 +7,7 @@ from dgsim_worker.engine.merging import changed_column
 from dgsim_worker.engine.world import DUE_BEFORE, Call, Draft, link
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.frames import R_FORM, R_KIND, R_NAME, R_SEQUENCE, R_TO, R_VALUE, RECORD_WORDS
+from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.memory import (
     as_float,
     as_word,
@@ -68,7 +69,10 @@ def handle_events(draft: Draft, part: int, parts: int) -> None:
             )
             streak, time = streak + is_echo if time == event[events.TIME] else 0, event[events.TIME]
             heap[HANDLED] += 1
-            frame[frames.ROW], frame[frames.NOW], frame[frames.HANDLED] = row, time, heap[HANDLED]
+            frame[frames.ROW], frame[frames.NOW] = row, time
+            # Both are the same whatever interval the event falls in.
+            call.seeds[0] = keyed(keyed(call.stream[0], agent), heap[HANDLED])
+            frame[frames.SERIAL] = (heap[HANDLED] << 24) - effects
             frame[frames.EFFECTS], frame[frames.VALUE] = effects, event[events.VALUE]
             frame[frames.SENDER], call.fault.agent, call.fault.rule = event[events.SENDER], agent, call.rank
             if call.spare_event:

@@ -71,6 +71,10 @@ class Call(Buffered):
     stage: int
     first_order: int
     """Added to an effect's place in its call, it orders the effects of one agent. Handlers count as one rule."""
+    stream: Longs
+    """The key of (seed, rule, interval)."""
+    seeds: Longs
+    """For a block of calls. They are worked out together, so that no call's first draw waits for its own."""
     claim_lots: Longs
     set_lots: Longs
     texts: Longs

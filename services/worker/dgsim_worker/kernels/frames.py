@@ -7,7 +7,6 @@ same for every model. A word holds an integer, a float's bits, or an address.
 import math
 
 from dgsim_shared.records.interval_edges import ROUNDING
-from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.jit import tight
 from dgsim_worker.kernels.memory import appended, as_float, as_word, buffer_at, words
 
@@ -17,21 +16,19 @@ from dgsim_worker.kernels.memory import appended, as_float, as_word, buffer_at, 
     ROW,  # and its agent's row
     RANDOM,  # its random state
     SEQUENCE,  # how many effects it has begun
-    STREAM,  # the key of (seed, behaviour, interval)
     ROWS,
-    IDS,
+    SEEDS,  # each call's first random state
     RECORDS,  # a buffer
     WIDTH,
     HEIGHT,
     WRAP,
     NOW,  # the running call's time
     SERIAL,  # added to SEQUENCE, it orders the events that one agent schedules at one time
-    HANDLED,  # how many events the agent has ever handled, this one included; 0 for a behaviour
     EFFECTS,  # how many effects its earlier events have begun in this interval
     VALUE,  # of the event in hand
     SENDER,
     HEADER_WORDS,
-) = range(18)
+) = range(16)
 
 # The words of one record. An effect emits a record for each number that it carries.
 R_ROW, R_SEQUENCE, R_KIND, R_NAME, R_FORM, R_TO, R_AT, R_VALUE, RECORD_WORDS = range(9)
@@ -54,10 +51,7 @@ def begin(address: int, call: int) -> int:
     frame = words(address)
     row = words(frame[ROWS])[call]
     frame[CALL], frame[ROW], frame[SEQUENCE] = call, row, frame[EFFECTS]
-    frame[RANDOM] = keyed(frame[STREAM], words(frame[IDS])[row])
-    if frame[HANDLED]:
-        frame[RANDOM] = keyed(frame[RANDOM], frame[HANDLED])
-        frame[SERIAL] = (frame[HANDLED] << 24) - frame[EFFECTS]  # the same whatever interval the event falls in
+    frame[RANDOM] = words(frame[SEEDS])[call]
     return row
 
 

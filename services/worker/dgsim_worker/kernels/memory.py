@@ -14,7 +14,7 @@ from dgsim_worker.kernels.jit import inlined, kernel, rare
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.structs import Struct, caster, struct
 
-SLACK = 8
+SLACK = 16
 """Words beyond a buffer's end that may be read or scribbled on, as vector instructions do."""
 
 _WORD = ir.IntType(64)

@@ -89,8 +89,9 @@ def _flat_offset_to(x: float, y: float, to_x: float, to_y: float, shape: Shape) 
 
 @inlined
 def _inside(value: float, size: float, last: float, wrap: float) -> float:
-    if not rare((value < 0) | (value >= last)):
+    if not rare(not ((value >= 0) & (value < last))):
         return value
+    _finite(value, 0.0)
     if not wrap:
         return min(max(value, 0.0), last)
     turned = value + size if value < 0 else value - size if value >= size else value  # as `%` gives, and far sooner
@@ -111,7 +112,6 @@ def plane_distance_to(x: float, y: float, to_x: float, to_y: float, shape: Shape
 
 @tight
 def plane_move(x: float, y: float, dx: float, dy: float, shape: Shape) -> Pair:
-    _finite(x + dx, y + dy)
     return _inside(x + dx, shape[0], shape[0], shape[2]), _inside(y + dy, shape[1], shape[1], shape[2])
 
 
@@ -143,25 +143,26 @@ def grid_distance_to(x: float, y: float, to_x: float, to_y: float, shape: Shape)
 
 
 @tight
-def grid_move(x: float, y: float, dx: float, dy: float, shape: Shape) -> Pair:
-    _finite(dx, dy)
-    if dx != math.floor(dx) or dy != math.floor(dy):
+def grid_move(x: float, y: float, dx: float, dy: float, shape: Shape) -> tuple[int, int]:
+    if dx != np.floor(dx) or dy != np.floor(dy):  # which LLVM drops where they are made from integers
+        _finite(dx, dy)
         raise ValueError("On a grid a move is two whole numbers: round them, or use dg.Plane.")
-    return _inside(x + dx, shape[0], shape[0] - 1, shape[2]), _inside(y + dy, shape[1], shape[1] - 1, shape[2])
+    x, y = _inside(x + dx, shape[0], shape[0] - 1, shape[2]), _inside(y + dy, shape[1], shape[1] - 1, shape[2])
+    return int(x), int(y)
 
 
 @kernel
 def grid_move_toward(
     x: float, y: float, to_x: float, to_y: float, most: float, shape: Shape
-) -> tuple[float, float, bool]:
+) -> tuple[int, int, bool]:
     apart = grid_distance_to(x, y, to_x, to_y, shape)
     if apart <= most or apart == 0:
-        x, y = grid_move(to_x, to_y, 0.0, 0.0, shape)
-        return x, y, True
+        column, row = grid_move(to_x, to_y, 0.0, 0.0, shape)
+        return column, row, True
     dx, dy = _flat_offset_to(x, y, to_x, to_y, shape)
     share = np.trunc(most) / apart
-    x, y = grid_move(x, y, np.rint(dx * share), np.rint(dy * share), shape)
-    return x, y, False
+    column, row = grid_move(x, y, np.rint(dx * share), np.rint(dy * share), shape)
+    return column, row, False
 
 
 @tight

@@ -41,7 +41,7 @@ class Calling:
             each.finder(agents, needs, inputs.stream(rule, f"query {n}", each.search.query.kind == "sample"))
             for n, each in enumerate(queries)
         ]
-        links = {frames.STREAM: inputs.stream(rule, "rng"), frames.IDS: place_of(agents.table.ids, "values")}
+        links, seeds = dict[int, int](), np.zeros(calls.MOST_CALLS, np.int64)
         for name, word in layout.me.words.items():
             write = writes.get(name)
             links[word] = address_of(buffer_of(write)) if write else place_of(agents.columns[name], "values")
@@ -57,7 +57,7 @@ class Calling:
             links |= {block.word + calls.ADDRESSES: each.address_word()} if layout.aims else {}
         links |= {placed.word: source for path, placed in layout.used if (source := inputs.word_of(path))}
         if layout.is_event:
-            self.words[frames.ROWS] = address_of(self.words) + 8 * frames.ROW
+            self.words[[frames.ROWS, frames.SEEDS]] = address_of(self.words) + 8 * frames.ROW, address_of(seeds)
         else:
             links |= {frames.ROWS: address_of(drafting.draft.rows), frames.NOW: inputs.address + 8 * TIME}
             self.words[frames.SERIAL] = BEHAVIOR_SERIALS + (rule.turn << 32)
@@ -70,6 +70,8 @@ class Calling:
             rank=rule.rank,
             stage=rule.behavior.stage,
             first_order=0 if layout.is_event else rule.rank << 32,
+            stream=inputs.stream(rule, "rng"),
+            seeds=seeds,
             claim_lots=inputs.stream(rule, "claim", "claim" in layout.effects),
             set_lots=inputs.stream(rule, "set", "set" in layout.effects),
             texts=np.array([len(layout.texts), *map(inputs.texts.number_of, layout.texts)], np.int64),

@@ -122,6 +122,7 @@ class Indexed:
             test=test,
             bounds=bounds,
             stream=stream,
+            sees_callers=callers.kind.name in self.search.type.covers,
             **self._settings,
         )
 

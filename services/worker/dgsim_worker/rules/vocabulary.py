@@ -263,8 +263,7 @@ def _with_space(b: Backend, rule: str, *numbers: Any) -> Any:
 
 def _place(b: Backend, x: Any, y: Any) -> None:
     for axis, value in zip(b.layout.space.axes, (x, y), strict=True):
-        field = b.layout.me.type.fields[axis]
-        b.write(field, b.whole(value) if field.kind == "int" else value)
+        b.write(b.layout.me.type.fields[axis], value)
 
 
 def _draw(b: Backend, draw: Callable[..., Any], size: Any, *arguments: Any) -> Any:

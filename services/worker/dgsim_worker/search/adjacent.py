@@ -12,9 +12,8 @@ from dgsim_worker.kernels.ops import op
 from dgsim_worker.kernels.packed_arrays import Floats, Ints
 from dgsim_worker.kernels.structs import Struct, copied, struct
 from dgsim_worker.layers.raster.kernels import cell_number
-from dgsim_worker.search import simd_tests
 from dgsim_worker.search.finders import Finder, passing, room_for
-from dgsim_worker.search.simd_tests import LANES
+from dgsim_worker.search.simd_tests import append_run
 from dgsim_worker.tables.derived import Derived, renew
 from dgsim_worker.tables.sorting import Sorter, range_of
 
@@ -66,11 +65,7 @@ def _beside(place: int, step: int, size: int, wraps: int) -> int:
 def _append_cells(cells: Sorter, key: int, count: int, found: Ints, used: int) -> int:
     """List those in `count` cells side by side, and give the new end."""
     low, high = range_of(cells, key, count)
-    simd_tests.append(found, used, low, (1 << LANES) - 1)  # however few are there, which saves a toss-up
-    while rare(high - low > LANES):
-        used, low = used + LANES, low + LANES
-        simd_tests.append(found, used, low, (1 << LANES) - 1)
-    return used + high - low
+    return append_run(found, used, low, high)
 
 
 @op

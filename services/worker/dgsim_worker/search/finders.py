@@ -42,6 +42,10 @@ class Finder(Buffered):
     stream: Longs
     population: int
     """For `Sample`, if the index holds only those whom a shuffle has brought. Otherwise -1."""
+    least_tested: int
+    """Where runs are long, `Near` tests so many places even of a shorter one. A branch on that would be a toss-up."""
+    sees_callers: int
+    """The callers are of a type that the query finds, so each must be left out of its own list."""
     bounds: list[Bound]
     answers: Buffer
     """For a task that must know what to read: the ranks that `Sample` draws, or how far `Nearest` looked."""

@@ -57,6 +57,16 @@ def find_by_key(finder: Finder, first: int, last: int) -> None:
     keys, ids, my_ids, inputs = copied(index.sorter), index.copies[0].data, mine[0].values.data, len(mine)
     my_keys, is_tested = mine[min(inputs - 1, 1)].values.data, bool(finder.test)
     used, room, found = 0, 4096, room_for(finder, 4096)
+    if inputs == 2 and not (is_tested or finder.sees_callers):  # each sees a whole run, or its first k
+        for call in range(first, last):
+            key = my_keys[callers[call]]
+            low, high = range_of(keys, key) if key >= 0 else (0, 0)
+            high = low + min(k, high - low)
+            if rare(used + high - low > room):
+                room = 2 * (used + high - low)
+                found = room_for(finder, room)
+            ends[call - first + 1] = used = simd_tests.append_run(found, used, low, high)
+        return
     for call in range(first, last):
         row = callers[call]
         me, low, high = my_ids[row], 0, keys.count

@@ -13,10 +13,10 @@ import numpy as np
 from dgsim_shared.records.geometry import SMALL_EARTH_RADIUS_M, extent, periods
 from dgsim_shared.records.spec import Space
 from dgsim_worker.kernels.jit import inlined, rare
-from dgsim_worker.kernels.memory import Buffer, at, floats, resized, subroutine
+from dgsim_worker.kernels.memory import Buffer, at, floats, ints, resized, subroutine
 from dgsim_worker.kernels.ops import Op, op, share
-from dgsim_worker.kernels.packed_arrays import Longs
-from dgsim_worker.kernels.spaces import RADIAN, RULES, SHORT_CHORD_M, short_arc
+from dgsim_worker.kernels.packed_arrays import Floats, Ints, Longs
+from dgsim_worker.kernels.spaces import RADIAN, SHORT_CHORD_M, earth_distance, short_arc
 from dgsim_worker.kernels.structs import copied
 from dgsim_worker.search import simd_tests
 from dgsim_worker.search.finders import Finder, passing, room_for
@@ -27,6 +27,11 @@ from dgsim_worker.tables.sorting import start_of
 
 _MOST_CELLS = 2**26
 _COLUMNS_PER_RADIUS = 4  # a line of cells is one run of memory, so narrow columns trim candidates at no cost
+_CIRCLE, _WRAPPED_CIRCLE, _SQUARE, _WRAPPED_SQUARE, _BALL, _ARC = range(6)
+
+_Agents = tuple[Longs, Floats, Floats, Floats, float, float, float, int]
+"""The sorted ids and points, then the limit, the two periods and `Finder.least_tested`."""
+_Caller = tuple[int, float, float, float]
 
 
 def lattice(space: Space, radius: float) -> tuple[Axis, Axis]:
@@ -135,6 +140,10 @@ def key_by_cell(index: Index, part: int, parts: int) -> None:
         across, up, is_float = copied(index.across), copied(index.up), index.inputs[1].origins[0].kind == FLOAT
         keys, xs, ys, lines = index.key_data, index.inputs[1].data, index.inputs[2].data, copied(index.lines)
         first, last = share(index.count, part, parts)
+        if is_float and not (lines.used or across.first or up.first) and across.length == across.cells:
+            for row in range(first, last):
+                keys[row] = _cell(up, ys, True, row) * across.cells + _cell(across, xs, True, row)
+            return
         for row in range(first, last):
             base = _line_of(lines, across, _in_window(up, _cell(up, ys, is_float, row)))[0]
             keys[row] = base + _in_window(across, _cell(across, xs, is_float, row))
@@ -148,78 +157,106 @@ def _lon_reach(reach: float, lat: float) -> float:
 
 
 @inlined
-def _covered(axis: Axis, centre: float, reach: float) -> tuple[int, int]:
-    """The first cell within `reach` of `centre`, and how many follow from there, round the edge if need be."""
+def _ends(axis: Axis, centre: float, reach: float) -> tuple[int, int]:
+    """The first and last cell within `reach` of `centre`, as if the lattice had no edge."""
     first = math.floor((centre - reach - axis.origin) * axis.per_unit)
-    last = math.floor((centre + reach - axis.origin) * axis.per_unit)
-    if not rare((first < 0) | (last >= axis.cells - 1)):
-        return first, last - first + 1
+    return first, math.floor((centre + reach - axis.origin) * axis.per_unit)
+
+
+@inlined
+def _covered(axis: Axis, first: int, last: int) -> tuple[int, int]:
+    """From `_ends`: the first cell's place in the window, and how many follow, round the edge if need be."""
     if not axis.wraps:
         first, last = min(max(first, 0), axis.cells - 1), min(last, axis.cells - 1)
     if last - first >= axis.cells - 1:
-        return 0, axis.cells
-    return first + axis.cells if first < 0 else first, last - first + 1
+        first, last = 0, axis.cells - 1
+    return _in_window(axis, first + axis.cells if first < 0 else first), last - first + 1
 
 
-def _finder(kind: str) -> Op:
-    """`kind` is a space's, or "chord" for a radius on Earth within which the chord alone decides."""
-    earth, chord, grid = kind in ("earth", "chord"), kind == "chord", kind == "grid"
-    is_slow, distance = kind not in ("chord", "grid", "plane"), RULES["earth" if chord else kind].distance
+@inlined
+def _scan(test: int, theirs: _Agents, mine: _Caller, low: int, high: int, found: Ints, used: int) -> int:
+    """List those of the sorted places from `low` to `high` that are within reach, and give the new end."""
+    (ids, all_a, all_b, all_c, limit, width, height, least), (me, a, b, c) = theirs, mine
+    end = max(high, low + least)
+    while True:
+        if test == _BALL:
+            hits = simd_tests.in_ball(all_a, all_b, all_c, low, a, b, c, limit)
+        elif test == _CIRCLE:
+            hits = simd_tests.in_circle(all_a, all_b, low, a, b, limit)
+        elif test == _SQUARE:
+            hits = simd_tests.in_square(all_a, all_b, low, a, b, limit)
+        elif test == _WRAPPED_CIRCLE:
+            hits = simd_tests.in_circle(all_a, all_b, low, a, b, limit, width, height)
+        elif test == _WRAPPED_SQUARE:
+            hits = simd_tests.in_square(all_a, all_b, low, a, b, limit, width, height)
+        else:
+            hits = 0
+            for lane in range(min(high - low, LANES)):
+                other = (all_a[low + lane], all_b[low + lane], all_c[low + lane])
+                hits |= (earth_distance((a, b, c), other, (0.0, 0.0, 0.0)) <= limit) << lane
+        used += simd_tests.append(found, used, low, hits & simd_tests.others(ids, low, max(high - low, 0), me))
+        low += LANES
+        if low >= end:
+            return used
+
+
+def _finder(kind: str, inner_test: int, edge_test: int) -> Op:
+    """Most callers are far from the edges of the space and of the window, and each line that they see is one run."""
+    earth = edge_test in (_BALL, _ARC)
 
     def find(finder: Finder, first: int, last: int) -> None:
         """`mine` has the ids, the position and the point. The index's copies begin with the ids and the point."""
-        index, mine, limit, callers = finder.index, finder.mine, finder.limit, finder.callers
+        index, mine, callers = finder.index, finder.mine, finder.callers
         across, up, cells, copies = copied(index.across), copied(index.up), copied(index.sorter), index.copies
         my_ids, xs, ys = mine[0].values.data, floats(mine[1].values.data), floats(mine[2].values.data)
         my_as, my_bs, my_cs = floats(mine[3].values.data), floats(mine[4].values.data), floats(mine[5].values.data)
-        ids, all_a, all_b, all_c = (
-            copies[0].data,
-            floats(copies[1].data),
-            floats(copies[2].data),
-            floats(copies[2 + earth].data),
-        )
-        shape, windows = (finder.width, finder.height, finder.wrap), copied(index.lines)
-        width, height = (shape[0], shape[1]) if shape[2] else (math.inf, math.inf)
+        points = floats(copies[1].data), floats(copies[2].data), floats(copies[2 + earth].data)
+        width, height = (finder.width, finder.height) if finder.wrap else (math.inf, math.inf)
+        theirs = copies[0].data, points[0], points[1], points[2], finder.limit, width, height, finder.least_tested
+        windows, starts, is_tested = copied(index.lines), ints(cells.starts.data), bool(finder.test)
+        inner_right = 0 if cells.shift or windows.used else min(across.first + across.length, across.cells - 1)
+        inner_top = min(up.first + up.length, up.cells - 1)
         used, room, found, ends = 0, 4096, room_for(finder, 4096), finder.ends.data
         for call in range(first, last):
             row, begun = callers[call], used
-            x, y, me = xs[row], ys[row], my_ids[row]
-            a, b, c = (my_as[row], my_bs[row], my_cs[row]) if earth else (x, y, y)
-            column, columns = _covered(across, x, _lon_reach(across.reach, y) if earth else across.reach)
-            (line, lines), column = _covered(up, y, up.reach), _in_window(across, column)
-            for step in range(lines):
-                place, left, right = _in_window(up, line + step), column, column + columns
-                while place < up.length:
-                    base, least, most = _line_of(windows, across, place)
-                    low = start_of(cells, base + min(max(left, least), most))
-                    high = start_of(cells, base + min(max(right, least), most))
+            x, y = xs[row], ys[row]
+            me = (my_ids[row], my_as[row], my_bs[row], my_cs[row]) if earth else (my_ids[row], x, y, y)
+            left, right = _ends(across, x, _lon_reach(across.reach, y) if earth else across.reach)
+            bottom, top = _ends(up, y, up.reach)
+            if not rare((left < across.first) | (right >= inner_right) | (bottom < up.first) | (top >= inner_top)):
+                key = (bottom - up.first) * across.length - across.first
+                for _ in range(bottom, top + 1):
+                    low, high, key = starts[key + left] + 0, starts[key + right + 1] + 0, key + across.length
                     if rare(used + high - low > room):
                         room = 2 * (used + high - low)
                         found = room_for(finder, room)
-                    while True:  # once even for none, which saves a branch that is a toss-up
-                        if chord:
-                            hits = simd_tests.in_ball(all_a, all_b, all_c, low, a, b, c, limit)
-                        elif is_slow:
-                            hits = 0
-                            for lane in range(min(high - low, LANES)):
-                                other = (all_a[low + lane], all_b[low + lane], all_c[low + lane])
-                                hits |= (distance((a, b, c), other, shape) <= limit) << lane
-                        elif grid:
-                            hits = simd_tests.in_square(all_a, all_b, low, a, b, width, height, limit)
-                        else:
-                            hits = simd_tests.in_circle(all_a, all_b, low, a, b, width, height, limit)
-                        hits &= simd_tests.others(ids, low, high - low, me)
-                        used += simd_tests.append(found, used, low, hits)
-                        low += LANES
-                        if low >= high:
+                    used = _scan(inner_test, theirs, me, low, high, found, used)
+            else:
+                (column, columns), (line, lines) = _covered(across, left, right), _covered(up, bottom, top)
+                for step in range(lines):
+                    place = line + step - (up.cells if line + step >= up.cells else 0)
+                    left, right = column, column + columns
+                    while place < up.length:
+                        base, least, most = _line_of(windows, across, place)
+                        low = start_of(cells, base + min(max(left, least), most))
+                        high = start_of(cells, base + min(max(right, least), most))
+                        if rare(used + high - low > room):
+                            room = 2 * (used + high - low)
+                            found = room_for(finder, room)
+                        used = _scan(edge_test, theirs, me, low, high, found, used)
+                        if not rare(right > across.cells):
                             break
-                    if not rare(right > across.cells):
-                        break
-                    left, right = 0, right - across.cells
-            ends[call - first + 1] = used = passing(finder, found, begun, used, row)
+                        left, right = 0, right - across.cells
+            ends[call - first + 1] = used = passing(finder, found, begun, used, row) if is_tested else used
+        finder.least_tested = 2 * LANES if used > LANES * (last - first) else 0
 
     find.__qualname__ = f"find_near_on_{kind}"
     return op(find)
 
 
-_FINDERS = {kind: _finder(kind) for kind in (*RULES, "chord")}
+_FINDERS = {
+    "plane": _finder("plane", _CIRCLE, _WRAPPED_CIRCLE),
+    "grid": _finder("grid", _SQUARE, _WRAPPED_SQUARE),
+    "earth": _finder("earth", _ARC, _ARC),
+    "chord": _finder("chord", _BALL, _BALL),  # a radius on Earth within which the chord alone decides
+}

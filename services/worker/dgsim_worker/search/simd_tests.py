@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from dgsim_worker.kernels.jit import inlined
+from dgsim_worker.kernels.jit import inlined, rare
 
 LANES = 8
 
@@ -39,11 +39,13 @@ class _Vectors:
             total = self.b.fadd(total, self.b.fmul(term, term))
         return total
 
-    def apart(self, data: Any, first: Any, mine: Any, period: Any) -> Any:
-        """The short way round."""
+    def apart(self, data: Any, first: Any, mine: Any, period: Any = None) -> Any:
+        """With a period, the short way round."""
         offset = self.b.fsub(self.load(data, first), self.spread(mine))
         kind = ir.FunctionType(offset.type, [offset.type])
         direct = self.b.call(cgutils.get_or_insert_function(self.b.module, kind, f"llvm.fabs.v{LANES}f64"), [offset])
+        if period is None:
+            return direct
         around = self.b.fsub(self.spread(period), direct)
         return self.b.select(self.b.fcmp_ordered("<", around, direct), around, direct)
 
@@ -67,13 +69,14 @@ def _instructions(write: Callable[..., Any]) -> Any:
 
 
 @_instructions
-def in_circle(v: _Vectors, xs: Any, ys: Any, first: Any, x: Any, y: Any, width: Any, height: Any, limit: Any) -> Any:
-    return v.within(v.squares(v.apart(xs, first, x, width), v.apart(ys, first, y, height)), limit)
+def in_circle(v: _Vectors, xs: Any, ys: Any, first: Any, x: Any, y: Any, limit: Any, *periods: Any) -> Any:
+    return v.within(v.squares(v.apart(xs, first, x, *periods[:1]), v.apart(ys, first, y, *periods[1:])), limit)
 
 
 @_instructions
-def in_square(v: _Vectors, xs: Any, ys: Any, first: Any, x: Any, y: Any, width: Any, height: Any, limit: Any) -> Any:
-    return v.b.and_(v.within(v.apart(xs, first, x, width), limit), v.within(v.apart(ys, first, y, height), limit))
+def in_square(v: _Vectors, xs: Any, ys: Any, first: Any, x: Any, y: Any, limit: Any, *periods: Any) -> Any:
+    across, up = v.apart(xs, first, x, *periods[:1]), v.apart(ys, first, y, *periods[1:])
+    return v.b.and_(v.within(across, limit), v.within(up, limit))
 
 
 @_instructions
@@ -102,3 +105,13 @@ def append(v: _Vectors, found: Any, used: Any, first: Any, hits: Any) -> Any:
     rows = b.add(b.zext(lanes, ir.VectorType(_PLACE, LANES)), v.spread(b.trunc(first, _PLACE)))
     b.store(rows, v.at(found, used), align=1)
     return b.ctpop(hits)
+
+
+@inlined
+def append_run(found: Any, used: int, low: int, high: int) -> int:
+    """List the rows from `low` to `high`, and give the new end."""
+    append(found, used, low, (1 << LANES) - 1)  # however few are there, which saves a toss-up
+    while rare(high - low > LANES):
+        used, low = used + LANES, low + LANES
+        append(found, used, low, (1 << LANES) - 1)
+    return used + high - low

@@ -144,8 +144,10 @@ def _float_power(w: Writer, kind: Any, is_numpy: bool, is_square: bool, base: An
     b = w.b
     result = b.fmul(base, base) if is_square else w.call(math.pow, kind, (kind, kind), base, power)
     if not is_numpy:
-        with cgutils.if_unlikely(b, w.is_beyond(result)):
-            is_fault = b.not_(w.any_of(map(w.is_beyond, (base, power))))
+        # LLVM spends four instructions on a test against infinity, and two on one against a finite bound.
+        is_huge = b.fcmp_ordered(">", result, result.type(1e38)) if is_square else w.is_beyond(result)
+        with cgutils.if_unlikely(b, is_huge):
+            is_fault = b.and_(w.is_beyond(result), b.not_(w.any_of(map(w.is_beyond, (base, power)))))
             w.stop_if(b.and_(is_fault, w.is_nan(result)), _COMPLEX)
             w.raise_if(is_fault, OverflowError, "This power is infinite.")
     return result
