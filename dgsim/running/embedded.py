@@ -119,8 +119,7 @@ class Embedded:
         try:
             try:
                 # An interpreted rule may never return, and its tasks hold only one interval.
-                is_compiled = all(rule.loop for rule in self.model.rules)
-                with late_interrupt(self._interrupt) if is_compiled else contextlib.nullcontext():
+                with late_interrupt(self._interrupt) if self.model.is_compiled else contextlib.nullcontext():
                     finish = self.compute(watcher, keep)
             finally:  # a KeyboardInterrupt, too, leaves the last committed interval in the file
                 computed_s = time.perf_counter()

@@ -27,7 +27,7 @@ class Packer:
     def pack(self, data: bytes, stride: int) -> tuple[int, bytes]:
         """The stride and the bytes to store for `data`, which holds values of `stride` bytes each."""
         assert len(data) % stride == 0
-        shuffled = data if stride == 1 else np.ndarray((len(data) // stride, stride), _BYTE, data).tobytes("F")
+        shuffled = data if stride == 1 else _grouped(data, stride)
         packed = (self._wide_compressor if stride == 8 else self._compressor).compress(shuffled)
         if len(data) > SMALL_BYTES and (lacking := -(-len(data) // MOST_GROWTH) - len(packed)) > 0:
             packed += _SKIPPABLE_FRAME + lacking.to_bytes(4, "little") + bytes(lacking)
@@ -47,3 +47,13 @@ class Packer:
         except zstandard.ZstdError:
             raise ValueError("it does not decompress") from None
         return data if stride == 1 else np.stack(list(np.frombuffer(data, np.uint8).reshape(stride, -1)), 1).tobytes()
+
+
+def _grouped(data: bytes, stride: int) -> memoryview:
+    """Moving bytes one by one is slow, and most of a small whole number's are 0, so those are skipped."""
+    numbers = np.frombuffer(data, f"<u{stride}")
+    groups, given = np.zeros((stride, len(numbers)), _BYTE), numbers.view(_BYTE)
+    for place, is_used in enumerate(int(np.bitwise_or.reduce(numbers)).to_bytes(stride, "little")):
+        if is_used:
+            groups[place] = given[place::stride]
+    return groups.reshape(-1).data

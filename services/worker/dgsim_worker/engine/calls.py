@@ -83,7 +83,7 @@ def call_behavior(draft: Draft, part: int, parts: int) -> None:
         for write in draft.writes:
             width = write.column.width
             copy(at(copy_of(write).data, low * width), at(write.column.values.data, low * width), (high - low) * width)
-        for place in range(first, last):
+        for place in range(first, last if call.draws else first):
             seeds[place - first] = keyed(stream, ids[rows[place]])
         call.frame[SEEDS] = as_word(at(seeds, -first))
         run(call, first, last)

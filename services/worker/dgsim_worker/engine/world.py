@@ -73,6 +73,7 @@ class Call(Buffered):
     """Added to an effect's place in its call, it orders the effects of one agent. Handlers count as one rule."""
     stream: Longs
     """The key of (seed, rule, interval)."""
+    draws: int
     seeds: Longs
     """For a block of calls. They are worked out together, so that no call's first draw waits for its own."""
     claim_lots: Longs

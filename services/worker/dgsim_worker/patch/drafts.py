@@ -71,6 +71,7 @@ class Calling:
             stage=rule.behavior.stage,
             first_order=0 if layout.is_event else rule.rank << 32,
             stream=inputs.stream(rule, "rng"),
+            draws=layout.draws,
             seeds=seeds,
             claim_lots=inputs.stream(rule, "claim", "claim" in layout.effects),
             set_lots=inputs.stream(rule, "set", "set" in layout.effects),

@@ -8,6 +8,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from dgsim_shared.records.interval_edges import due_before
+from dgsim_worker.engine.world import INTERVAL
 from dgsim_worker.kernels.structs import address_of
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.rules.rule import Rule
@@ -31,8 +32,16 @@ class Inputs:
         self.words = np.zeros(len(self._paths) + sum(3 + len(rule.searches) for rule in model.rules), np.int64)
         self.address, self._memory = address_of(self.words), self.words.data.cast("B")
         self._has_clock = not used.isdisjoint(("hour", "weekday"))
-        self.interval, self._values = 0, _NO_METRICS
+        self._values = _NO_METRICS
         self._interpreted: tuple[Mapping[str, type], dict[str, Any]] | None = None
+
+    @property
+    def interval(self) -> int:
+        return int(self.words[INTERVAL])
+
+    @property
+    def has_metrics(self) -> bool:
+        return bool(self._metrics)
 
     def word_of(self, path: str) -> int | None:
         return self.address + 8 * self._paths.index(path) if path in self._paths else None
@@ -64,13 +73,13 @@ class Inputs:
 
     def set(self, interval: int, metrics: Mapping[str, Any], words: bytes | None = None) -> None:
         """`words` are from `ahead`."""
-        self.interval, self._values, self._interpreted = interval, metrics, None
+        self._values, self._interpreted = metrics, None
         words = words or next(self.ahead(interval, interval + 1))
         self._memory[: len(words)] = words
         if self._metrics:
             struct.pack_into(self._format, self._memory, 8 * len(_CLOCK), *map(metrics.get, self._metrics))
 
     def for_interpreter(self) -> tuple[Mapping[str, type], dict[str, Any]]:
-        if self._interpreted is None:
+        if self._interpreted is None or self._interpreted[1]["interval"] != self.interval:  # a stretch goes on alone
             self._interpreted = self.model.enums, self.model.inputs(self.interval, self._values)
         return self._interpreted

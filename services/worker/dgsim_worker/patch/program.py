@@ -26,7 +26,7 @@ class Program:
         self._steps = list(steps)
         rows = [(entry_of(step.op), address_of(step.subject), 0) for step in self._steps]
         self._words = np.array(rows, np.int64).reshape(-1, STEP_WORDS)
-        self._address = address_of(self._words)
+        self.address = address_of(self._words)
         self._divisible = [place for place, step in enumerate(self._steps) if step.is_divisible]
         self._shared: list[int] | None = None
 
@@ -34,8 +34,16 @@ class Program:
     def is_new(self) -> bool:
         return self._shared is None
 
+    @property
+    def is_light(self) -> bool:
+        """`share` has found no step worth sharing."""
+        return self._shared == []
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
     def run(self, first: int = 0, second: int = 1) -> None:
-        run_steps(self._address, len(self._steps), first, second)
+        run_steps(self.address, len(self._steps), first, second)
 
     def share(self, pool: Executor, threads: int, prepare: Callable[[int], None], is_heavy: bool) -> None:
         """What was long the last time is shared. `is_heavy` is the guess for the first. `prepare` readies a thread."""
@@ -44,18 +52,18 @@ class Program:
 
         def run_part(place: int, part: int) -> None:
             prepare(part)
-            run_steps(self._address + 8 * STEP_WORDS * place, 1, part, threads)
+            run_steps(self.address + 8 * STEP_WORDS * place, 1, part, threads)
 
         for place in shared:
-            run_steps(self._address + 8 * STEP_WORDS * done, place - done, 0, 1)
+            run_steps(self.address + 8 * STEP_WORDS * done, place - done, 0, 1)
             others, done = [pool.submit(run_part, place, part) for part in range(1, threads)], place + 1
             try:
-                run_steps(self._address + 8 * STEP_WORDS * place, 1, 0, threads)
+                run_steps(self.address + 8 * STEP_WORDS * place, 1, 0, threads)
             finally:
                 wait(others)
             for other in others:
                 other.result()
-        run_steps(self._address + 8 * STEP_WORDS * done, len(self._steps) - done, 0, 1)
+        run_steps(self.address + 8 * STEP_WORDS * done, len(self._steps) - done, 0, 1)
         spent_ns = self._words[:, SPENT_NS] - before
         spent_ns[shared] *= threads
         self._shared = [place for place in self._divisible if spent_ns[place] > _WORTH_SHARING_NS]

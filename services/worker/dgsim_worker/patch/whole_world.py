@@ -20,6 +20,7 @@ from dgsim_worker.patch.digesting import Digester
 from dgsim_worker.patch.drafts import Drafting
 from dgsim_worker.patch.patch import Patch
 from dgsim_worker.patch.program import Program, Step
+from dgsim_worker.patch.stretch import Stretch
 
 SAVED_ROWS = 16_384
 """No task reads these chunks by their boxes, so they can be large, and then cost less to keep."""
@@ -34,9 +35,11 @@ class WholeWorld:
         measuring = [Step(tallies.take_tally, tally, "metrics") for tally in patch.tallies.values()]
         self.measuring = Program(measuring)
         # Texts that an interpreted rule makes get their place in the alphabet only between two programs.
-        is_apart = patch.texts.are_ordered and not all(rule.loop for each in patch.drafts for rule in each.rules)
+        is_apart = patch.texts.are_ordered and not patch.inputs.model.is_compiled
         pieces = [*stages, measuring] if is_apart else [[*(step for steps in stages for step in steps), *measuring]]
         self.programs = list(map(Program, pieces))
+        self.stretch = Stretch(patch, self.programs[0])
+        """Only for a model that is wholly compiled, which has one program."""
         self.holds: tuple[str, int, str] | None = None
         """The run, the generation and the key of `manifest`, while the tables are as that says."""
         self.manifest = Manifest({}, 0)

@@ -75,6 +75,7 @@ class Layout:
         self.effects = {name for name in EFFECTS if named is None or name in named}
         self.aims = any(EFFECTS[name].has_target for name in self.effects)
         """Whether it has an effect with a target, and so needs agents' addresses."""
+        self.draws = named is None or not named.isdisjoint(("rng", "pick"))
         self.writable = self._writable(me, named, assigned)
         measures = named is None or not named.isdisjoint((*OFFSETS, "log", "distance_to"))
         self.me = self._block(me, None if named is None else named | set(self.writable), measures)

@@ -49,7 +49,8 @@ class LoadedModel:
         """By rank and layout. A revision keeps the code that the run began with, whatever has become of the globals."""
         self._bind(spec)
         loops = [rule.loop for rule in self.rules]
-        self.fingerprint = fingerprint(compiled, None in loops, any(map(calls_platform, filter(None, loops))))
+        self.is_compiled = None not in loops
+        self.fingerprint = fingerprint(compiled, not self.is_compiled, any(map(calls_platform, filter(None, loops))))
 
     def for_run(self, spec: Spec) -> "LoadedModel":
         """A cheap copy, for a spec that differs only in its seed and in what setup adds."""

@@ -105,7 +105,7 @@ def item(b: Backend, seen: Any, place: Any) -> Any:
 
 
 def pick(b: Backend, seen: Any) -> Any:
-    return b.item(seen, b.call(random_draws.pick, b.frame, b.length(seen)))
+    return b.item(seen, b.call(random_draws.pick, _stream(b), b.length(seen)))
 
 
 class Motion:
@@ -268,8 +268,15 @@ def _place(b: Backend, x: Any, y: Any) -> None:
 
 def _draw(b: Backend, draw: Callable[..., Any], size: Any, *arguments: Any) -> Any:
     if b.is_none(size):
-        return b.call(draw, b.frame, *arguments)
-    return b.call(random_draws.many(draw), b.frame, b.whole(size), arguments)
+        return b.call(draw, _stream(b), *arguments)
+    return b.call(random_draws.many(draw), _stream(b), b.whole(size), arguments)
+
+
+def _stream(b: Backend) -> Any:
+    """The frame, whose calls are seeded only if the rule is known to draw."""
+    if not b.layout.draws:
+        raise InputError("Compiled code must name ctx.rng or pick() directly, in the behaviour or a plain helper.")
+    return b.frame
 
 
 def _id_if_agent(b: Backend, value: Any) -> Any:

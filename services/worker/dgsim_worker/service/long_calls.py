@@ -39,7 +39,7 @@ class LongCalls:
             for drafting in patch.drafts:
                 for calling in (each for each in drafting.parts[0] if each.call.is_running):
                     row, interval = calling.words[frames.ROW], patch.inputs.interval
-                    call = id(calling), interval, row, calling.words[frames.HANDLED]
+                    call = id(calling), interval, row, calling.call.calls
                     self._since_s[call] = before.get(call, now_s)
                     if (seconds := now_s - self._since_s[call]) >= LONG_TASK_S:
                         who = f"{drafting.agents.kind.name} agent {drafting.agents.read('id')[row]}"

@@ -1,5 +1,6 @@
 """Takes the whole world through intervals in one task. Only a state that is to be kept, and the last, become blobs."""
 
+from itertools import islice
 from time import perf_counter
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.stores.memory_store import return_freed_memory
 from dgsim_worker.patch.patch import Patch, borrowed
 from dgsim_worker.patch.program import Program
+from dgsim_worker.patch.stretch import Stretch
 from dgsim_worker.patch.whole_world import WholeWorld
 from dgsim_worker.profiling import meter
 from dgsim_worker.search.indexes import CACHED_ROWS
@@ -22,6 +24,7 @@ MOMENT_S = 0.04
 """After so long a task returns with the next state that is kept anyway. So often it asks if someone is waiting."""
 _WORK_PER_SAVE = 100
 """Otherwise it goes on until saving its state would add only a hundredth."""
+_LONGEST_STRETCH = 128
 _LARGE_ROWS = 2**18
 """With more, what the ops have shed is given back before a save. In every interval that pays only with many more."""
 
@@ -31,7 +34,7 @@ def advance(job: Job, step: Advance) -> None:
     meter.switch("effects")
     versions, first = job.result.versions, job.task.interval + 1
     try:
-        _advance(job, step if all(rule.loop for rule in job.model.rules) else replace(step, until=first))
+        _advance(job, step if job.model.is_compiled else replace(step, until=first))
     except RunError:
         if not versions:
             raise
@@ -53,7 +56,7 @@ def _advance(job: Job, step: Advance) -> None:
         world.holds, end_s = None, perf_counter() + _WORK_PER_SAVE * world.save_s
         moment_s = ask_s = perf_counter() + max(MOMENT_S, step.patience_s)
         tables = [(name, each.table) for name, each in patch.agents.items()]
-        ahead = patch.inputs.ahead(max(interval, 0), max(step.until, interval + 1))
+        ahead, is_quiet = patch.inputs.ahead(max(interval, 0), max(step.until, interval + 1)), _is_quiet(job, patch)
         while not is_last:
             if interval >= 0:
                 patch.inputs.set(interval, values, next(ahead))
@@ -70,9 +73,32 @@ def _advance(job: Job, step: Advance) -> None:
                 return_freed_memory()
             key, digest = _save(job, world, interval, key) if is_kept or is_last else (key, None)
             versions.append(Version(interval, digest and key, agents, values, log, digest, task.revision))
+            count = min(step.until - interval, step.keep_every - interval % step.keep_every, _LONGEST_STRETCH) - 1
+            is_on_one_thread = crew.threads == 1 or world.programs[0].is_light
+            if count > 0 and is_quiet and is_on_one_thread and interval > 0 and not is_last:
+                _stretch(job, world.stretch, list(islice(ahead, count)), ask_s - perf_counter())
+                if versions[-1].interval < interval + count:
+                    ahead = patch.inputs.ahead(versions[-1].interval, step.until)
+                interval, values = versions[-1].interval, versions[-1].metrics
         world.holds, job.result.manifest = (task.run, task.generation, key), world.manifest
         for program in (world.measuring, *world.programs):
             program.account()
+
+
+def _is_quiet(job: Job, patch: Patch) -> bool:
+    """Whether nothing that an interval leaves must be dealt with before the next."""
+    has_log = any("log" in rule.layout.effects for rule in job.model.rules)
+    return job.model.is_compiled and not (has_log or patch.inputs.has_metrics or job.spec.stop_when)
+
+
+def _stretch(job: Job, stretch: Stretch, inputs: list[bytes], patience_s: float) -> None:
+    versions, metrics, revision = job.result.versions, job.model.metrics, job.task.revision
+    try:
+        stretch.run(inputs, patience_s)
+    finally:
+        for interval, (agents, tallies) in enumerate(stretch.outcomes(), versions[-1].interval + 1):
+            totals = {metric.name: metrics.total(metric, [tallies[metric.name]]) for metric in metrics.tallied}
+            versions.append(Version(interval, None, agents, metrics.values(totals, agents, {}), revision=revision))
 
 
 def _log(job: Job, patch: Patch, interval: int) -> tuple[tuple[str, ...], dict[str, int]]:
@@ -96,7 +122,7 @@ def _compute(job: Job, patch: Patch, programs: list[Program]) -> None:
     for program in programs:
         patch.texts.update_ranks()
         if pool and threads > 1:
-            is_heavy = program.is_new and (patch.rows > CACHED_ROWS or not all(rule.loop for rule in job.model.rules))
+            is_heavy = program.is_new and (patch.rows > CACHED_ROWS or not job.model.is_compiled)
             program.share(pool, threads, patch.set_values, is_heavy)
         else:
             program.run()
