@@ -12,6 +12,7 @@ PLAIN = 0
 """The stride of a blob that is stored as it is."""
 
 _BYTE = np.dtype(np.uint8)
+_SAMPLED_BYTES = 1024
 _SKIPPABLE_FRAME = b"\x50\x2a\x4d\x18"
 
 
@@ -27,11 +28,19 @@ class Packer:
     def pack(self, data: bytes, stride: int) -> tuple[int, bytes]:
         """The stride and the bytes to store for `data`, which holds values of `stride` bytes each."""
         assert len(data) % stride == 0
+        if stride == 8 and len(data) > SMALL_BYTES and self._is_noise(data):
+            return PLAIN, data
         shuffled = data if stride == 1 else _grouped(data, stride)
         packed = (self._wide_compressor if stride == 8 else self._compressor).compress(shuffled)
         if len(data) > SMALL_BYTES and (lacking := -(-len(data) // MOST_GROWTH) - len(packed)) > 0:
             packed += _SKIPPABLE_FRAME + lacking.to_bytes(4, "little") + bytes(lacking)
         return (stride, packed) if len(packed) < len(data) else (PLAIN, data)
+
+    def _is_noise(self, data: bytes) -> bool:
+        """Whether a sample from all along it shrinks by less than a tenth, which is not worth the time."""
+        pieces = np.frombuffer(data, _BYTE, len(data) // _SAMPLED_BYTES * _SAMPLED_BYTES).reshape(-1, _SAMPLED_BYTES)
+        sample = pieces[::16].tobytes()
+        return 10 * len(self._wide_compressor.compress(_grouped(sample, 8))) > 9 * len(sample)
 
     def unpack(self, stride: int, packed: bytes) -> bytes:
         """The inverse of `pack`. What `pack` can't have made raises ValueError."""

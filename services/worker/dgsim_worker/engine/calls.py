@@ -66,7 +66,6 @@ def call_behavior(draft: Draft, part: int, parts: int) -> None:
     if first == end:
         return
     link(call)
-    seeds, stream, ids = call.seeds, call.stream[0], draft.table.ids.values.data
     call.calls, began_ns = call.calls + end - first, now_ns()
     while first < end:
         last, pairs = min(first + size, end), 0
@@ -83,9 +82,11 @@ def call_behavior(draft: Draft, part: int, parts: int) -> None:
         for write in draft.writes:
             width = write.column.width
             copy(at(copy_of(write).data, low * width), at(write.column.values.data, low * width), (high - low) * width)
-        for place in range(first, last if call.draws else first):
-            seeds[place - first] = keyed(stream, ids[rows[place]])
-        call.frame[SEEDS] = as_word(at(seeds, -first))
+        if as_word(call.stream):
+            seeds, stream, ids = call.seeds, call.stream[0], draft.table.ids.values.data
+            for place in range(first, last):
+                seeds[place - first] = keyed(stream, ids[rows[place]])
+        call.frame[SEEDS] = as_word(at(call.seeds, -first))
         run(call, first, last)
         for write in draft.writes:
             if write.column.check and not are_plainly_fine(write.column, at(copy_of(write).data, low), high - low):

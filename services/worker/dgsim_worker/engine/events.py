@@ -71,8 +71,9 @@ def handle_events(draft: Draft, part: int, parts: int) -> None:
             heap[HANDLED] += 1
             frame[frames.ROW], frame[frames.NOW] = row, time
             # Both are the same whatever interval the event falls in.
-            call.seeds[0] = keyed(keyed(call.stream[0], agent), heap[HANDLED])
             frame[frames.SERIAL] = (heap[HANDLED] << 24) - effects
+            if as_word(call.stream):
+                call.seeds[0] = keyed(keyed(call.stream[0], agent), heap[HANDLED])
             frame[frames.EFFECTS], frame[frames.VALUE] = effects, event[events.VALUE]
             frame[frames.SENDER], call.fault.agent, call.fault.rule = event[events.SENDER], agent, call.rank
             if call.spare_event:

@@ -72,8 +72,7 @@ class Call(Buffered):
     first_order: int
     """Added to an effect's place in its call, it orders the effects of one agent. Handlers count as one rule."""
     stream: Longs
-    """The key of (seed, rule, interval)."""
-    draws: int
+    """The key of (seed, rule, interval). There is none for a rule that never draws."""
     seeds: Longs
     """For a block of calls. They are worked out together, so that no call's first draw waits for its own."""
     claim_lots: Longs

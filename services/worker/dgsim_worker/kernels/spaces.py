@@ -152,9 +152,7 @@ def grid_move(x: float, y: float, dx: float, dy: float, shape: Shape) -> tuple[i
 
 
 @kernel
-def grid_move_toward(
-    x: float, y: float, to_x: float, to_y: float, most: float, shape: Shape
-) -> tuple[int, int, bool]:
+def grid_move_toward(x: float, y: float, to_x: float, to_y: float, most: float, shape: Shape) -> tuple[int, int, bool]:
     apart = grid_distance_to(x, y, to_x, to_y, shape)
     if apart <= most or apart == 0:
         column, row = grid_move(to_x, to_y, 0.0, 0.0, shape)

@@ -18,6 +18,8 @@ class Digester:
         self._program = Program([Step(hash_rows, self._hashing)])
 
     def hash_sum(self, agents: Agents, events: np.ndarray) -> int:
+        if not agents.table.rows:
+            return 0
         columns, held = list[int](), list[np.ndarray]()
         for name, field in agents.kind.fields.items():
             address, width = agents.columns[name].values.address, field.width or 1

@@ -2,6 +2,8 @@
 
 import struct
 from collections.abc import Iterator, Mapping
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,8 @@ from dgsim_worker.rules.rule import Rule
 from dgsim_worker.tables.texts import Texts
 
 _CLOCK = {"interval": "q", "time": "d", "end": "d", "due": "d", "hour": "q", "weekday": "q"}
-_BATCH = 32
+_BATCH = 128
+_NO_CLOCK, _HOUR, _WEEKDAY = {"hour": 0, "weekday": 0}, itemgetter("hour"), itemgetter("weekday")
 _NO_METRICS: Mapping[str, Any] = {}
 
 
@@ -61,15 +64,18 @@ class Inputs:
         """
         seed, dt, streams = self.model.spec.seed, self.model.spec.dt, self._streams
         pack = struct.Struct(f"={''.join(_CLOCK.values())}{8 * len(self._metrics)}x{len(streams)}q").pack
-
-        def words(interval: int) -> bytes:
-            heads = b"%d %d" % (seed, interval), b"%d None" % seed
-            clock = map(self.model.clock(interval).get, ("hour", "weekday")) if self._has_clock else (0, 0)
-            keys = [xxh3_64_intdigest(heads[is_timeless] + tail) >> 1 for is_timeless, tail in streams]
-            return pack(interval, interval * dt, (interval + 1) * dt, due_before(interval, dt), *clock, *keys)
-
+        timeless = {tail: xxh3_64_intdigest(b"%d None%b" % (seed, tail)) >> 1 for is_so, tail in streams if is_so}
         for begin in range(first, last, _BATCH):
-            yield from list(map(words, range(begin, min(begin + _BATCH, last))))
+            intervals = range(begin, min(begin + _BATCH, last))
+            heads = [b"%d %d" % (seed, interval) for interval in intervals]
+            clocks = list(map(self.model.clock, intervals)) if self._has_clock else [_NO_CLOCK] * len(heads)
+            keys = [
+                repeat(timeless[tail]) if is_timeless else [xxh3_64_intdigest(head + tail) >> 1 for head in heads]
+                for is_timeless, tail in streams
+            ]
+            times = [interval * dt for interval in range(begin, intervals.stop + 1)]
+            due, hours, days = map(due_before, intervals, repeat(dt)), map(_HOUR, clocks), map(_WEEKDAY, clocks)
+            yield from list(map(pack, intervals, times, times[1:], due, hours, days, *keys))
 
     def set(self, interval: int, metrics: Mapping[str, Any], words: bytes | None = None) -> None:
         """`words` are from `ahead`."""

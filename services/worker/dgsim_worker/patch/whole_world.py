@@ -24,6 +24,8 @@ from dgsim_worker.patch.stretch import Stretch
 
 SAVED_ROWS = 16_384
 """No task reads these chunks by their boxes, so they can be large, and then cost less to keep."""
+_FEW_CHUNKS = 8
+"""More are loaded a field at a time, to save memory."""
 
 
 class WholeWorld:
@@ -52,8 +54,9 @@ class WholeWorld:
         self._sums.clear()
         for name, agents in self._agents.items():
             chunks = state.own_chunks(name)
-            for field in agents.kind.fields:
-                agents.load(state.stored(agents.kind, chunks, [field]))
+            fields = list(agents.kind.fields)
+            for some in [fields] if len(chunks) <= _FEW_CHUNKS else [[field] for field in fields]:
+                agents.load(state.stored(agents.kind, chunks, some))
             if agents.table.heaps:
                 agents.load_events(state.calendar(chunks))
         self.manifest, self._world.next_id, self._saved_at = state.manifest, state.manifest.next_id, int(self._clock[0])
