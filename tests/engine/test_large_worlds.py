@@ -5,6 +5,8 @@ import pytest
 
 import dgsim as dg
 from dgsim_coordinator import task_sizing
+from dgsim_worker.patch.stretch import Stretch
+from dgsim_worker.steps import advance
 
 
 class Params(dg.Params):
@@ -98,11 +100,24 @@ def test_a_world_that_outgrows_one_task_goes_on_in_rounds(monkeypatch):
 
 def test_a_failure_amid_unkept_intervals_leaves_the_run_at_the_one_before(tmp_path):
     model, out = colony(300, dg.Plane(10_000, 10_000, wrap=True)), tmp_path / "failed.dgsim"
-    with pytest.raises(dg.RunError, match=r"(?s)ZeroDivisionError.*me.food = 1 / \(me.id - 7\)"):
+    with pytest.raises(dg.RunError, match=r"(?s)agent 7 in interval 5: ZeroDivisionError.*me.food = 1 / \(me.id - 7\)"):
         dg.run(model, 50, params={"fails_at": 5}, out=out, threads=1, keep_every=1000)
     failed = dg.open(out)
     assert (failed.status, failed.intervals) == ("failed", 5)
     assert_same_end(failed, dg.run(model, 5, threads=1))
+
+
+@pytest.mark.parametrize(("threads", "moment_s"), [(1, 60), (2, 60), (1, 0.0005)])
+def test_intervals_that_run_on_in_machine_code_have_the_metrics_of_kept_ones(monkeypatch, threads, moment_s):
+    model, stretched, run = colony(300, dg.Plane(10_000, 10_000, wrap=True), spread=10), [], Stretch.run
+    model.metric("least", dg.Min(Ant, "food"))
+    model.metric("latest", dg.Max(Ant, "id", where="food > 0.4"))
+    model.metric("mean", dg.Mean(Ant, "food", where="id > 320"))
+    kept = dg.run(model, 300, threads=1)
+    monkeypatch.setattr(advance, "MOMENT_S", moment_s)
+    monkeypatch.setattr(Stretch, "run", lambda *given: stretched.append(len(given[1])) or run(*given))
+    assert_same_end(dg.run(model, 300, threads=threads, keep_every=170), kept)
+    assert stretched and kept.metrics().latest.nunique() > 20
 
 
 def test_a_world_whose_scratch_and_old_states_are_freed_early_loses_nothing():

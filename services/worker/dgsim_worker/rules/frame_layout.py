@@ -84,7 +84,7 @@ class Layout:
         self.used = [
             (path, placed)
             for path, placed in self.values.items()
-            if path.startswith("layers.") or (named and path.rpartition(".")[2] in named)
+            if path.startswith("layers.") or (named and named.issuperset(path.split(".")))
         ]
         """Those of the values that a frame must hold."""
         vectors = [field for field in me.fields.values() if field.kind == "vector" and field.name in (assigned or ())]

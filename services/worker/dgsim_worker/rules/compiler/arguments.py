@@ -177,6 +177,8 @@ class Arguments:
 
 
 def _value(path: str, b: Lowering, _: Code | None) -> Code:
+    if path not in dict(b.layout.used):
+        raise InputError(f"Compiled code must name ctx.{path} directly, in the behaviour or a plain helper.")
     return b.value(b.layout.values[path])
 
 
