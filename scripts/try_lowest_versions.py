@@ -30,7 +30,16 @@ def main(folder: Path, arguments: list[str]) -> int:
         venv.create(folder, with_pip=True)
     python = programs / "python"
     wanted = [*map(lowest, project["dependencies"]), *project["optional-dependencies"]["dev"]]
-    install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--only-binary=:all:"]
+    install = [
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+        "--only-binary=:all:",
+        "--no-compile",
+    ]
     if status := subprocess.run([*install, *wanted]).returncode:
         return status
     # dgsim itself is not installed, as building it would replace the checkout's kernels with those of another numba.

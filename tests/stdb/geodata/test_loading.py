@@ -117,9 +117,12 @@ def test_a_workbook_with_a_title_and_a_second_sheet(tmp_path):
     book.create_sheet("Blank")
     book.save(path := tmp_path / "towns.xlsx")
     pd.testing.assert_frame_equal(loaded(Town, path), TOWNS)
-    book.create_sheet("Notes").append(["From the census"])
+    book.create_sheet("Notes", 0).append(["people", "From the census"])
     book.save(path)
-    with pytest.raises(dg.InputError, match=r"several sheets: Sheet, Notes. Name one"):
+    pd.testing.assert_frame_equal(loaded(Town, path), TOWNS)
+    book.create_sheet("Ports").append(["lon", "lat"])
+    book.save(path)
+    with pytest.raises(dg.InputError, match=r"several sheets: Sheet, Ports. Name one"):
         loaded(Town, path)
     pd.testing.assert_frame_equal(loaded(Town, path, layer="Sheet"), TOWNS)
 

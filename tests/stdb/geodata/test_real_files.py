@@ -219,6 +219,14 @@ def test_a_shapefiles_parts_are_found_however_their_accents_are_composed(tmp_pat
         _check_sidecars("Sites", "Aby.shp", [part.name for part in path.parent.iterdir()])
 
 
+@pytest.mark.parametrize("odd", [{"type": "FEATURE"}, {"type": "Point"}, {}])
+def test_a_geojson_feature_that_gdal_would_pass_over_is_refused(tmp_path, odd):
+    point = {"properties": {}, "geometry": {"type": "Point", "coordinates": [1, 2]}}
+    text = json.dumps({"type": "FeatureCollection", "features": [{"type": "Feature"} | point, odd | point]})
+    with pytest.raises(dg.InputError, match='feature 1, counting from 0, lacks "type": "Feature"'):
+        loaded(Site, written(tmp_path, text, "a.geojson"))
+
+
 def test_a_label_is_no_evidence_of_the_decimal_mark(tmp_path):
     assert loaded(Site, written(tmp_path, 'lon,lat,name,share\n1,2,"1,2",1.234\n')).share[0] == 1.234
 

@@ -48,8 +48,9 @@ def read_workbook(label: str, path: Path, layer: str | None, is_expected: IsExpe
 
     try:
         with CalamineWorkbook.from_path(path) as book:
-            filled = (name for name in book.sheet_names if book.get_sheet_by_name(name).height)
-            name = choose_layer(label, filled, layer, "sheet")
+            sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+            tops = {sheet.name: sheet.to_python(nrows=_HEADER_WITHIN) for sheet in sheets if sheet.height}
+            name = choose_layer(label, _with_tables(tops, is_expected) if layer is None else tops, layer, "sheet")
             cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"{label} can't be read as a spreadsheet: {error}. Save it again, or as CSV.") from None
@@ -59,6 +60,12 @@ def read_workbook(label: str, path: Path, layer: str | None, is_expected: IsExpe
         if column.map(lambda cell: type(cell) in (int, float) or cell == "").all():
             rows.frame.isetitem(place, column.mask(column == "").astype(np.float64))
     return rows
+
+
+def _with_tables(tops: dict[str, list[list[Any]]], is_expected: IsExpected) -> list[str]:
+    """The sheets with a row of expected names. Notes may list those too, but one to a row."""
+    expected = {name: _header(top, is_expected)[0][0] for name, top in tops.items()}
+    return [name for name, count in expected.items() if count > 1] or list(tops)
 
 
 def _records(lines: Any, delimiter: str) -> Iterator[list[str]]:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from dgsim_shared.errors import InputError
 from dgsim_stdb.geodata.encodings import ADVICE, MARKING, not_text
+from dgsim_stdb.geodata.geojson_text import check_features
 from dgsim_stdb.geodata.lost_digits import restore_digits
 from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count, choose_layer, key
 
@@ -46,6 +47,7 @@ def read_vectors(label: str, path: Path, layer: str | None, wanted: str, encodin
         about = pyogrio.read_info(address, layer=layer, encoding=encoding)
         check_count(label, about["features"])
         if about["driver"] == "GeoJSON":
+            check_features(label, path, address, about["features"])
             options["DATE_AS_STRING"] = "YES"  # GDAL would rewrite any text that looks like a date
         read = partial(pyogrio.read_dataframe, address, layer, encoding, fid_as_index=True, **options)
         frame, undecoded = _decodable(read, about)

@@ -1,8 +1,6 @@
 """Reads again the long whole numbers of a vector file that came out of GDAL or pyogrio as floats."""
 
-import json
 import warnings
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dgsim_shared.long_integers import are_long
+from dgsim_stdb.geodata.geojson_text import properties_of
 
 
 def restore_digits(frame: pd.DataFrame, read: Callable[..., Any], driver: str, path: Path, address: str) -> None:
@@ -18,7 +17,7 @@ def restore_digits(frame: pd.DataFrame, read: Callable[..., Any], driver: str, p
     floats = [name for name, values in frame.items() if values.dtype.kind == "f"]
     if not (names := [name for name in floats if are_long(frame[name].to_numpy(np.float64)).any()]):
         return
-    properties = _properties(path, address) if driver == "GeoJSON" else []
+    properties = properties_of(path, address) if driver == "GeoJSON" else []
     for name in names:
         values = _as_written(properties, frame[name]) if len(properties) == len(frame) else _filled(read, driver, name)
         if values.dtype.kind == "i":
@@ -33,19 +32,11 @@ def _filled(read: Callable[..., Any], driver: str, name: str) -> pd.Series:
         return read(columns=[name], where=where, read_geometry=False, **options)[name]
 
 
-def _properties(path: Path, address: str) -> list[dict[str, Any]]:
-    """In GeoJSON, one `2.0` makes floats of a column too, and so does a negative number of 19 digits."""
-    is_zipped = path.suffix.lower() == ".zip"
-    file = zipfile.Path(path, address.removeprefix(f"/vsizip/{path}/")) if is_zipped else path
-    try:
-        whole = json.loads(file.read_text(encoding="utf-8-sig", errors="replace"), strict=False)
-    except ValueError:  # GDAL forgives more
-        return []
-    return [feature.get("properties") or {} for feature in whole.get("features", [whole])]
-
-
 def _as_written(properties: list[dict[str, Any]], floats: pd.Series) -> pd.Series:
-    """The integers that the floats stand for. They stay floats unless all are whole, and the long ones written so."""
+    """In GeoJSON, one `2.0` makes floats of a column too, and so does a negative number of 19 digits.
+
+    They stay floats unless all are whole, and the long ones are written so.
+    """
     numbers: list[int | None] = []
     for row, rounded in zip(properties, floats.tolist(), strict=True):
         if type(written := row.get(floats.name)) is int and float(written) == rounded and -(2**63) <= written < 2**63:
