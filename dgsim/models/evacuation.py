@@ -68,7 +68,7 @@ def middle(streets: Any) -> Any:
 
 
 def mode(params: Params) -> str | None:
-    return "walk" if params.streets and params.streets.suffix.lower() in (".osm", ".pbf") else None
+    return "walk" if params.streets and params.streets.name.lower().endswith((".osm", ".pbf", ".gz", ".bz2")) else None
 
 
 model = dg.Model("evacuation", space=dg.Earth(), dt=10, params=Params, intervals=2000)

@@ -20,6 +20,9 @@ def write_streets(path):
     ]
     lines = ["".join(f'<nd ref="{node}"/>' for node in line) for line in (*ids, *ids.T)]
     ways = [f'<way id="{way}">{line}<tag k="highway" v="residential"/></way>' for way, line in enumerate(lines, 1)]
+    nodes.append(f'<node id="99" lon="{WEST}" lat="{SOUTH}"><tag k="amenity" v="school"/></node>')
+    block = "".join(f'<nd ref="{node}"/>' for node in ids[[0, 0, 1, 1, 0], [0, 1, 1, 0, 0]])
+    ways.append(f'<way id="99">{block}<tag k="building" v="yes"/></way>')
     Path(path).write_text("\n".join(['<?xml version="1.0"?>', '<osm version="0.6">', *nodes, *ways, "</osm>"]))
 
 

@@ -199,7 +199,7 @@ class Model:
         crs: Any = None,
         layer: Given[str | None] = None,
         mode: Given[str | None] = None,
-        oneway: Given[bool | str] = False,
+        oneway: Given[bool | str | None] = None,
         cost: Given[str] = "length",
         *,
         encoding: Given[str | None] = None,
@@ -207,8 +207,8 @@ class Model:
     ) -> None:
         """Declare a network of lines, which join where they share a vertex.
 
-        `mode` is "walk" or "drive", for OpenStreetMap's streets. `oneway` makes the column of that name count, or names
-        another. `cost` names the column that paths minimise.
+        `mode` is "walk", "bike" or "drive", for OpenStreetMap's streets. `oneway=True` obeys the column of that name,
+        or it names another. `cost` names the column that paths minimise.
         """
         self._layer(
             "network",

@@ -169,28 +169,6 @@ def test_random_points_lie_on_the_lines_by_length_and_weight():
     assert [[(y == 0).sum(), (y == 1).sum()] for y in draws] == [[100, 300], [300, 100]]
 
 
-def test_openstreetmap_is_filtered_for_walking_or_driving(tmp_path):
-    tags = [
-        {"highway": "residential", "oneway": "yes", "maxspeed": "30 mph", "lanes": "2"},
-        {"highway": "footway"},
-        {"highway": "motorway"},
-        {"highway": "service", "access": "private", "foot": "yes"},
-        {"highway": "primary", "foot": "no", "oneway": "-1"},
-        {"highway": "proposed"},
-        {"waterway": "river"},
-    ]
-    text = "".join(f'<node id="{n + 1}" lon="{n / 1000}" lat="1"/>' for n in range(8))
-    for n, way in enumerate(tags, 1):
-        said = "".join(f'<tag k="{key}" v="{value}"/>' for key, value in way.items())
-        text += f'<way id="{n}"><nd ref="{n}"/><nd ref="{n + 1}"/>{said}</way>'
-    (path := tmp_path / "town.osm").write_text(f'<?xml version="1.0"?><osm version="0.6">{text}</osm>')
-    for mode, ways in [(None, {1, 2, 3, 4, 5}), ("walk", {1, 2, 4}), ("drive", {1, 3, 5})]:
-        assert set(layer("network", path, mode=mode).edges.osm_id) == ways
-    roads = layer("network", path, mode="drive", oneway=True)
-    assert (roads.nodes.lon[roads.edges.start] * 1000).round().tolist() == [0, 2, 5]
-    assert (roads.edges.maxspeed[0], roads.edges.lanes[0]) == (pytest.approx(48.28, abs=0.01), 2)
-
-
 @pytest.mark.parametrize(
     ("columns", "limits"),
     [
@@ -212,11 +190,11 @@ def test_speed_limits_are_numbers_whatever_the_source(columns, limits):
         ({"oneway": True}, "no column 'oneway'"),
         ({"cost": "toll"}, "row 2: its cost, in column 'toll', is -1"),
         ({"mode": "walk"}, "no column 'highway'"),
-        ({"mode": "fly"}, 'mode= is "walk", "drive" or None'),
+        ({"mode": "fly"}, 'mode= is "walk", "bike", "drive" or None'),
     ],
 )
 def test_bad_options_name_the_row_or_the_column(options, message):
-    frame = gpd.GeoDataFrame({"way": ["yes", "maybe", None], "toll": [1, 0, -1]}, geometry=BENDS)
+    frame = gpd.GeoDataFrame({"way": ["", "maybe", None], "toll": [1, 0, -1]}, geometry=BENDS)
     with pytest.raises(dg.InputError, match=message):
         layer("network", frame, PLANE, **options)
 

@@ -57,7 +57,10 @@ def read_agents(
                 elements = [numerals.read(rows.require(f"{stem}_{place}")) for place in range(field.width)]
                 table[field.name] = np.column_stack(elements)
         elif (column := named.get(field.name)) in rows.names:
-            table[field.name] = _values(rows, numerals, field, column)
+            if rows.are_tags and field.name in optional and field.kind != "label":
+                table[field.name] = _values_or_default(rows, field, column)
+            else:
+                table[field.name] = _values(rows, numerals, field, column)
     if not table:
         rows.check_names()
         raise InputError(
@@ -152,6 +155,13 @@ def _values(rows: Rows, numerals: Numerals, field: Field, column: str) -> np.nda
             f"{rows.label}: {column!r} has no value in {rows.listed(missing)}, and read as NaN.", stacklevel=4
         )
     return values
+
+
+def _values_or_default(rows: Rows, field: Field, column: str) -> np.ndarray:
+    values, is_tagged = np.full(len(rows), field.default, object), (rows.texts(column) != "").to_numpy(bool)
+    if len(tagged := rows.take(is_tagged)):
+        values[is_tagged] = _values(tagged, Numerals(tagged), field, column)
+    return np.array(values.tolist())
 
 
 def _doubt_digits(rows: Rows, column: str, values: Any) -> None:

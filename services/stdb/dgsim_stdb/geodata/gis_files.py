@@ -1,6 +1,6 @@
 """Reads vector files through GDAL, and GeoParquet through pyarrow."""
 
-import json
+import contextlib
 import unicodedata
 import zipfile
 from collections.abc import Callable
@@ -17,31 +17,19 @@ from dgsim_stdb.geodata.geojson_text import check_features
 from dgsim_stdb.geodata.lost_digits import restore_digits
 from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count, choose_layer, key
 
-_OSM_LAYERS = {"points": "points", "lines": "lines", "polygons": "multipolygons"}
 _ZIPPED = (".shp", ".gpkg", ".geojson", ".kml")
 
 
-def is_osm(path: Path) -> bool:
-    return path.suffix.lower() in (".osm", ".pbf")
-
-
-def read_vectors(label: str, path: Path, layer: str | None, wanted: str, encoding: str | None) -> Rows:
-    """`wanted` is "points", "lines" or "polygons", which picks the layer of an OpenStreetMap file."""
+def read_vectors(label: str, path: Path, layer: str | None, encoding: str | None, where: str | None = None) -> Rows:
+    """`where` picks rows, in GDAL's SQL."""
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
-    from pyogrio.util import vsi_path
 
-    address, options = str(path), dict[str, Any]()
-    if vsi_path(address) != address:  # pyogrio takes a path for a URL, and cuts it at "!" or ";"
-        address = f"/vsisubfile/0,{address}"
+    address, options = _address(path), dict[str, Any]()
     if path.suffix.lower() == ".zip":
         address, layer = _in_zip(label, path, layer)
     elif path.suffix.lower() == ".shp":
         _check_sidecars(label, path.name, [beside.name for beside in path.parent.iterdir()])
-    elif is_osm(path):
-        layer, options = layer or _OSM_LAYERS[wanted], {"TAGS_FORMAT": "JSON"}
-        if wanted == "lines":
-            options["where"] = "highway IS NOT NULL"
     try:
         layer = choose_layer(label, _candidates(address, layer), layer)
         about = pyogrio.read_info(address, layer=layer, encoding=encoding)
@@ -50,7 +38,7 @@ def read_vectors(label: str, path: Path, layer: str | None, wanted: str, encodin
             check_features(label, path, address, about["features"])
             options["DATE_AS_STRING"] = "YES"  # GDAL would rewrite any text that looks like a date
         read = partial(pyogrio.read_dataframe, address, layer, encoding, fid_as_index=True, **options)
-        frame, undecoded = _decodable(read, about)
+        frame, undecoded = _decodable(partial(read, where=where), about)
         if "geometry" in about["fields"] and about["geometry_type"]:  # pyogrio has put the shapes in its place
             frame = frame.rename_geometry("\0shapes")
             frame["geometry"] = read(columns=["geometry"], read_geometry=False)["geometry"]
@@ -59,7 +47,7 @@ def read_vectors(label: str, path: Path, layer: str | None, wanted: str, encodin
         raise InputError(f"{label}: the name of a layer or column {not_text(encoding)}") from None
     except (DataSourceError, DataLayerError) as error:
         raise InputError(
-            f"{label} can't be read as a GeoPackage, Shapefile, GeoJSON, KML or OpenStreetMap file: "
+            f"{label} can't be read as a GeoPackage, Shapefile, GeoJSON or KML file: "
             + str(error).partition("; It might help")[0]
         ) from None
     rows = from_frame(label, frame, frame.index.to_numpy(), "feature", encoding)
@@ -67,6 +55,23 @@ def read_vectors(label: str, path: Path, layer: str | None, wanted: str, encodin
     if encoding is None and about["encoding"].upper() != "UTF-8":
         _doubt_accents(rows, about["encoding"])
     return rows
+
+
+def columns_by_layer(path: Path) -> dict[str, list[str]]:
+    """Of the layers that have shapes. It is empty for a file that `read_vectors` would refuse."""
+    import pyogrio
+
+    with contextlib.suppress(pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, UnicodeError):
+        drawn = [name for name, shape in pyogrio.list_layers(_address(path)) if shape is not None]
+        return {name: list(pyogrio.read_info(_address(path), layer=name)["fields"]) for name in drawn}
+    return {}
+
+
+def _address(path: Path) -> str:
+    """pyogrio takes a path for a URL, and cuts it at "!" or ";"."""
+    from pyogrio.util import vsi_path
+
+    return str(path) if vsi_path(str(path)) == str(path) else f"/vsisubfile/0,{path}"
 
 
 def _candidates(address: str, layer: str | None) -> list[str]:
@@ -146,12 +151,6 @@ def from_frame(label: str, frame: pd.DataFrame, numbers: np.ndarray, noun: str, 
             frame.isetitem(place, values.map(lambda cell: cell.decode(encoding or "utf-8", MARKING), "ignore"))
             rows.find_undecoded([place])
     return rows
-
-
-def tags_of(rows: Rows) -> list[dict[str, str]]:
-    """The OpenStreetMap tags that GDAL gives no column."""
-    tags = rows.frame["other_tags"]
-    return [json.loads(each) if isinstance(each, str) else each if isinstance(each, dict) else {} for each in tags]
 
 
 def unpacked_bytes(label: str, path: Path) -> int:

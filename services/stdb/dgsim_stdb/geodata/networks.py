@@ -1,7 +1,6 @@
 """Reads a network layer's source into the table that is stored with a run: lines, cut where they meet."""
 
-import os
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,18 @@ import shapely
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.records.spec import Space
-from dgsim_stdb.geodata import osm_tags
 from dgsim_stdb.geodata.coordinates import into_space, system_of
 from dgsim_stdb.geodata.features import attributes_of, credit_of, parts_of
-from dgsim_stdb.geodata.gis_files import is_osm
 from dgsim_stdb.geodata.number_parsing import Numerals
+from dgsim_stdb.geodata.osm import street_use
+from dgsim_stdb.geodata.osm.street_rules import MODES
 from dgsim_stdb.geodata.rows import Rows
-from dgsim_stdb.geodata.sources import read_rows
+from dgsim_stdb.geodata.street_sources import read_streets
 from dgsim_stdb.layer_format import vectors
 from dgsim_stdb.state.blobs import Table
 
 _JOIN_DECIMALS = 8  # a millimetre, on Earth
+_OSM_DECIMALS = 7
 _LONGEST_SEGMENT_M = 10_000.0  # between its points a piece is a chord, which here dips 2 m below the ground
 _EDGE_MEMBERS = ("length", "start", "end", "cost", "row", "reverse")
 
@@ -32,55 +32,90 @@ def read_network(
     crs: Any,
     layer: str | None,
     mode: str | None,
-    oneway: bool | str,
+    oneway: bool | str | None,
     cost: str,
     encoding: str | None,
 ) -> tuple[Table, str | None]:
     """The table, and the credit line that the source is known to need."""
     if space.is_lattice:
         raise InputError(f"Network {name!r} has positions between a Grid's cells. Use dg.Plane(...) or dg.Earth().")
-    rows = read_rows(f"Network {name!r}", source, layer, "lines", ["oneway", "highway", cost], encoding)
-    if isinstance(source, str | os.PathLike) and is_osm(Path(source)) and "highway" in rows.names:
-        rows = osm_tags.with_tags(rows)
-    if mode is not None:
-        rows = osm_tags.usable(rows, mode)
+    if mode not in (None, *MODES):
+        raise InputError(f'Network {name!r}: mode= is "walk", "bike", "drive" or None, not {mode!r}.')
+    way = oneway if isinstance(oneway, str) else None
+    streets = read_streets(f"Network {name!r}", source, layer, encoding, mode is not None, cost, way)
+    streets = streets if mode is None else street_use.usable(streets, mode)
+    ways = street_use.ways_of(streets, mode, oneway)
+    if not (is_open := ways.any(axis=1)).any():
+        raise InputError(f"{streets.rows.label} has no street that is open in any direction for mode={mode!r}.")
+    streets, ways = streets.take(is_open), ways[is_open]
+    rows = streets.rows
     lines, row_of = parts_of(rows, 1)
     points, line_of = shapely.get_coordinates(lines, return_index=True)
-    points = into_space(rows.label, points, system_of(rows, crs, space), lambda at: rows.who(row_of[line_of[at]]))
-    if space.on_earth:
-        points[:, 0] = np.where(np.abs(points[:, 0]) <= 180, points[:, 0], (points[:, 0] + 180) % 360 - 180)
-    points, pieces, nodes, line_of_piece = _cut(rows, points, line_of, space)
+    lines = rows.shapes = None  # they take more memory than all the rest
+    points = _placed(rows, points, crs, space, lambda at: rows.who(row_of[line_of[at]]))
+    is_barred = np.zeros(len(points), bool)
+    if mode is not None and streets.barriers and (barriers := street_use.closed_barriers(streets.barriers, mode)):
+        spots, row_of_spot = shapely.get_coordinates(barriers.shapes, return_index=True)
+        spots = _placed(barriers, spots, crs, space, lambda at: barriers.who(row_of_spot[at]))
+        is_barred = pd.Index(_places(points, _OSM_DECIMALS, space)).isin(_places(spots, _OSM_DECIMALS, space))
+    points, pieces, nodes, line_of_piece = _cut(rows, points, line_of, is_barred, space)
     points, pieces, along = _measured(points, pieces, space)
     piece_row, lengths = row_of[line_of_piece], along[pieces[1:] - 1]
-    ways = osm_tags.ways_of(rows, "oneway" if oneway is True else oneway) if oneway else np.ones((len(rows), 2), bool)
     table = {"points": points, "along": along, "pieces": pieces, "piece_nodes": nodes.astype(np.int32)}
     table |= {"piece_row": piece_row.astype(np.int32), "piece_ways": ways[piece_row]}
     table["piece_cost"] = lengths if cost == "length" else _costs(rows, cost, piece_row, lengths)
-    limits = {f"{vectors.ATTRIBUTE}maxspeed": osm_tags.speed_limits(rows)}
-    return table | attributes_of(rows, _EDGE_MEMBERS) | limits, credit_of(rows)
+    forward, backward = np.array(street_use.speed_limits(rows).T, order="C")
+    rows.frame = rows.frame.loc[:, rows.frame.columns.isin(streets.stored)]
+    table |= attributes_of(rows, _EDGE_MEMBERS) | {f"{vectors.ATTRIBUTE}maxspeed": forward}
+    if not np.array_equal(forward, backward, equal_nan=True):
+        table[vectors.BACKWARD_SPEED] = backward
+    return table, credit_of(rows)
 
 
-def _cut(rows: Rows, points: np.ndarray, line_of: np.ndarray, space: Space) -> tuple[np.ndarray, ...]:
-    """The pieces' points, where each piece begins, its two nodes, and its line. Nodes are numbered patch by patch."""
-    x, y = np.round(points, _JOIN_DECIMALS).T
+def _placed(rows: Rows, points: np.ndarray, crs: Any, space: Space, who: Callable[[int], str]) -> np.ndarray:
+    points = into_space(rows.label, points, system_of(rows, crs, space), who)
+    if space.on_earth:
+        points[:, 0] = np.where(np.abs(points[:, 0]) <= 180, points[:, 0], (points[:, 0] + 180) % 360 - 180)
+    return points
+
+
+def _places(points: np.ndarray, decimals: int, space: Space) -> np.ndarray:
+    """One number for each point, which is the same for those that are at one spot."""
+    x, y = np.round(points, decimals).T
     if space.on_earth:
         x = np.where(np.abs(y) == 90, 0, np.where(x == 180, -180, x))
-    _, first_met, place = np.unique(x + 1j * y, return_index=True, return_inverse=True)
+    return x + 1j * y
+
+
+def _cut(
+    rows: Rows, points: np.ndarray, line_of: np.ndarray, is_barred: np.ndarray, space: Space
+) -> tuple[np.ndarray, ...]:
+    """The pieces' points, where each piece begins, its two nodes, and its line. Nodes are numbered patch by patch.
+
+    At a barred point, each piece ends in a node of its own.
+    """
+    _, first_met, place = np.unique(_places(points, _JOIN_DECIMALS, space), return_index=True, return_inverse=True)
     kept = np.concatenate(([True], (np.diff(place) != 0) | (np.diff(line_of) != 0)))
     kept &= np.bincount(line_of[kept])[line_of] > 1
     if not kept.any():
         raise InputError(f"{rows.label} has no line with any length.")
-    place, line_of = place[kept], line_of[kept]
+    place, line_of, is_barred = place[kept], line_of[kept], is_barred[first_met]
     begins, ends = np.diff(line_of, prepend=-1) != 0, np.diff(line_of, append=-1) != 0
-    is_node = np.bincount(place) > 1
+    is_node = (np.bincount(place, minlength=len(first_met)) > 1) | is_barred
     is_node[place[begins | ends]] = True
     firsts, lasts = np.flatnonzero(is_node[place] & ~ends), np.flatnonzero(is_node[place] & ~begins)
     pieces = np.concatenate(([0], np.cumsum(lasts - firsts + 1)))
     taken = np.arange(pieces[-1]) + np.repeat(firsts - pieces[:-1], np.diff(pieces))
+    tips = place[np.column_stack([firsts, lasts])]
+    apart = tips[is_barred[tips]]
+    tips[is_barred[tips]] = len(is_node) + np.arange(len(apart))
+    is_node, first_met = (
+        np.append(is_node & ~is_barred, np.ones(len(apart), bool)),
+        np.append(first_met, first_met[apart]),
+    )
     numbers = np.zeros(len(is_node), np.int64)
     numbers[np.flatnonzero(is_node)[_z_order(points[first_met[is_node]])]] = np.arange(is_node.sum())
-    nodes = numbers[place[np.column_stack([firsts, lasts])]]
-    return points[first_met[place[taken]]], pieces, nodes, line_of[firsts]
+    return points[first_met[place[taken]]], pieces, numbers[tips], line_of[firsts]
 
 
 def _z_order(points: np.ndarray) -> np.ndarray:

@@ -21,6 +21,14 @@ def _pattern(mark: str) -> str:
     return rf"[+-]?(?:(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
 
 
+def plain_numbers(texts: pd.Categorical) -> np.ndarray | pd.Categorical:
+    """For text that programs wrote: numbers if every value is one that loses nothing, with NaN where it is empty."""
+    values = pd.Series(texts.categories, dtype="string")
+    if (values == "").all() or not values.str.fullmatch(r"(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:e-\d+)?|nan)?").all():
+        return texts
+    return _parsed(values.mask(values == "", "nan"))[texts.codes]
+
+
 class _Column:
     def __init__(self, rows: Rows, name: str, is_degrees: bool) -> None:
         self.written = rows.texts(name)

@@ -31,6 +31,8 @@ class Rows:
     delimiter: str | None = None
     """Of a text file, whose cells are all text as yet."""
     encoding: str | None = None
+    are_tags: bool = False
+    """Whether the columns are OpenStreetMap's tags, which most rows lack."""
     undecoded: dict[str, str] = field(default_factory=dict)
     """The columns whose bytes are not text in that encoding, and where in the source that shows."""
     doubts: dict[str, str] = field(default_factory=dict)

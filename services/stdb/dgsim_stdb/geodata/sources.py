@@ -13,11 +13,13 @@ import shapely
 from dgsim_shared.errors import InputError
 from dgsim_stdb.geodata import csv_and_spreadsheets, gis_files
 from dgsim_stdb.geodata.encodings import check_encoding
+from dgsim_stdb.geodata.osm.conversion import PACKED, is_osm
+from dgsim_stdb.geodata.osm.layers import read_layer
 from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count, key
 
 MAX_FILE_BYTES = 2_000_000_000
 MAX_PACKED_BYTES = 500_000_000
-"""For workbooks, once unzipped, and OpenStreetMap's PBF, which take many times their size to read."""
+"""For workbooks, once unzipped, and OpenStreetMap's compressed files, which take many times their size to read."""
 
 _TEXT = (".csv", ".tsv", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -39,9 +41,7 @@ def read_rows(
     """
     check_encoding(what, encoding)
     if isinstance(source, str | os.PathLike):
-        rows = _read_file(
-            f"{what} ({os.fspath(source)})", Path(source), layer, wanted, set(map(key, columns)), encoding
-        )
+        rows = _read_file(*checked_file(what, source), layer, wanted, set(map(key, columns)), encoding)
     elif layer is not None:
         raise InputError(f"{what}: layer= picks a layer of a file, and this source is data in memory. Drop it.")
     else:
@@ -78,16 +78,25 @@ def shapes_from_text(rows: Rows) -> bool:
     return True
 
 
-def _read_file(label: str, path: Path, layer: str | None, wanted: str, keys: set[str], encoding: str | None) -> Rows:
-    if not os.path.exists(path := Path(os.path.expanduser(path)).absolute()):
+def checked_file(what: str, source: str | os.PathLike[str]) -> tuple[str, Path]:
+    """What messages call the file, and where it is."""
+    label = f"{what} ({os.fspath(source)})"
+    if not os.path.exists(path := Path(os.path.expanduser(source)).absolute()):
         raise InputError(f"{label}: there is no file {path}. A source is a local file.")
     suffix = path.suffix.lower()
     size = gis_files.unpacked_bytes(label, path) if suffix in (".zip", ".kmz", ".xlsx", ".ods") else path.stat().st_size
-    if size > (most := MAX_PACKED_BYTES if suffix in (*_WORKBOOKS, ".pbf") else MAX_FILE_BYTES):
+    if size > (most := MAX_PACKED_BYTES if suffix in (*_WORKBOOKS, *PACKED) else MAX_FILE_BYTES):
         raise InputError(
             f"{label} holds {size:,} bytes, and such a file may hold {most:,}. "
             "Cut out the part that the model needs, for example with ogr2ogr -spat or osmium extract."
         )
+    return label, path
+
+
+def _read_file(label: str, path: Path, layer: str | None, wanted: str, keys: set[str], encoding: str | None) -> Rows:
+    if is_osm(path):
+        return read_layer(label, path, layer, wanted, keys, encoding)
+    suffix = path.suffix.lower()
 
     def is_expected(cell: str) -> bool:
         return len(cell) < 200 and (key(cell) in keys or key(cell) in SHAPE_COLUMNS or axis_of(cell) is not None)
@@ -95,7 +104,7 @@ def _read_file(label: str, path: Path, layer: str | None, wanted: str, keys: set
     if suffix in _WORKBOOKS:
         return csv_and_spreadsheets.read_workbook(label, path, layer, is_expected)
     if suffix not in (*_TEXT, ".parquet", ".geoparquet"):
-        return gis_files.read_vectors(label, path, layer, wanted, encoding)
+        return gis_files.read_vectors(label, path, layer, encoding)
     if layer is not None:
         raise InputError(f"{label} is one table, and has no layer {layer!r}. Drop layer=.")
     return (

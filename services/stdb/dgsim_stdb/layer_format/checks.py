@@ -24,7 +24,8 @@ def read_layer(store: Blobs, layer: Layer) -> Table:
 
 def format_of(table: Table) -> int:
     """The first run-file format in which a layer's table is read rightly."""
-    return 2 if "grid" in table and table["grid"][geo.HEIGHT_M] not in (0, 1) else 1
+    has_other_heights = "grid" in table and table["grid"][geo.HEIGHT_M] not in (0, 1)
+    return 2 if has_other_heights or vectors.BACKWARD_SPEED in table else 1
 
 
 def _is_raster(table: Table) -> bool:
@@ -70,6 +71,14 @@ def _is_network(table: Table) -> bool:
         and all(_are_finite(table[name]) and table[name].min() >= 0 for name in ("along", "piece_cost", "piece_row"))
         and 0 <= table["piece_nodes"].min() <= table["piece_nodes"].max() < 2 * pieces
         and all(values.ndim == 1 and len(values) > table["piece_row"].max() for values in attributes)
+        and (vectors.BACKWARD_SPEED not in table or _has_two_speeds(table))
+    )
+
+
+def _has_two_speeds(table: Table) -> bool:
+    forward = f"{vectors.ATTRIBUTE}maxspeed"
+    return has_array(table, forward, "<f8", None) and has_array(
+        table, vectors.BACKWARD_SPEED, "<f8", len(table[forward])
     )
 
 

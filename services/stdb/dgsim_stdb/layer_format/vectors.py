@@ -16,6 +16,8 @@ from dgsim_stdb.state.blobs import Table
 
 ATTRIBUTE = "."
 """Begins the name of an attribute's column."""
+BACKWARD_SPEED = "row_maxspeed_backward"
+"""Only a network whose speed limits differ by direction has this. Its attribute `maxspeed` then holds forwards."""
 
 
 def attributes(table: Table) -> Table:

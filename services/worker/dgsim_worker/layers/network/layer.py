@@ -78,6 +78,9 @@ class Network:
         self._nodes = dict(zip(space.axes, np.array(positions[node_point].T, order="C"), strict=True))
         self._nodes["component"] = _components(len(node_point), edges["start"], edges["end"])
         self._attributes = vectors.attributes(table)
+        if (backward := table.get(vectors.BACKWARD_SPEED)) is not None:
+            forward = self._attributes.pop("maxspeed")
+            edges["maxspeed"] = np.where(is_backward, backward[edges["row"]], forward[edges["row"]])
         self.nodes = Columns(f"{name}.nodes", len(node_point), _makers(self._nodes))
         by_edge = {column: partial(values.take, edges["row"]) for column, values in self._attributes.items()}
         self.edges = Columns(f"{name}.edges", len(piece), _makers(edges) | by_edge)

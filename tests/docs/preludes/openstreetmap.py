@@ -1,0 +1,3 @@
+from docs.town import write_streets
+
+write_streets("city.osm")
