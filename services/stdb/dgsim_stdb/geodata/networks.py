@@ -45,13 +45,14 @@ def read_network(
     streets = read_streets(f"Network {name!r}", source, layer, encoding, mode is not None, cost, way)
     streets = streets if mode is None else street_use.usable(streets, mode)
     ways = street_use.ways_of(streets, mode, oneway)
-    if not (is_open := ways.any(axis=1)).any():
+    if not (is_open := ways[:, 0] | ways[:, 1]).any():
         raise InputError(f"{streets.rows.label} has no street that is open in any direction for mode={mode!r}.")
     streets, ways = streets.take(is_open), ways[is_open]
     rows = streets.rows
     lines, row_of = parts_of(rows, 1)
     points, line_of = shapely.get_coordinates(lines, return_index=True)
-    lines = rows.shapes = None  # they take more memory than all the rest
+    del lines
+    rows.shapes = None  # they take more memory than all the rest
     points = _placed(rows, points, crs, space, lambda at: rows.who(row_of[line_of[at]]))
     is_barred = np.zeros(len(points), bool)
     if mode is not None and streets.barriers and (barriers := street_use.closed_barriers(streets.barriers, mode)):

@@ -13,6 +13,7 @@ AREA_KEYS = (
 AREA_TAGS = f"{any_key(AREA_KEYS)}|(?:area=yes|highway=platform|public_transport=platform)(?:,|$)"
 """A closed way with one of these is an area, unless it has `area=no`."""
 MULTIPOLYGON = "type=(?:multipolygon|boundary)(?:,|$)"
+_NOTHING = np.array([None])
 
 
 def are_areas(ways: Elements, vertices: Vertices) -> np.ndarray:
@@ -48,8 +49,8 @@ def members_of(file: OsmFile, relations: Elements, with_nodes: bool = False) -> 
     ids, owners, is_way = members.id.to_numpy(), members.owner.to_numpy(), (members.kind == WAY).to_numpy()
     ways, nodes = file.get(WAY, ids[is_way]), file.get(NODE, ids[~is_way])
     vertices, shapes, way_of = file.vertices(ways)[0], np.full(len(ids), None), ways.places_of(ids[is_way])
-    shapes[is_way] = np.append(lines_of(vertices), None)[way_of]
-    shapes[~is_way] = np.append(shapely.points(nodes.points()), None)[nodes.places_of(ids[~is_way])]
+    shapes[is_way] = np.append(lines_of(vertices), _NOTHING)[way_of]
+    shapes[~is_way] = np.append(shapely.points(nodes.points()), _NOTHING)[nodes.places_of(ids[~is_way])]
     lacking = owners[is_way][~np.append(vertices.is_whole, False)[way_of]]
     parts, within = shapely.get_parts(shapes, return_index=True)
     return gathered(parts, owners[within], len(relations)), np.bincount(lacking, minlength=len(relations)) == 0

@@ -38,8 +38,8 @@ def ways_of(streets: Streets, mode: str | None, oneway: bool | str | None) -> np
             keys, rule = (column, "junction", "highway"), partial(rules.drawn_ways, key=column)
         ways = decided(rows, keys, rule, f"It is read as no restriction. {_BOTH_WAYS}", quiet=rules.ACCESS_KEYS)
     elif oneway is None and mode in ("drive", "bike"):
-        one_way = ~decided(rows, rules.ONEWAY_KEYS, partial(rules.mode_ways, mode=mode), None).all(axis=1)
-        if one_way.any():
+        forward, backward = decided(rows, rules.ONEWAY_KEYS, partial(rules.mode_ways, mode=mode), None).T
+        if (one_way := forward != backward).any():
             warnings.warn(
                 f"{rows.label} has one-way streets, in {rows.listed(one_way)}, and they are travelled both ways. "
                 "Give oneway=True to obey them, or oneway=False if that is meant.",
