@@ -185,6 +185,31 @@ def test_inner_functions_and_recursions_take_their_arguments_as_in_python(compil
     assert results(act, compiled)[:6] == [123, 173, 221, 1, 1.75, 0.45]
 
 
+def test_a_variable_that_an_inner_function_sets_keeps_what_it_had_at_a_failure(compiled):
+    def act(me, nobody, ctx):
+        total, last = 0, 5
+
+        def add_inverses(first):
+            nonlocal total
+            for number in range(first, -2, -1):
+                if number > 5:
+                    raise ValueError("Too large.")
+                total += 1 / number
+
+        for turn, first in enumerate((-me.two, me.two, me.whole, -1)):
+            try:
+                add_inverses(first)
+            except Exception:
+                me.out[4] += 1
+            me.out[turn] = total
+        try:
+            me.out[5] = len([last := 6 // (me.two - step) for step in range(4)])
+        except Exception:
+            me.out[6] = last
+
+    assert results(act, compiled)[:7] == [0, 1.5, 1.5, 0.5, 2, 0, 6]
+
+
 def endless(depth):
     if depth < 0:
         return 0

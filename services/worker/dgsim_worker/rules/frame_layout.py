@@ -1,6 +1,7 @@
 """What a behaviour can touch, and which word of the frame leads to each such thing."""
 
-from collections.abc import Mapping
+import enum
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import FunctionType
@@ -28,10 +29,14 @@ class Value:
     """int, float, bool, or an array's (dtype, dimensions)."""
     stands_for: type | None = None
     """`tuple` or `list`, for a parameter's array."""
+    classes: tuple[str, ...] = ()
+    """The names of its numbers' classes, if some are enums' members or narrower than the rest."""
 
 
-class ListedNumbers(np.ndarray):
-    """The array of a parameter that is a list. Any other is a tuple's."""
+class ParameterArray(np.ndarray):
+    """Holds a parameter that is a tuple or a list."""
+
+    source: tuple[Any, ...] | list[Any]
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class Layout:
     def identity(self) -> object:
         """All that compiled code takes from the layout as constants."""
         fields = {
-            name: (kind.spatial, [(f.name, f.kind, f.width) for f in kind.fields.values()])
+            name: (kind.spatial, [(f.name, f.kind, f.width, f.to) for f in kind.fields.values()])
             for name, kind in self.spec.types.items()
         }
         blocks = [(block.type.name, block.read, block.has_points) for block in (self.me, *self.seen)]
@@ -132,15 +137,24 @@ class Layout:
         return Block(self._reserve(BLOCK_WORDS + 2 * len(agent_type.fields)), agent_type, read, has_points)
 
     def _value(self, path: str, value: Any) -> Value | None:
+        if isinstance(value, ParameterArray):
+            stands_for = list if isinstance(value.source, list) else tuple
+            return Value(self._reserve(2), (value.dtype.name, 1), stands_for, _classes_of(value.source))
         if isinstance(value, np.ndarray):
-            stands_for = list if isinstance(value, ListedNumbers) else tuple if path.startswith("params.") else None
-            return Value(self._reserve(1 + value.ndim), (value.dtype.name, value.ndim), stands_for)
+            return Value(self._reserve(1 + value.ndim), (value.dtype.name, value.ndim))
         kind = next((kind for kind in (bool, int, float) if isinstance(value, kind)), None)
-        return Value(self._reserve(1), kind) if kind and (kind is float or abs(value) < 2**63) else None
+        is_held = kind and (kind is float or abs(value) < 2**63)
+        return Value(self._reserve(1), kind, classes=_classes_of([value])) if is_held else None
 
     def _reserve(self, words: int) -> int:
         self.words += words
         return self.words - words
+
+
+def _classes_of(numbers: Iterable[Any]) -> tuple[str, ...]:
+    plain = (bool, int, float)
+    classes = {type(n) if isinstance(n, enum.IntEnum) else next(c for c in plain if isinstance(n, c)) for n in numbers}
+    return () if len(classes) == 1 and classes <= {*plain} else tuple(sorted(each.__name__ for each in classes))
 
 
 def _mentions(function: FunctionType) -> tuple[set[str], set[str], list[str]]:

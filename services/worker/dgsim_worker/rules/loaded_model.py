@@ -22,7 +22,7 @@ from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
 from dgsim_worker.rules.compiler.build import Loop, calls_platform, compile_behaviors
-from dgsim_worker.rules.frame_layout import ListedNumbers
+from dgsim_worker.rules.frame_layout import ParameterArray
 from dgsim_worker.rules.global_hashes import check_globals
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.rule import Rule
@@ -129,6 +129,7 @@ class LoadedModel:
 
 def _as_data(value: Any) -> Any:
     if isinstance(value, tuple | list) and all(isinstance(item, int | float) for item in value):
-        array = np.array(value).view(ListedNumbers if isinstance(value, list) else np.ndarray)
+        array = np.array(value).view(ParameterArray)
+        array.source = value
         return array if array.dtype.kind in "bif" else value
     return value

@@ -18,6 +18,7 @@ import faulthandler
 import gc
 import importlib
 import itertools
+import math
 import random
 import re
 import sys
@@ -178,7 +179,7 @@ def _agree(python: Outcome, compiled: Outcome) -> bool:
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, list | tuple):
         return len(a) == len(b) and all(map(_same, a, b))
-    return a == b or (a != a and b != b)
+    return (a == b and (a != 0 or math.copysign(1, a) == math.copysign(1, b))) or (a != a and b != b)
 
 
 def shrunk(grammar: Any, trial: Trial, most_packs: int = 8) -> Trial:

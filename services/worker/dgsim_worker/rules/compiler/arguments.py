@@ -64,7 +64,7 @@ class Arguments:
 
         return intrinsic(lambda _, frame: (types.none(types.int64), write))
 
-    def _member(self, say: Callable[..., Any], is_method: bool = False) -> Member:
+    def _member(self, say: Callable[..., Any], is_method: bool = False, classes: tuple[str, ...] = ()) -> Member:
         """`say` takes the backend, the handle and the call's arguments."""
 
         def write(context: Any, builder: Any, this: Code, /, *given: Code, **keywords: Code) -> Code:
@@ -72,7 +72,7 @@ class Arguments:
             b = Lowering(context, builder, self._layout, self._me, frame)
             return b.code(say(b, this, *given, **keywords))
 
-        return Member(write, is_method)
+        return Member(write, is_method, classes)
 
     def _method(self, name: str, say: Callable[..., Any]) -> Member:
         """`say` takes the backend and the call's arguments."""
@@ -97,8 +97,9 @@ class Arguments:
                 if not mine:
                     raise InputError(vocabulary.refuse_assignment(block, wanted[1:]))
                 return self._method(wanted, lambda b, value: vocabulary.assign(b, wanted[1:], value))
-            if wanted in block.type.fields:
-                return self._member(lambda b, this: b.held(b.read(this, block.type.fields[wanted])))
+            if field := block.type.fields.get(wanted):
+                classes = (str(field.to),) if field.kind == "enum" else ()
+                return self._member(lambda b, this: b.held(b.read(this, field)), classes=classes)
             if wanted in methods:
                 return self._method(f"me.{wanted}", methods[wanted])
             if wanted in OFFSETS and not mine and block.has_points:
@@ -145,8 +146,11 @@ class Arguments:
         return {name: self._method(f"{owner}.{name}", say) for name, say in vocabulary.methods_of(group).items()}
 
     def _values(self, prefix: str) -> dict[str, Member]:
-        paths = [path for path in self._layout.values if path.startswith(prefix)]
-        return {path.removeprefix(prefix): self._member(partial(_value, path)) for path in paths}
+        return {
+            path.removeprefix(prefix): self._member(partial(_value, path), classes=value.classes)
+            for path, value in self._layout.values.items()
+            if path.startswith(prefix)
+        }
 
     def _layer(self, layer: str) -> Handle:
         members = {name: self._method(name, say) for name, say in layers.methods_of(self._layout, layer).items()}

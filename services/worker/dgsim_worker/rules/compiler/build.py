@@ -22,6 +22,7 @@ from dgsim_worker.rules.compiler.arguments import Arguments
 from dgsim_worker.rules.compiler.cloning import clone
 from dgsim_worker.rules.compiler.code_keys import is_transient, loop_key
 from dgsim_worker.rules.compiler.handles import MARK, NOTHING_TYPE
+from dgsim_worker.rules.compiler.number_flow import Functions
 from dgsim_worker.rules.compiler.pipeline import Compiler
 from dgsim_worker.rules.frame_layout import Layout
 from dgsim_worker.rules.vocabulary import BY_DOT, NO_SLICES, RESULT_USED
@@ -81,18 +82,21 @@ def _loop_in(scope: dict[str, Any], key: str) -> Any:
 
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:
-    given = Arguments(layout)
-    scope = {"arguments": given.maker(), "finish": given.finisher()}
-    scope["behave"] = clone(function, key, Compiler(layout).jit, layout.handlers)
-    scope["behave"].targetoptions["forceinline"] = True  # its helpers are left to LLVM, as they may be recursive
-    compiled = _loop_in(scope, key)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", errors.NumbaWarning)
-            compiled.compile(_SIGNATURE)
-    except Exception as error:  # numba refuses unsupported code with many kinds of error
-        raise InputError(f"{title} does not compile. {_reason(error, function)}") from error
-    return compiled
+    functions = Functions()
+    while True:
+        given = Arguments(layout)
+        scope = {"arguments": given.maker(), "finish": given.finisher()}
+        scope["behave"] = clone(function, key, Compiler(layout, functions).jit, layout.handlers)
+        scope["behave"].targetoptions["forceinline"] = True  # its helpers are left to LLVM, as they may be recursive
+        compiled = _loop_in(scope, key)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", errors.NumbaWarning)
+                compiled.compile(_SIGNATURE)
+            return compiled
+        except Exception as error:  # numba refuses unsupported code with many kinds of error
+            if not functions.begin_again():
+                raise InputError(f"{title} does not compile. {_reason(error, function)}") from error
 
 
 def _reason(error: Exception, function: FunctionType) -> str:

@@ -20,7 +20,7 @@ from dgsim_worker.rules.compiler import declared_calls, decorated, unwinding
 from dgsim_worker.rules.compiler.code_keys import Reach, is_known_module
 from dgsim_worker.rules.compiler.containers.stand_ins import ConstantList
 from dgsim_worker.rules.compiler.handles import Token
-from dgsim_worker.rules.compiler.python_meanings import members_of
+from dgsim_worker.rules.compiler.python_meanings import members_of, number_of
 
 
 def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], handlers: list[str]) -> Any:
@@ -47,7 +47,7 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], 
         if isinstance(value, Handler) and value.__name__ in handlers:
             return handlers.index(value.__name__)
         if isinstance(value, enum.IntEnum):
-            return int(value)
+            return number_of(value)
         if isinstance(value, type) and issubclass(value, enum.IntEnum):
             return members_of(value)
         if isinstance(value, np.ndarray):  # compiled code points into a large one, which must stay what `key` says

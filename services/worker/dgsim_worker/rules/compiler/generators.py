@@ -11,7 +11,7 @@ from numba.core import imputils, inline_closurecall, ir, ir_utils, postproc, typ
 from numba.extending import intrinsic, register_jitable
 
 from dgsim_worker.rules.compiler.handles import present
-from dgsim_worker.rules.compiler.passes import operation_of
+from dgsim_worker.rules.compiler.passes import called_by, operation_of
 
 
 @intrinsic
@@ -49,6 +49,9 @@ def _found_or(best: Any, default: Any) -> Any:
     return default if best is None else _unwrapped(best)
 
 
+CHOOSERS = (_unwrapped, lower, higher, _found_or)
+"""Each gives one of its arguments, and the first of two that are equal."""
+
 _FOLDS: dict[Any, tuple[Any, Callable[..., Any]]] = {
     sum: (0, operator.add),
     min: (None, lower),
@@ -60,14 +63,37 @@ _FOLDS: dict[Any, tuple[Any, Callable[..., Any]]] = {
 
 
 def fold_all(function: Any) -> None:
-    if not _next_fold(function):
+    if not (_next_fold(function) or _next_sum(function)):
         return
     while found := _next_fold(function):
         _inline(function, *found)
+    while adding := _next_sum(function):
+        _inline_sum(function, *adding)
     ir_utils.remove_dels(function.blocks)
     function.blocks = ir_utils.rename_labels(function.blocks)
     function._definitions = ir_utils.build_definitions(function.blocks)
     postproc.PostProcessor(function).run()
+
+
+def _sum(iterable: Any, start: Any = 0) -> Any:
+    for item in iterable:
+        start = start + item
+    return start
+
+
+def _next_sum(function: Any) -> tuple[Any, Any] | None:
+    function._definitions = ir_utils.build_definitions(function.blocks)
+    steps = ((block, step) for block in function.blocks.values() for step in block.body)
+    return next(((block, step) for block, step in steps if called_by(function, step) is sum), None)
+
+
+def _inline_sum(function: Any, block: Any, step: Any) -> None:
+    """Any other `sum` is written out too, so that its total has the kind that it has in Python."""
+    bodies, _ = inline_closurecall.inline_closure_call(function, {}, block, block.body.index(step), _sum)
+    for each in (each for body in bodies.values() for each in body.body):
+        each.loc = step.loc
+        if operation_of(getattr(each, "value", None)):
+            each.value.loc = step.loc
 
 
 def _next_fold(function: Any) -> tuple[Any, Any, Any, Any] | None:

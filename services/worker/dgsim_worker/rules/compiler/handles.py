@@ -38,6 +38,8 @@ Writer = Callable[..., Code]
 class Member:
     write: Writer
     is_method: bool = False
+    classes: tuple[str, ...] = ()
+    """The names of those that its numbers have in Python, unless its type says."""
 
 
 class Handle(types.Type):

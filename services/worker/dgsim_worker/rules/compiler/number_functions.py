@@ -30,6 +30,7 @@ FUNCTIONS = (*_TO_WHOLE, *_OF_FLOATS, *NUMPYS, math.ldexp, math.frexp, math.gcd,
 
 _TOO_LARGE = "This number is too large for an integer of 64 bits. Write it as a float, or pass compiled=False."
 _NOT_IN_TYPE = "This number does not fit the integer type. Write a test of its range first."
+_NO_TEXT = "Compiled code can't make this text of this kind of number. Write float(...) or int(...) around it."
 _OTHER_CLASS = "isinstance() can't tell this number's class in compiled code. Write the test on its value."
 
 
@@ -51,8 +52,8 @@ def _check_class(w: Writer, _: Any, is_wrong: bool, value: Any) -> Any:
     return w.context.get_dummy_value()
 
 
-def plan_of(function: Any, kinds: tuple[Kind, ...], may_be_whole: bool) -> Plan | None:
-    """`may_be_whole` if a float may have been an integer, where we could not follow it. None leaves it to numba."""
+def plan_of(function: Any, kinds: tuple[Kind, ...]) -> Plan | None:
+    """None leaves it to numba."""
     first, count = kinds[0], len(kinds)
     if function in _OF_FLOATS:
         takes, is_fallible = _OF_FLOATS[function]
@@ -68,12 +69,10 @@ def plan_of(function: Any, kinds: tuple[Kind, ...], may_be_whole: bool) -> Plan 
     if function is range and count <= 3:
         if kind_of_result(lambda *each: range(*each).step, kinds) is not None:
             return Plan((types.int64,) * count, types.range_state64_type, _range)
-        if may_be_whole and any(kind.is_float for kind in kinds):
-            return Plan((types.float64,) * count, types.range_state64_type, _range)
         return refused(kinds, types.range_state64_type)
     if function in (str, repr):
-        is_plain = count == 1 and first.type != types.float32 and not (function is repr and first.is_numpy)
-        return Plan((first.type,), types.unicode_type, _text) if is_plain else None
+        is_plain = first.type != types.float32 and not (function is repr and (first.is_numpy or first.enum))
+        return Plan((first.type,), types.unicode_type, _text, (is_plain,)) if count == 1 else None
     if function in (math.frexp, math.ldexp, math.gcd):
         return _plan_of_parts(function, kinds)
     if count > 1 + (function is round) or (count == 2 and kinds[1].is_float):
@@ -159,15 +158,10 @@ def _gcd(w: Writer, kind: Any, *values: Any) -> Any:
     return w.call(math.gcd, kind, (kind, kind), *values)
 
 
-def _range(w: Writer, kind: Any, *values: Any) -> Any:
-    if kind == types.float64:
-        for value in values:
-            is_part = w.b.fcmp_unordered("!=", w.intrinsic("floor", value), value)
-            w.raise_if(w.b.or_(is_part, w.is_beyond(value, 2.0**63)), TypeError, "range() takes whole numbers.")
-    wholes = [w.cast(value, kind, types.int64) for value in values]
+def _range(w: Writer, _: Any, *values: Any) -> Any:
     if len(values) == 3:
-        w.raise_if(cgutils.is_null(w.b, wholes[2]), ValueError, "range() arg 3 must not be zero")
-    return w.call(range, types.range_state64_type, (types.int64,) * len(values), *wholes)
+        w.raise_if(cgutils.is_null(w.b, values[2]), ValueError, "range() arg 3 must not be zero")
+    return w.call(range, types.range_state64_type, (types.int64,) * len(values), *values)
 
 
 def _round(w: Writer, kind: Any, is_numpy: bool, value: Any, digits: Any) -> Any:
@@ -233,8 +227,11 @@ def _rounded_whole(value: int, digits: int) -> int:
     return (times + (2 * rest + times % 2 > scale)) * scale
 
 
-def _text(w: Writer, kind: Any, value: Any) -> Any:
+def _text(w: Writer, kind: Any, is_plain: bool, value: Any) -> Any:
     """numba writes a float or a bool as the name of its type."""
+    if not is_plain:
+        w.stop_if(cgutils.true_bit, _NO_TEXT)
+        return w.context.get_constant_null(types.unicode_type)
     if isinstance(kind, types.Integer):
         return w.call(str, types.unicode_type, (kind,), value)
     with _asking(w, kind, value, "__repr__") as (python, answer):

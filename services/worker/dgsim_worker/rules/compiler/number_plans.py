@@ -3,9 +3,11 @@
 import math
 import warnings
 from collections.abc import Callable
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 from numba import typeof
 from numba.core import cgutils, types
 from numba.np.numpy_support import as_dtype
@@ -13,16 +15,22 @@ from numba.np.numpy_support import as_dtype
 from dgsim_worker.rules.compiler import stops
 
 
+class _Example(IntEnum):
+    ONE = 1
+
+
 class Kind(NamedTuple):
     """What a number would be in Python."""
 
     type: Any
     is_numpy: bool = False
+    enum: str = ""
+    """The name of the `IntEnum` that it is a member of."""
 
     @property
     def example(self) -> Any:
         one = as_dtype(self.type).type(1)
-        return one if self.is_numpy else one.item()
+        return _Example.ONE if self.enum else one if self.is_numpy else one.item()
 
     @property
     def is_float(self) -> bool:
@@ -52,7 +60,7 @@ def kind_of_result(function: Callable[..., Any], kinds: tuple[Kind, ...]) -> Kin
     except TypeError:
         return None
     result = result[0] if isinstance(result, tuple) else result
-    return Kind(typeof(result), isinstance(result, np.generic))
+    return INT if result is _Example.ONE else Kind(typeof(result), isinstance(result, np.generic))
 
 
 def refused(kinds: tuple[Kind, ...], gives: Any) -> Plan:
@@ -66,9 +74,17 @@ def _refuse(w: "Writer", _: Any, gives: Any, *values: Any) -> Any:
 
 
 EITHER = (
-    "A number here may be Python's or numpy's, and the two give different answers. "
-    "Write float(...) or int(...) around it, or around what is taken from an array."
+    "A number here comes from a collection that holds several kinds, such as integers and floats, or Python's and "
+    "numpy's, and they give different answers. Write float(...) or int(...) around it, or around what is put in."
 )
+
+
+def _is_compound(value: Any) -> bool:
+    return isinstance(value.type, ir.ArrayType | ir.LiteralStructType)
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value.type, ir.FloatType | ir.DoubleType)
 
 
 class Writer:
@@ -113,6 +129,34 @@ class Writer:
 
     def is_nan(self, value: Any) -> Any:
         return self.b.fcmp_unordered("uno", value, value)
+
+    def differ(self, a: Any, b: Any) -> Any:
+        """In value, where one NaN is like another. Of texts, only the lengths are compared."""
+        if _is_compound(a):
+            return self.any_of(map(self.differ, *(cgutils.unpack_tuple(self.b, each) for each in (a, b))))
+        if not _is_float(a):
+            return self.b.icmp_signed("!=", a, b) if isinstance(a.type, ir.IntType) else cgutils.false_bit
+        are_nan = self.b.and_(self.is_nan(a), self.is_nan(b))
+        return self.b.and_(self.b.fcmp_unordered("!=", a, b), self.b.not_(are_nan))
+
+    def differ_in_sign(self, a: Any, b: Any) -> Any:
+        """Whether the first is a zero, and the second has the other sign."""
+        if _is_compound(a):
+            return self.any_of(map(self.differ_in_sign, *(cgutils.unpack_tuple(self.b, each) for each in (a, b))))
+        if not _is_float(a):
+            return cgutils.false_bit
+        word = ir.IntType(64 if isinstance(a.type, ir.DoubleType) else 32)
+        signs = self.b.xor(self.b.bitcast(a, word), self.b.bitcast(b, word))
+        return self.b.and_(cgutils.is_scalar_zero(self.b, a), cgutils.is_neg_int(self.b, signs))
+
+    def with_zeros(self, value: Any, condition: Any, zero: float) -> Any:
+        """If the condition holds, each float in the value that is a zero becomes that one."""
+        if _is_compound(value):
+            for place, part in enumerate(cgutils.unpack_tuple(self.b, value)):
+                value = self.b.insert_value(value, self.with_zeros(part, condition, zero), place)
+        elif _is_float(value):
+            return self.b.select(self.b.and_(condition, cgutils.is_scalar_zero(self.b, value)), value.type(zero), value)
+        return value
 
     def any_of(self, conditions: Any) -> Any:
         result = cgutils.false_bit

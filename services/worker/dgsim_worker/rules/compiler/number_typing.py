@@ -13,9 +13,10 @@ from dgsim_worker.rules.compiler.handles import present
 from dgsim_worker.rules.compiler.number_functions import SameClass
 from dgsim_worker.rules.compiler.number_plans import BOOL, Kind, Plan
 from dgsim_worker.rules.compiler.passes import constant, operation_of
+from dgsim_worker.rules.compiler.python_meanings import distinct, identical
 
 PLAIN = {
-    pow: operator.pow,
+    **{pow: operator.pow, identical: operator.is_, distinct: operator.is_not},
     **{utils.INPLACE_BINOPS_TO_OPERATORS[f"{sign}="]: utils.BINOPS_TO_OPERATORS[sign] for sign in "+-*/%&|^"},
     **{operator.ifloordiv: operator.floordiv, operator.ipow: operator.pow},
     **{operator.ilshift: operator.lshift, operator.irshift: operator.rshift},
@@ -43,7 +44,7 @@ class Operation(types.Dummy):
         if gives is None:
             return None
         signature = Planned(gives, given, None)
-        signature.function = self.function
+        signature.function = PLAIN.get(self.function, self.function)
         return signature
 
 
@@ -65,10 +66,6 @@ def kinds_of(stored: Any, owners: frozenset[bool]) -> list[Kind]:
     return [Kind(stored, each) for each in sorted(owners)] if stored in _SHARED else [Kind(stored, True)]
 
 
-def owners_at(place: Any) -> frozenset[bool]:
-    return origins.owners(getattr(place, "origin", origins.PYTHON))
-
-
 def operands_of(expr: Any) -> list[Any]:
     return list(expr.args) if expr.op == "call" else [expr.value] if expr.op == "unary" else [expr.lhs, expr.rhs]
 
@@ -78,9 +75,9 @@ def last_constant(given: Any) -> int | None:
 
 
 @cache
-def plan_of(function: Any, kinds: tuple[Kind, ...], last: int | None, may_be_whole: bool = False) -> Plan | None:
+def plan_of(function: Any, kinds: tuple[Kind, ...], last: int | None) -> Plan | None:
     if (function := PLAIN.get(function, function)) not in operators.OPERATORS:
-        return number_functions.plan_of(function, kinds, may_be_whole)
+        return number_functions.plan_of(function, kinds)
     return operators.plan_of(function, kinds, last) if len(kinds) == 2 - (function in _UNARY) else None
 
 
@@ -138,6 +135,6 @@ def owners_in(function: Any) -> dict[str, frozenset[bool]]:
                 sources = [step.value] if isinstance(step.value, ir.Var) else step.value.list_vars()
                 found = frozenset[bool]().union(*(owners.get(each.name, ()) for each in sources))
             else:
-                found = _PYTHONS if isinstance(step.value, ir.Const) else owners_at(step.loc)
+                found = _PYTHONS if isinstance(step.value, ir.Const) else origins.owners(origins.origin_of(step))
             owners[step.target.name] = found | owners.get(step.target.name, found)
     return owners

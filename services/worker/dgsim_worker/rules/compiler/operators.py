@@ -30,16 +30,16 @@ _IDENTITIES = (operator.is_, operator.is_not)
 OPERATORS = (*COMPARISONS, *_INSTRUCTIONS, *_DIVISIONS, *_SHIFTS, operator.pow, operator.pos, abs, *_IDENTITIES)
 
 _NEGATIVE_POWER = "In compiled code an integer can't be raised to a negative power. Write float(n) ** k."
+_SAME_NUMBER = "Compiled code can't tell whether two equal numbers are one object. Write == in place of `is`."
 _COMPLEX = "A negative number to a fractional power is complex. Write abs(x) ** y, or pass compiled=False."
 
 
 def plan_of(function: Any, kinds: tuple[Kind, ...], last: int | None) -> Plan | None:
     """`last` is the last operand, if it is a constant integer. None leaves the operation to numba."""
     is_numpy = any(kind.is_numpy for kind in kinds)
-    if function in _IDENTITIES:  # of numbers, Python promises it only for bools
-        equal = _comparison(operator.eq if function is operator.is_ else operator.ne, kinds)
-        never = Plan(equal.takes, types.boolean, _constant, (function is operator.is_not,))
-        return equal if kinds[0] == kinds[1] else never
+    if function in _IDENTITIES:
+        takes, is_negated = tuple(kind.type for kind in kinds), function is operator.is_not
+        return Plan(takes, types.boolean, _identity, (kinds[0] if kinds[0] == kinds[1] else None, is_negated))
     if not is_numpy and Kind(types.uint64) in kinds:  # such an integer is beyond our limits already
         is_signed = function in (operator.sub, operator.neg, operator.invert)
         return Plan((types.int64,) * len(kinds), types.int64, _plain, (function,)) if is_signed else None
@@ -71,8 +71,15 @@ def _plain(w: Writer, kind: Any, function: Any, *values: Any) -> Any:
     return getattr(w.b, str(_INSTRUCTIONS[function][form]))(*values)
 
 
-def _constant(w: Writer, _: Any, answer: bool, *values: Any) -> Any:
-    return cgutils.bool_t(answer)
+def _identity(w: Writer, _: Any, shared: Kind | None, is_negated: bool, x: Any, y: Any) -> Any:
+    """CPython has one object for each truth value, enum's member and small integer. Other equal numbers may be two."""
+    b = w.b
+    is_same = b.not_(b.or_(w.differ(x, y), w.differ_in_sign(x, y))) if shared else cgutils.false_bit
+    if shared == INT:
+        w.stop_if(b.and_(is_same, b.icmp_unsigned(">", b.add(x, x.type(5)), x.type(256 + 5))), _SAME_NUMBER)
+    elif shared and not (shared.enum or shared.type == types.boolean):
+        w.stop_if(is_same, _SAME_NUMBER)
+    return b.not_(is_same) if is_negated else is_same
 
 
 def _comparison(function: Any, kinds: tuple[Kind, ...]) -> Plan:

@@ -1,9 +1,8 @@
-"""Works out which of a function's numbers are numpy's and which are Python's. numba gives both the same types.
+"""Works out, before types are known, which of a function's numbers may be numpy's. The types of results depend on it.
 
-They differ: `1 / x` raises for one zero and is infinite for the other, and two of numpy's `True` add up to `True`.
+Two of numpy's `True` add up to `True`, and Python's to 2. `number_flow` later follows each number exactly.
 """
 
-import inspect
 import math
 import operator
 from collections.abc import Callable, Iterable
@@ -16,9 +15,8 @@ import xxhash
 from numba.core import ir, ir_utils, registry
 
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values
-from dgsim_worker.rules.compiler import tagged_calls, translation
+from dgsim_worker.rules.compiler import translation
 from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, held, operation_of
-from dgsim_worker.rules.compiler.tagged_calls import RESULT, tagged
 
 Origin = frozenset[tuple[tuple[Any, ...], bool]]
 """What a value may be or hold: a path of places and names that leads into it, and whether what is there is numpy's.
@@ -28,7 +26,6 @@ All that lies within an array, or within a value with no longer path, is as that
 
 PYTHON: Origin = frozenset({((), False)})
 NUMPY: Origin = frozenset({((), True)})
-_EITHER = PYTHON | NUMPY
 _NOTHING: Origin = frozenset()
 _ANY = "*"
 _LONGEST_PATH = 4
@@ -36,7 +33,7 @@ _LONGEST_PATH = 4
 _MAKE_PYTHON = (int, float, bool, len, range, any, all, str, repr, ord, hash, isinstance, complex)
 _ARITHMETIC = (abs, pow, divmod, *(each for each in vars(operator).values() if callable(each)))
 _KEEP_ITEMS = (sorted, reversed, list, tuple, set, dict, iter)
-_PYTHON_MEMBERS = ("shape", "size", "ndim", "itemsize", "nbytes", "item", "tolist", "index", "count")
+PYTHON_MEMBERS = ("shape", "size", "ndim", "itemsize", "nbytes", "item", "tolist", "index", "count")
 _PLAIN_OPERATORS = (operator.is_, operator.is_not, operator.contains, operator.not_)
 _SIZE_PLACES = {"random": 0, "exponential": 1, "poisson": 1, "uniform": 2, "integers": 2, "normal": 2, "gamma": 2}
 
@@ -46,6 +43,10 @@ class Marked(ir.Loc):
 
     def __init__(self, place: Any, origin: Origin) -> None:
         self.__dict__.update(vars(place), origin=origin)
+
+
+def origin_of(step: Any) -> Origin:
+    return getattr(step.loc, "origin", PYTHON)
 
 
 def owners(origin: Origin) -> frozenset[bool]:
@@ -66,41 +67,20 @@ class Origins:
     def __init__(self, vectors: Iterable[str], jit: Callable[[FunctionType], Any]) -> None:
         self.vectors, self._jit = frozenset(vectors), jit
         self._given: dict[FunctionType, tuple[Origin, ...]] = {}
-        self._tagged: dict[FunctionType, frozenset[str]] = {}
-        self._copies: dict[tuple[FunctionType, tuple[Origin, ...], frozenset[str]], Any] = {}
+        self._copies: dict[tuple[FunctionType, tuple[Origin, ...]], Any] = {}
         self._results: dict[tuple[FunctionType, tuple[Origin, ...]], Origin] = {}
 
     def mark(self, function: Any) -> None:
         """Mark each assignment in the IR, and point its calls of helpers at the right copies."""
         flow = _Flow(self, function, self._given.get(function.func_id.func, ()))
-        mine = self._tagged.get(function.func_id.func, frozenset())
         for block in function.blocks.values():
             body, block.body = block.body, []
             for step in body:
                 if isinstance(step, ir.Assign):
-                    origin, value = flow.found.get(id(step), PYTHON), step.value
-                    if call := flow.calls.get(id(value)):
-                        self._point(block, step, *call, origin)
-                    elif isinstance(value, ir.Arg) and value.name in mine:
-                        tagged_calls.untag(block, step)
-                    elif operation_of(value) == "cast" and RESULT in mine:
-                        value.value = held(block, tagged_calls.through(tagged, block, value.value), step.loc)
-                    step.loc = Marked(step.loc, origin)
+                    if (call := flow.calls.get(id(step.value))) and call[1]:
+                        step.value.func = held(block, ir.Global("helper", self._copy(*call), step.loc), step.loc)
+                    step.loc = Marked(step.loc, flow.found.get(id(step), PYTHON))
                 block.append(step)
-
-    def _point(self, block: Any, step: Any, helper: FunctionType, given: tuple[Origin, ...], result: Origin) -> None:
-        call, code = step.value, helper.__code__
-        parameters = code.co_varnames[: code.co_argcount]
-        passed = {*parameters[: len(call.args)], *dict(call.kws)}
-        either = {name for name, origin in zip(parameters, given, strict=False) if origin == _EITHER} & passed
-        either |= {RESULT} if result == _EITHER else set()
-        names = frozenset(() if call.vararg or code.co_flags & inspect.CO_GENERATOR else either)
-        if given or names:
-            call.func = held(block, ir.Global("helper", self._copy(helper, given, names), step.loc), step.loc)
-        if names:
-            tagged_calls.tag_arguments(block, call, parameters, names)
-        if RESULT in names:
-            tagged_calls.untag(block, step)
 
     def result(self, helper: FunctionType, given: tuple[Origin, ...]) -> Origin:
         if (helper, given) not in self._results:
@@ -125,15 +105,15 @@ class Origins:
                     return True
         return False
 
-    def _copy(self, helper: FunctionType, given: tuple[Origin, ...], names: frozenset[str]) -> Any:
-        if (helper, given, names) not in self._copies:
+    def _copy(self, helper: FunctionType, given: tuple[Origin, ...]) -> Any:
+        if (helper, given) not in self._copies:
             copy = FunctionType(helper.__code__, helper.__globals__, None, helper.__defaults__, helper.__closure__)
             vars(copy).update(vars(helper))
-            name = xxhash.xxh3_64_hexdigest(repr([sorted(map(repr, origin)) for origin in (*given, names)]).encode())
+            name = xxhash.xxh3_64_hexdigest(repr([sorted(map(repr, origin)) for origin in given]).encode())
             copy.__qualname__ = f"{helper.__qualname__}_{name}"  # the linker joins functions by name
-            self._given[copy], self._tagged[copy] = given, names
-            self._copies[helper, given, names] = self._jit(copy)
-        return self._copies[helper, given, names]
+            self._given[copy] = given
+            self._copies[helper, given] = self._jit(copy)
+        return self._copies[helper, given]
 
 
 class _Flow:
@@ -200,12 +180,12 @@ class _Flow:
             case "cast" | "getiter" | "exhaust_iter" | "pair_first":
                 return of(value.value)
             case "iternext":
-                return _inside(of(value.value))
+                return inside(of(value.value))
             case "getitem" | "static_getitem":
                 place = value.index if value.op != "getitem" else constant(self._function, value.index)
                 if isinstance(place, slice) or (value.op == "getitem" and self._is_slice(value.index)):
                     return _items_of(of(value.value))
-                return _inside(of(value.value), place if type(place) is int and place >= 0 else _ANY)
+                return inside(of(value.value), place if type(place) is int and place >= 0 else _ANY)
             case "build_tuple":
                 return _tuple_of([of(item) for item in value.items])
             case "build_list" | "build_set":
@@ -216,8 +196,8 @@ class _Flow:
                 return of_constant(known)
             case "getattr" if value.attr in self._origins.vectors:
                 return NUMPY
-            case "getattr" if value.attr not in _PYTHON_MEMBERS:
-                return _inside(of(value.value), value.attr) or PYTHON
+            case "getattr" if value.attr not in PYTHON_MEMBERS:
+                return inside(of(value.value), value.attr) or PYTHON
             case "call":
                 return self._call(value, step.target.name in self._read)
         return PYTHON
@@ -234,44 +214,44 @@ class _Flow:
             bound = _bound(called.py_func, given, keywords, spread)
             self.calls[id(call)] = called.py_func, bound
             return self._origins.result(called.py_func, bound) if is_read else PYTHON
-        given += [_inside(spread)] * 2 if spread else []
+        given += [inside(spread)] * 2 if spread else []
         if called is not UNKNOWN:
             return _result_of(called, given, keywords)
         method = ir_utils.guard(ir_utils.get_definition, self._function, call.func)
         if operation_of(method) != "getattr":
-            return _union([*map(_inside, given), PYTHON]) if given else PYTHON
+            return _union([*map(inside, given), PYTHON]) if given else PYTHON
         owner, name = self._of(method.value), method.attr
         if name in _SIZE_PLACES and ("size" in keywords or len(given) > _SIZE_PLACES[name]):
             return NUMPY
         if name in ("append", "add", "insert", "extend", "setdefault") and given and not keywords:
-            self._add(method.value, _inside(given[-1]) if name == "extend" else given[-1])
+            self._add(method.value, inside(given[-1]) if name == "extend" else given[-1])
         if owner == NUMPY:
-            return PYTHON if name in _PYTHON_MEMBERS else NUMPY
+            return PYTHON if name in PYTHON_MEMBERS else NUMPY
         if name in ("pop", "get", "setdefault"):
-            return _union([_inside(owner), *given[1:]])
+            return _union([inside(owner), *given[1:]])
         if name == "items":
-            return _within(_ANY, _tuple_of([PYTHON, _inside(owner)]))
+            return _within(_ANY, _tuple_of([PYTHON, inside(owner)]))
         return owner if name in ("copy", "values") else PYTHON
 
 
 def _result_of(called: Any, given: list[Origin], keywords: dict[str, Origin]) -> Origin:
     if _is_numpys(called):
         return NUMPY
-    if _among(called, _MAKE_PYTHON) or getattr(called, "__module__", "") == math.__name__ or not (given or keywords):
-        return _NOTHING if _among(called, _KEEP_ITEMS) else PYTHON
+    if called in _MAKE_PYTHON or getattr(called, "__module__", "") == math.__name__ or not (given or keywords):
+        return _NOTHING if called in _KEEP_ITEMS else PYTHON
     if fields := getattr(called, "_fields", None):
         return _tuple_of([*given, *(keywords.get(name, PYTHON) for name in fields[len(given) :])], fields)
     if called is round:
         return given[0] if len(given) > 1 else PYTHON
-    if _among(called, _ARITHMETIC):
+    if called in _ARITHMETIC:
         return _combined(given, called)
-    if _among(called, _KEEP_ITEMS):
+    if called in _KEEP_ITEMS:
         return _items_of(_union(given[:1]))
     if called is enumerate or called is zip:
-        items = [PYTHON, _inside(_union(given[:1]))] if called is enumerate else list(map(_inside, given))
+        items = [PYTHON, inside(_union(given[:1]))] if called is enumerate else list(map(inside, given))
         return _within(_ANY, _tuple_of(items))
-    if called is sum or called is next or (_among(called, (min, max)) and len(given) == 1):
-        return _inside(given[0]) | keywords.get("default", _NOTHING)
+    if called is next or (called in (min, max) and len(given) == 1):
+        return inside(given[0]) | keywords.get("default", _NOTHING)
     return _union(given)
 
 
@@ -281,9 +261,7 @@ def _bound(helper: Any, given: list[Origin], keywords: dict[str, Origin], spread
     names = code.co_varnames[: code.co_argcount]
     defaults = dict(zip(reversed(names), map(of_constant, reversed(helper.__defaults__ or ())), strict=False))
     known = defaults | dict(zip(names, given, strict=False)) | keywords
-    bound = [
-        (_inside(spread, place) if spread else None) or known.get(name, PYTHON) for place, name in enumerate(names)
-    ]
+    bound = [(inside(spread, place) if spread else None) or known.get(name, PYTHON) for place, name in enumerate(names)]
     bound += [_tuple_of(given[len(names) :])] * (1 + code.co_kwonlyargcount)
     bound = [origin if any(is_numpy for _, is_numpy in origin) else PYTHON for origin in bound]
     return tuple(bound) if set(bound) != {PYTHON} else ()
@@ -305,7 +283,7 @@ def _within(place: Any, origin: Origin) -> Origin:
     return frozenset(((place, *path)[:_LONGEST_PATH], is_numpy) for path, is_numpy in origin)
 
 
-def _inside(origin: Origin, place: Any = _ANY) -> Origin:
+def inside(origin: Origin, place: Any = _ANY) -> Origin:
     return frozenset(
         (path[1:], is_numpy) for path, is_numpy in origin if not path or _ANY in (place, path[0]) or place == path[0]
     )
@@ -322,10 +300,6 @@ def _tuple_of(items: list[Origin], names: Iterable[str] = ()) -> Origin:
 
 def _union(origins: Iterable[Origin]) -> Origin:
     return _NOTHING.union(*origins)
-
-
-def _among(value: Any, choices: tuple[Any, ...]) -> bool:
-    return any(value is each for each in choices)
 
 
 def _is_helper(value: Any) -> bool:

@@ -13,7 +13,9 @@ from dgsim_worker.rules.compiler.containers.inference import Infer
 from dgsim_worker.rules.compiler.containers.wrapping import WrappingLower
 from dgsim_worker.rules.compiler.decorated import OPTIONS
 from dgsim_worker.rules.compiler.linking import HelperLibrary
+from dgsim_worker.rules.compiler.number_flow import Functions, Typed
 from dgsim_worker.rules.compiler.number_lowering import NumberLower
+from dgsim_worker.rules.compiler.number_tags import TYPED
 from dgsim_worker.rules.compiler.origins import Origins
 from dgsim_worker.rules.compiler.passes import as_pass, operation_of, swapped
 from dgsim_worker.rules.compiler.recursion import RecursionLower
@@ -30,7 +32,8 @@ _OPTIONS = {"boundscheck": True, "error_model": "python", "no_cpython_wrapper": 
 class Compiler:
     """Of one behaviour and its helpers."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, functions: Functions) -> None:
+        self.functions = functions
         fields = [field for block in (layout.me, *layout.seen) for field in block.type.fields.values()]
         self.origins = Origins((field.name for field in fields if field.kind == "vector"), self.jit)
         self._pipeline = type("Pipeline", (_Pipeline,), {"owner": self})
@@ -83,6 +86,14 @@ def _mark_origins(state: Any) -> None:
     state.pipeline.owner.origins.mark(state.func_ir)
 
 
+def _keep_steps(state: Any) -> None:
+    functions = state.pipeline.owner.functions
+    state.metadata[TYPED], state.return_type = (
+        Typed(state.func_ir, functions),
+        functions.result_of(state.func_ir, state.args),
+    )
+
+
 def _inline_overloads(state: Any) -> None:
     """Without numba's removal of dead steps, among which it counts stores and steps that raise."""
     with swapped(typed_passes, dead_code_elimination=lambda *_, **__: None):
@@ -108,7 +119,7 @@ _IN_PLACE_OF = {
         as_pass(_mark_origins),
         as_pass(rewriting.rewrite),
     ],
-    typed_passes.NopythonTypeInference: [Infer],
+    typed_passes.NopythonTypeInference: [as_pass(_keep_steps), Infer],
     typed_passes.InlineOverloads: [as_pass(_inline_overloads)],
     typed_passes.NativeLowering: [_Lowering],
 }

@@ -20,13 +20,28 @@ _NO_AGENT = -2
 
 
 class Members:
-    """Marks the named tuple that stands for an `IntEnum`. In compiled code each member is a plain integer."""
+    """Marks the named tuple that stands for an `IntEnum`. In compiled code each member is held as an integer."""
+
+
+class MemberNumber(int):
+    """Stands for a member of an `IntEnum`."""
+
+    enum: str
+
+
+types.Literal.ctor_map[MemberNumber] = lambda number: types.IntegerLiteral(int(number))
+
+
+def number_of(member: enum.IntEnum) -> MemberNumber:
+    number = MemberNumber(member)
+    number.enum = type(member).__name__
+    return number
 
 
 def members_of(kind: type[enum.IntEnum]) -> Any:
     fields = collections.namedtuple(kind.__name__, [member.name for member in kind], rename=True)  # type: ignore[misc]
-    aliases = {name: int(member) for name, member in kind.__members__.items() if name != member.name}
-    return type(kind.__name__, (fields, Members), aliases)(*map(int, kind))
+    aliases = {name: number_of(member) for name, member in kind.__members__.items() if name != member.name}
+    return type(kind.__name__, (fields, Members), aliases)(*map(number_of, kind))
 
 
 @register_jitable
@@ -62,7 +77,7 @@ def table_of(items: Any) -> np.ndarray | None:
     rows = items if isinstance(items, tuple) and all(isinstance(row, tuple) for row in items) else [items]
     if not (rows and isinstance(rows[0], tuple) and len(set(map(len, rows))) == 1):
         return None
-    is_even = {type(number) for row in rows for number in row} in ({int}, {float})
+    is_even = {type(number) for row in rows for number in row} in ({int}, {MemberNumber}, {float})
     return table if is_even and (table := np.array(items)).dtype in (np.int64, np.float64) else None
 
 

@@ -115,7 +115,7 @@ class _Step:
             if name not in given:
                 if not _is_plain(value):
                     raise refusal(f"In compiled code {named_tuple.__name__}() must be given `{name}`.", self._place)
-                plain = int(value) if isinstance(value, enum.IntEnum) else value
+                plain = python_meanings.number_of(value) if isinstance(value, enum.IntEnum) else value
                 keywords.append((name, self._held(ir.Global(name, plain, self._place))))
         return ir.Expr.call(call.func, call.args, keywords, self._place)
 

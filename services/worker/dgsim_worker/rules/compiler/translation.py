@@ -12,7 +12,7 @@ from dgsim_shared.modeling.bytecode_references import steps_of
 from dgsim_worker.rules.compiler import generators, unset_variables
 from dgsim_worker.rules.compiler.passes import operation_of, refusal, swapped
 from dgsim_worker.rules.compiler.set_literals import slots_of
-from dgsim_worker.rules.compiler.try_blocks import TryInterpreter, has_try
+from dgsim_worker.rules.compiler.try_blocks import TryInterpreter, split_attempts
 
 _FALLIBLE = ("binop", "inplace_binop", "unary", "getitem", "static_getitem", "exhaust_iter", "call")
 _has_no_side_effect = ir_utils.has_no_side_effect
@@ -21,9 +21,6 @@ _has_no_side_effect = ir_utils.has_no_side_effect
 class _Interpreter(TryInterpreter):
     def interpret(self, code: Any) -> Any:
         self._shared = _reassigned_within(code.func_id.code)
-        if self._shared and has_try(code):  # a failure would skip what numba adds to carry such a variable out
-            message = f"`{min(self._shared)}` is set by an inner function, which does not compile beside a `try`."
-            raise refusal(f"{message} Return its value instead.", self.loc)
         if code.func_id.code.co_kwonlyargcount and code.func_id.code.co_flags & inspect.CO_VARARGS:
             raise refusal("In compiled code no parameter can follow *arguments. Put it before them.", self.loc)
         function = super().interpret(code)
@@ -97,6 +94,8 @@ def inline(function: Any) -> None:
     """Write out the comprehensions and inner functions where they are called."""
     with _mended():
         inline_closurecall.InlineClosureCallPass(function, cpu.ParallelOptions(False), {}, True).run()
+    if shared := _reassigned_within(function.func_id.code):
+        split_attempts(function, shared)
     if cells := function.func_id.code.co_cellvars:  # only now is it plain where these are used
         unset_variables.guard(function, cells.__contains__)
     postproc.PostProcessor(function).run()

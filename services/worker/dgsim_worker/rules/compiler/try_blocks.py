@@ -5,6 +5,7 @@ A failure inside jumps straight to the second call.
 """
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from numba.core import byteflow, cgutils, interpreter, ir, ir_utils, lowering, t
 from numba.extending import intrinsic
 
 from dgsim_worker.rules.compiler import stops
-from dgsim_worker.rules.compiler.passes import called_by, refusal, swapped
+from dgsim_worker.rules.compiler.passes import called_by, held, operation_of, refusal, swapped
 
 _RAISES = ("RAISE_VARARGS", "RERAISE")
 _FALLIBLE = (
@@ -34,7 +35,7 @@ def _has_failed(_: Any) -> Any:
     return types.boolean(), lambda context, builder, signature, values: cgutils.false_bit
 
 
-def has_try(bytecode: Any) -> bool:
+def _has_try(bytecode: Any) -> bool:
     names = [step.opname for step in bytecode]
     return names.count("PUSH_EXC_INFO") > names.count("WITH_EXCEPT_START")
 
@@ -44,7 +45,7 @@ class TryInterpreter(interpreter.Interpreter):
         self._handlers: dict[int, Any] = {}
         self._onward: dict[int, Any] = {}
         """Blocks for the jumps that have yet to be made when a step has not failed. No step has an odd offset."""
-        if not has_try(bytecode):
+        if not _has_try(bytecode):
             return super().interpret(bytecode)
         for step in bytecode:
             if step.opname == "WITH_EXCEPT_START":
@@ -144,6 +145,73 @@ class TryLower(lowering.Lower):
 
         with stops.on_failure(self.builder, catch):
             yield
+
+
+def split_attempts(function: Any, names: set[str]) -> None:
+    """Where an inlined function sets one of these variables, each of its steps becomes an attempt of its own.
+
+    A failure would otherwise jump past the copies by which numba carries the variable to the handler.
+    """
+    attempts = _attempts_in(function)
+    inside = [step for block in function.blocks.values() for step in block.body if id(step) in attempts]
+    marks = {id(step): called_by(function, step) for step in inside}
+    wanted = {
+        attempts[id(step)]
+        for step in inside
+        if marks[id(step)] is _attempt or (isinstance(step, ir.Assign) and step.target.name in names)
+    }
+    ends = {
+        attempts[id(step)]: step for step in inside if marks[id(step)] is _has_failed and attempts[id(step)] in wanted
+    }
+    labels = itertools.count(max(function.blocks) + 1)
+    exits = {attempt: (next(labels), next(labels)) for attempt in ends}
+
+    def begin(label: int, near: Any) -> Any:
+        return function.blocks.setdefault(label, ir.Block(near.scope, near.loc))
+
+    def call(block: Any, mark: Any, place: Any) -> Any:
+        return held(block, ir.Expr.call(held(block, ir.Global("mark", mark, place), place), [], (), place), place)
+
+    for block in list(function.blocks.values()):
+        steps, block.body = block.body, []
+        for step in steps:
+            (failed, after), at = exits.get(attempts.get(id(step), 0), (None, None)), step.loc
+            if id(step) in ends:
+                continue
+            if failed is None or after is None:
+                block.append(step)
+            elif marks[id(step)] is _has_failed:
+                for each, has_failed in ((block, False), (begin(failed, block), True)):
+                    each.body += [ir.Assign(ir.Const(has_failed, at), step.target, at), ir.Jump(after, at)]
+                block = begin(after, block)
+            elif isinstance(step, ir.Raise | ir.StaticRaise):
+                block.append(ir.Jump(failed, at))
+            elif marks[id(step)] is not _attempt and _may_fail(step):
+                result = None
+                call(block, _attempt, at)
+                block.append(step)
+                if isinstance(step, ir.Assign):
+                    result, step.target = step.target, block.scope.make_temp(at)
+                block.append(ir.Branch(call(block, _has_failed, at), failed, onward := next(labels), at))
+                block = begin(onward, block)
+                block.body += [ir.Assign(step.target, result, at)] if result else []
+            else:
+                block.append(step)
+    ir_utils._the_max_label.update(next(labels))
+    function._definitions = ir_utils.build_definitions(function.blocks)
+
+
+def _may_fail(step: Any) -> bool:
+    if isinstance(step, ir.Assign):
+        return operation_of(step.value) not in (
+            None,
+            "make_function",
+            "build_tuple",
+            "cast",
+            "pair_first",
+            "pair_second",
+        )
+    return isinstance(step, ir.SetItem | ir.StaticSetItem | ir.SetAttr | ir.DelItem)
 
 
 def _attempts_in(function: Any) -> dict[int, int]:

@@ -71,6 +71,11 @@ class _Inferer(typeinfer.TypeInferer):
         other.__class__, other._origins, other._sliced = _Inferer, self._origins, self._sliced
         return other
 
+    def return_types_from_partial(self) -> Any:
+        """What a recursive call gives. numba would overlook a result that has been declared."""
+        declared = [self.typevars[each.name] for each in self._get_return_vars()]
+        return next((each.type for each in declared if each.locked), None) or super().return_types_from_partial()
+
     def build_constraint(self) -> None:
         self._operations = number_typing.operations_in(self.func_ir)
         super().build_constraint()

@@ -5,10 +5,9 @@ from typing import Any
 
 from numba.core import types
 
-from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.keyed import exactly
 from dgsim_worker.rules.compiler.containers.meanings import meaning
-from dgsim_worker.rules.compiler.containers.stand_ins import Parameter, unliteral
+from dgsim_worker.rules.compiler.containers.stand_ins import unliteral
 from dgsim_worker.rules.compiler.containers.widening import holds
 
 
@@ -62,24 +61,3 @@ def _extend(_: Any, items: Any, more: Any) -> Any:
         return items
 
     return None if isinstance(more, types.List) and holds(kind, more.dtype) else extend
-
-
-@meaning(sum)
-def _sum(_: Any, items: Any, start: Any = None) -> Any:
-    """A Python number gives way to a narrow one of numpy's, and the total then wraps or rounds as that does."""
-    if isinstance(items, types.DictValuesIterableType | types.Set):
-        return lambda items, start=0: sum(list(items), start)
-    if not isinstance(items, types.Array) or isinstance(items, Parameter):
-        return None
-    if (kind := items.dtype) in (types.boolean, types.int64, types.float64):
-        return None
-    if start is not None or items.ndim != 1:
-        raise InputError(f"Compiled code can't sum() an array of {kind} in this way. Write array.sum().")
-
-    def add_up(items: Any) -> Any:
-        total = kind(0)
-        for item in items:
-            total = kind(total + item)
-        return total
-
-    return add_up

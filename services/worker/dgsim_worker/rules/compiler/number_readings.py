@@ -1,0 +1,96 @@
+"""The plan and the result of an operation whose operands may each be of several kinds. A reading picks one of each."""
+
+import itertools
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba.core import types
+
+from dgsim_worker.rules.compiler import number_functions, number_typing, operators
+from dgsim_worker.rules.compiler.number_functions import SameClass
+from dgsim_worker.rules.compiler.number_plans import BOOL, FLOAT, INT, Kind, Plan, kind_of_result
+from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type
+
+Reading = tuple[Kind, ...]
+
+_KEEP_OWNER = {*operators.OPERATORS, round} - {operator.is_, operator.is_not}
+_SIGNING_ZEROS = (operator.neg, operator.mul, operator.floordiv, operator.mod, divmod)
+_EXACT_FOR_WHOLES = (np.abs, np.sign, np.square, np.clip, np.round, np.floor, np.ceil, np.trunc)
+"""On an integer that a float holds, these give numpy's value."""
+
+
+@dataclass
+class Operand:
+    declared: Any
+    kinds: list[Kind]
+    value: Any = None
+    tag: Any = None
+
+    @property
+    def stored(self) -> Any:
+        return number_type(self.declared)
+
+
+def readings(given: list[Operand]) -> list[Reading]:
+    return list(itertools.product(*(each.kinds for each in given)))
+
+
+def plan(function: Any, reading: Reading, given: list[Operand]) -> Plan:
+    """Python's integers stay in the floats that hold them, where they neither wrap nor lack negative powers."""
+    as_held = tuple(kinds_of(o.stored, frozenset({k.is_numpy}))[0] for k, o in zip(reading, given, strict=True))
+    is_blind = function in _KEEP_OWNER and not any(kind.is_numpy for kind in (*reading, *as_held))
+    is_blind &= function is not round or len(reading) == 1
+    found = (None if is_blind else _exact_plan(function, reading, given)) or _exact_plan(function, as_held, given)
+    assert found is not None
+    return found
+
+
+def _exact_plan(function: Any, reading: Reading, given: list[Operand]) -> Plan | None:
+    if isinstance(function, SameClass):
+        return function.plan(reading[0], given[0].stored)
+    return number_typing.plan_of(function, reading, number_typing.last_constant([given[-1].declared]))
+
+
+def results(function: Any, given: list[Operand]) -> dict[Reading, Kind]:
+    """Of a single number, or of both parts of a `divmod`."""
+    if function is bool:
+        return dict.fromkeys(readings(given), BOOL)
+    found = {}
+    for reading in readings(given):
+        gives = (_exact_plan(function, reading, given) or plan(function, reading, given)).gives
+        if number := number_type(gives.dtype if function is divmod and hasattr(gives, "dtype") else gives):
+            is_numpy = any(kind.is_numpy for kind in reading) and function in _KEEP_OWNER
+            is_numpy &= function is not round or len(reading) > 1
+            found[reading] = kinds_of(number, frozenset({is_numpy or function in number_functions.NUMPYS}))[0]
+    return found
+
+
+def numpys_results(function: Any, given: list[Operand]) -> dict[Reading, Kind]:
+    """For a function of numpy's with no plan, which numba computes in the types that hold its operands.
+
+    It leaves out the readings in which numpy would compute otherwise, and is empty if no operand is held widened.
+    """
+    held = kind_of_result(function, tuple(Kind(each.stored) for each in given))
+    found = {reading: kind_of_result(function, reading) for reading in readings(given)}
+    exact = {getattr(held, "type", None), *([types.int64] if function in _EXACT_FOR_WHOLES else [])}
+    return {reading: kind for reading, kind in found.items() if kind and kind.type in exact}
+
+
+def meets_widened(function: Any, given: list[Operand]) -> bool:
+    """Whether it is a function for `numpys_results`, and some operand's type is wider than it is in Python."""
+    is_numpys = isinstance(function, np.ufunc) or function in _EXACT_FOR_WHOLES
+    return is_numpys and any(kind.type != each.stored for each in given for kind in each.kinds)
+
+
+def may_invert(function: Any, found: Iterable[Kind], given: list[Operand]) -> bool:
+    """A power of integers that floats hold is a float if its exponent is negative, as in Python."""
+    return function is operator.pow and INT in found and any(each.stored == FLOAT.type for each in given)
+
+
+def may_sign_a_zero(function: Any, found: Iterable[Kind], stored: Any) -> bool:
+    """Whether an integer's zero, being held in a float, may come out as -0.0."""
+    is_float = isinstance(number_type(getattr(stored, "dtype", stored)), types.Float)
+    return is_float and function in _SIGNING_ZEROS and not all(kind.is_float for kind in found)
