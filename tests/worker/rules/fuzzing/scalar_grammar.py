@@ -1,4 +1,4 @@
-"""Snippets of numbers, control flow, helpers, keywords, `try` and `ctx`."""
+"""Snippets of numbers, control flow, helpers, keywords, `try` and `ctx`, and of numbers whose kinds are mixed."""
 
 import math
 import random
@@ -25,6 +25,25 @@ HUGE = np.array([5, 2, 0, 1 << 40], np.uint64)
 FLAGS = np.array([True, True, False, True])
 SINGLES = np.array([0.1, -2.5, 0.0, 1e20], np.float32)
 LIMIT, SCALE = 7, 2.5
+
+def either(which, a, b):
+    return a if which else b
+
+def ordered(a, b):
+    if a < b:
+        return a, b
+    return b, a
+
+def applied(function, a):
+    return function(a)
+
+def halving(a, count):
+    for _ in range(count):
+        yield a
+        a = a / 2
+
+def put(row, place, a):
+    row[place] = a
 """
 _FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, -7.5, 0.45, 2.675, 3.0, 1e-320, 710.0, 1e200, math.inf, -math.inf, math.nan]
 _MATH = "sqrt exp log log2 log10 log1p expm1 sin cos tan asin acos atan sinh cosh tanh acosh atanh fabs degrees"
@@ -110,7 +129,8 @@ class _Writer:
     def _statement(self, depth: int) -> list[str]:
         rng = self._rng
         if depth > 0 and rng.random() < 0.45:
-            return rng.choice([self._branch, self._loop, self._attempt, self._attempt, self._inner])(depth - 1)
+            forms = [self._branch, self._loop, self._attempt, self._attempt, self._inner, self._mixture, self._mixture]
+            return rng.choice(forms)(depth - 1)
         sort, roll = rng.choice("WRRB"), rng.random()
         if roll < 0.25:
             line = self._fill(f"{(name := self._fresh(sort.lower()))} = @{sort}")
@@ -175,6 +195,15 @@ class _Writer:
         self._names["R"].append(result)
         return lines
 
+    def _mixture(self, depth: int) -> list[str]:
+        """Numbers of several kinds go through something, and one that comes out is put to a test of its kind."""
+        name, result, pick = self._fresh("mixed"), self._fresh("r"), self._rng.choice
+        self._outs += 1
+        text = f"{pick(_MIXTURES)}\nme.out[{self._outs % 6}] = {pick(_TESTS_OF_KIND)}"
+        lines = [self._fill(line.replace("$", name).replace("#", result), 1) for line in text.split("\n")]
+        self._names["R"].append(result)
+        return lines
+
 
 def _indented(lines: list[str]) -> list[str]:
     return [f"    {line}" for line in lines]
@@ -229,6 +258,7 @@ _FORMS = {
         [f"math.{name}(@R)" for name in _MATH.split()]
         + ["math.atan2(@R, @R)", "math.hypot(@R, @R)", "math.copysign(@R, @R)", "math.log(@R, @R)"] * 2,
         ["min(@R, @R)", "max(@R, @R)", "max(@R, @R, @R)", "(@R if @B else @R)", "(@R or @R)", "(@R and @R)"],
+        ["either(@B, @R, @W)", "ordered(@R, @W)[0]", "sum([@R * e for e in range(@S)])", "max((@R, @R)[::-1][0], 0)"],
         ["sum(@R + e for e in range(@S))", "max(@R * e for e in range(@S))", "ctx.rng.normal(scale=0.0, loc=me.k)"],
     ],
     "B": [
@@ -245,6 +275,32 @@ _FORMS = {
         ],
     ],
 }
+_MIXTURES = [
+    "# = either(@B, @W, @R)",
+    "# = either(@B, either(@B, @B, @W), @R)",
+    "$, # = ordered(@R, @W)",
+    "$ = (@W, @R) if @B else (@R, @B)\n# = $[1]",
+    "$ = [@W, @R, @R]\n# = $[me.k - 1]",
+    "$ = [0] * 4\n$[me.k] += @R\n# = $[@S]",
+    "$ = [0, 0]\n$[me.p + 0] = @R\n$.append(@R)\nfor # in $:\n    ctx.log('a', value=-#)",
+    "$ = [0] * 4\n$[me.k] = @R\n# = sum($)",
+    "$ = [[me.f, 0.5]]\nput($[0], me.p + 0, @W)\n# = $[0][1]",
+    "$ = {0: @W}\n$[me.k] = @R\n# = $.get(me.i, @W)",
+    "# = min([@W, @R])",
+    "# = max((me.f, me.g), key=lambda e: 1 / e)",
+    "# = max(me.v, key=lambda e: 1 / e)",
+    "# = min([@R, @R], key=lambda e: round(e, 1))",
+    "# = sum(map(lambda e: (e > 0) + (e > 1), [@R, @R]))",
+    "# = applied(lambda e: e // 2 - (e > 0), @R)",
+    "# = 0\nfor $ in halving(@R, me.k):\n    # += $",
+    "# = min(either(e % 2, @W, @R) for e in range(me.k + 1))",
+    "# = either(@B, Mood.WARY, either(@B, Mood(me.k), @W)).value",
+    "# = (either(@B, Mood.WARY, @S) is either(@B, Mood(me.k), me.i)) + ((@R + 0.25) is (me.g + 0.0))",
+    "# = @W\ndef $(e):\n    nonlocal #\n    for n in range(2):\n        # += e / (me.i - n)\n"
+    "try:\n    $(@R)\nexcept Exception:\n    me.n += 1",
+]
+"""$ is a name of its own, and # the number that comes out."""
+_TESTS_OF_KIND = ["-#", "# * @W", "# + @W", "# * 0.1", "# % @W", "# / @R", "len(str(#))", "math.atan2(-#, -1)", "#"]
 _OPTIONALS = ["# == @R", "# != @R", "# + @R", "@R if # is None else #", "not #", "1 if # else 2", "# is not None"]
 _EFFECTS = [
     "ctx.log('a', value=@R)",
