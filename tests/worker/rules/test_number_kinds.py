@@ -154,6 +154,20 @@ def test_a_list_of_integers_and_floats_runs_wherever_its_items_kinds_make_no_dif
     assert_logs(act, compiled, 0.45, -0.45, True, 3, 0.5)
 
 
+def test_the_items_of_a_list_that_is_filled_in_place_keep_their_kinds(compiled):
+    def act(me, ctx):
+        for turn in range(2):
+            force = [0] * 3
+            force[turn - 3] += me.share * 0
+            force.append(me.two if turn else 2.0)
+            show(ctx, -force[1] / max(force))
+            for part in force:
+                show(ctx, width(-part))
+            show(ctx, width(sum(force)))
+
+    assert_logs(act, compiled, 0, 4, 1, 1, 4, 3, -0.0, 1, 4, 1, 2, 3)
+
+
 def inverse(number):
     return 1 / number
 
@@ -215,6 +229,7 @@ def negative(number):
 def go_beyond(me, ctx):
     case, row, rows, heap = ctx.params.case, [0, me.share], [[me.share]], [me.share]
     rows[0].append(me.two)
+    row.sort()
     heapq.heappush(heap, at_least_zero(-me.share))
     if case == 1:
         me.share = len(str(rows[0][1]))  # several kinds
@@ -223,7 +238,7 @@ def go_beyond(me, ctx):
     elif case == 3:
         me.share = negative(row[me.zero]) / 2  # has a sign only if
     elif case == 4:
-        me.share = [BYTES[1], 200][me.zero] + 100  # several kinds
+        me.share = max([BYTES[1], 100]) + 100  # several kinds
     elif case == 5:
         me.share = np.sqrt(single_or(me.zero, 0.5))  # float(...)
     elif case == 6:
@@ -231,7 +246,7 @@ def go_beyond(me, ctx):
     elif case == 7:
         me.share = me.two * 1000 is me.two * 500 * me.two  # ==
     elif case == 8:
-        me.share = [me.mood, me.two][me.zero].value  # several kinds
+        me.share = max([me.mood, me.two]).value  # several kinds
     elif case == 9:
         me.share = len(repr(me.mood))  # int(...)
 

@@ -16,7 +16,7 @@ from dgsim_worker.rules.compiler import number_contents as contents
 from dgsim_worker.rules.compiler.containers.stand_ins import unliteral
 from dgsim_worker.rules.compiler.handles import Handle, present
 from dgsim_worker.rules.compiler.number_contents import EMPTY, ITEMS, VALUES, Contents, Doubt, Path, at, under, union
-from dgsim_worker.rules.compiler.number_plans import FLOAT
+from dgsim_worker.rules.compiler.number_plans import FLOAT, Kind
 from dgsim_worker.rules.compiler.number_readings import Operand
 from dgsim_worker.rules.compiler.number_typing import Planned, number_type, operands_of
 from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, operation_of, refusal
@@ -25,6 +25,7 @@ Given = tuple[Contents, ...]
 """For each parameter."""
 
 _KEEP_ITEMS = (list, set, sorted, reversed, iter, filter, heapq.nsmallest, heapq.nlargest)
+_ONLY_READ = (len, min, max, sorted, list, any, all)
 _PUSHES = (heapq.heappush, heapq.heappushpop, heapq.heapreplace)
 _GIVE_AN_ITEM = (min, max, next, heapq.heappop, *_PUSHES[1:], python_meanings.min_or_max, python_meanings.looked_up)
 _JOINS = (operator.add, operator.mul, operator.or_, operator.and_, operator.sub, operator.xor)
@@ -192,6 +193,22 @@ class Flow:
 
     def operand(self, variable: Any) -> Operand:
         return Operand(self._types[variable.name], contents.kinds_in(self.of(variable)))
+
+    def item_kinds(self, variable: Any) -> list[Kind]:
+        return contents.kinds_in(self._items(variable))
+
+    def mixed_lists(self, variable: Any) -> list[Any]:
+        """The sites of the collections of numbers of several kinds that it may be."""
+        sites = sorted(
+            (leaf for path, leaf in self.of(variable) if not path and isinstance(leaf, _Site)),
+            key=lambda site: repr(site[1:]),
+        )
+        return [site for site in sites if len(contents.kinds_in(self._shared.held.get((site, ITEMS), EMPTY))) > 1]
+
+    def only_reads(self, target: Any) -> bool:
+        """Whether the step that sets this variable is a call that leaves its arguments as they are."""
+        made = ir_utils.guard(ir_utils.get_definition, self.typed.function, target)
+        return operation_of(made) == "call" and constant(self.typed.function, made.func) in _ONLY_READ
 
     def given_to(self, call: Any) -> Given:
         helper, parameters = self.calls[call]

@@ -9,10 +9,11 @@ from typing import Any
 from numba.core import cgutils, types, typing
 
 from dgsim_worker.rules.compiler import generators, number_readings
+from dgsim_worker.rules.compiler.item_tags import ItemTagLower
 from dgsim_worker.rules.compiler.number_contents import Doubt
 from dgsim_worker.rules.compiler.number_plans import BOOL, EITHER, FLOAT, INT, Kind, Plan, Writer
 from dgsim_worker.rules.compiler.number_readings import Operand, Reading
-from dgsim_worker.rules.compiler.number_tags import TAG, UNSURE_SIGN, TagLower, may_be, tag_of
+from dgsim_worker.rules.compiler.number_tags import TAG, UNSURE_SIGN, may_be, tag_of
 from dgsim_worker.rules.compiler.number_typing import number_type, operands_of
 from dgsim_worker.rules.compiler.passes import called_by, operation_of
 
@@ -21,7 +22,7 @@ _NO_TEXT = "Compiled code can make text only of a single number. Write print(a, 
 _WIDENED = "This number's type changes from case to case, and numpy's answer depends on it. Write float(...) around it."
 
 
-class NumberLower(TagLower):
+class NumberLower(ItemTagLower):
     def lower_assign(self, stored: Any, step: Any) -> Any:
         if (function := self.flow.planned(step)) is None:
             return self._unplanned(stored, step)

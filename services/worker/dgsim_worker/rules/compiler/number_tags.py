@@ -1,7 +1,7 @@
 """Keeps a tag beside each number that may be of several kinds: a bit for each, and nearly always just one.
 
-Tags go with numbers into variables, tuples and helpers, and LLVM drops those that nothing asks for. A list has none, so
-the tag of an item has every kind in the list that can have the item's value.
+Tags go with numbers into variables, tuples and helpers, and LLVM drops those that nothing asks for. A collection has
+none but what `item_tags` keeps, so an item's tag has every kind in it that can have the item's value.
 """
 
 import copy
@@ -18,7 +18,7 @@ from dgsim_worker.rules.compiler.number_contents import Doubt, Path
 from dgsim_worker.rules.compiler.number_flow import Flow, Given, Route, Typed
 from dgsim_worker.rules.compiler.number_plans import BOOL, FLOAT, INT, Kind, Writer
 from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type
-from dgsim_worker.rules.compiler.passes import operation_of
+from dgsim_worker.rules.compiler.passes import operation_of, read_by
 
 TYPED, _COPY = "typed", "copy"
 """Keys of the compiler's metadata."""
@@ -60,17 +60,15 @@ class TagLower(lowering.Lower):
             for place, path in enumerate(contents.tagged_paths(self.flow.result)):
                 self.builder.store(self.tag(step.value, path), self._place(self.fnargs[-1], place))
         elif not self._keeps_signs(step):
-            for variable in step.list_vars():
-                is_read = not (isinstance(step, ir.Assign) and variable is step.target)
-                for path in sorted(path for path, leaf in self.flow.of(variable) if leaf is Doubt.SIGN and is_read):
+            for variable in read_by(step):
+                for path in sorted(path for path, leaf in self.flow.of(variable) if leaf is Doubt.SIGN):
                     Writer(self).stop_if(may_be(self.builder, self.tag(variable, path), Doubt.SIGN), UNSURE_SIGN)
         super().lower_inst(step)
 
     def lower_assign(self, stored: Any, step: Any) -> Any:
         result = super().lower_assign(stored, step)
         for path in contents.tagged_paths(self.flow.of(step.target)) if operation_of(step.value) != "null" else ():
-            known = self._passed_tag(step, path)
-            self.set_tag(step.target, path, known or self._tag_by_value(step.target, path, result))
+            self.set_tag(step.target, path, self._passed_tag(step, path, result))
         return result
 
     def kinds(self, variable: Any, path: Path = ()) -> list[Kind]:
@@ -108,7 +106,10 @@ class TagLower(lowering.Lower):
         is_test = types.unliteral(self.typeof(step.target.name)) == types.boolean
         return is_test or (operation_of(step.value) == "call" and step.value in self.flow.calls)
 
-    def _passed_tag(self, step: Any, path: Path) -> Any:
+    def _passed_tag(self, step: Any, path: Path, result: Any) -> Any:
+        return self._known_tag(step, path) or self._tag_by_value(step.target, path, result)
+
+    def _known_tag(self, step: Any, path: Path) -> Any:
         value = step.value
         if isinstance(value, ir.Var):
             return self.tag(value, path) if self.flow.knows(value) else None

@@ -16,7 +16,7 @@ from numba.core import ir, ir_utils, registry
 
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values
 from dgsim_worker.rules.compiler import translation
-from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, held, operation_of
+from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, held, operation_of, read_by
 
 Origin = frozenset[tuple[tuple[Any, ...], bool]]
 """What a value may be or hold: a path of places and names that leads into it, and whether what is there is numpy's.
@@ -128,7 +128,7 @@ class _Flow:
         self.result = _NOTHING
         self._added: dict[int, Origin] = {}
         """What is put into a container, by the `id` of the expression that made it."""
-        self._read = {each.name for block in function.blocks.values() for step in block.body for each in _read_by(step)}
+        self._read = {each.name for block in function.blocks.values() for step in block.body for each in read_by(step)}
         self._once: dict[str, Origin] = {}
         self._now: dict[str, Origin] = {}
         entries: dict[int, dict[str, Origin]] = {min(function.blocks): {}}
@@ -309,7 +309,3 @@ def _is_helper(value: Any) -> bool:
 def _is_numpys(value: Any) -> bool:
     is_ufunc = isinstance(getattr(value, "ufunc", value), np.ufunc)
     return is_ufunc or str(getattr(value, "__module__", "")).partition(".")[0] == np.__name__
-
-
-def _read_by(step: Any) -> list[Any]:
-    return [each for each in step.list_vars() if not (isinstance(step, ir.Assign) and each is step.target)]

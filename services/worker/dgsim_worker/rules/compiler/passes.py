@@ -62,6 +62,13 @@ def called_by(function: Any, step: Any) -> Any:
     return constant(function, step.value.func) if is_call else UNKNOWN
 
 
+def read_by(step: Any) -> list[Any]:
+    if not isinstance(step, ir.Assign):
+        return list(step.list_vars())
+    used = step.value.list_vars() if isinstance(step.value, ir.Inst) else [step.value]
+    return [variable for variable in used if isinstance(variable, ir.Var)]
+
+
 def held(block: Any, value: Any, place: Any) -> Any:
     """Append a step that gives the value to a new variable."""
     variable = block.scope.make_temp(place)

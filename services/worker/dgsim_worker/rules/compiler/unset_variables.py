@@ -10,7 +10,7 @@ from numba.core import ir, ir_utils, lowering, types
 from numba.extending import intrinsic
 
 from dgsim_worker.rules.compiler import stops
-from dgsim_worker.rules.compiler.passes import called_by, held, operation_of
+from dgsim_worker.rules.compiler.passes import called_by, held, operation_of, read_by
 
 
 @intrinsic
@@ -48,7 +48,9 @@ def guard(function: Any, is_watched: Callable[[str], bool]) -> None:
     while waiting:
         block, now = function.blocks[waiting[-1]], set(unset[waiting.pop()])
         for step in block.body:
-            if id(getattr(step, "value", None)) not in closures and (used := now & _used_by(step)):
+            if id(getattr(step, "value", None)) not in closures and (
+                used := now & {each.name for each in read_by(step)}
+            ):
                 doubts[id(step)] = used
             if isinstance(step, ir.Assign):
                 now.discard(step.target.name)
@@ -59,13 +61,6 @@ def guard(function: Any, is_watched: Callable[[str], bool]) -> None:
                 waiting.append(onward)
     if doubts:
         _add_flags(function, doubts)
-
-
-def _used_by(step: Any) -> set[str]:
-    if not isinstance(step, ir.Assign):
-        return {variable.name for variable in step.list_vars()}
-    used = step.value.list_vars() if isinstance(step.value, ir.Inst) else [step.value]
-    return {variable.name for variable in used if isinstance(variable, ir.Var)}
 
 
 def _deleted_by(function: Any, step: Any) -> set[str]:
