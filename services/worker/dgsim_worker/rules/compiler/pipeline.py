@@ -13,12 +13,12 @@ from dgsim_worker.rules.compiler.containers.inference import Infer
 from dgsim_worker.rules.compiler.containers.wrapping import WrappingLower
 from dgsim_worker.rules.compiler.decorated import OPTIONS
 from dgsim_worker.rules.compiler.linking import HelperLibrary
-from dgsim_worker.rules.compiler.number_flow import Functions, Typed
-from dgsim_worker.rules.compiler.number_lowering import NumberLower
-from dgsim_worker.rules.compiler.number_tags import TYPED
-from dgsim_worker.rules.compiler.origins import Origins
 from dgsim_worker.rules.compiler.passes import as_pass, operation_of, swapped
 from dgsim_worker.rules.compiler.recursion import RecursionLower
+from dgsim_worker.rules.compiler.scalars.lowering import NumberLower
+from dgsim_worker.rules.compiler.scalars.origin_flow import Origins
+from dgsim_worker.rules.compiler.scalars.programs import Program, Typed
+from dgsim_worker.rules.compiler.scalars.tags import TYPED
 from dgsim_worker.rules.compiler.stops import StopLower
 from dgsim_worker.rules.compiler.try_blocks import TryLower
 from dgsim_worker.rules.compiler.unset_variables import UnsetLower
@@ -32,8 +32,8 @@ _OPTIONS = {"boundscheck": True, "error_model": "python", "no_cpython_wrapper": 
 class Compiler:
     """Of one behaviour and its helpers."""
 
-    def __init__(self, layout: Layout, functions: Functions) -> None:
-        self.functions = functions
+    def __init__(self, layout: Layout, program: Program) -> None:
+        self.program = program
         fields = [field for block in (layout.me, *layout.seen) for field in block.type.fields.values()]
         self.origins = Origins((field.name for field in fields if field.kind == "vector"), self.jit)
         self._pipeline = type("Pipeline", (_Pipeline,), {"owner": self})
@@ -87,11 +87,9 @@ def _mark_origins(state: Any) -> None:
 
 
 def _keep_steps(state: Any) -> None:
-    functions = state.pipeline.owner.functions
-    state.metadata[TYPED], state.return_type = (
-        Typed(state.func_ir, functions),
-        functions.result_of(state.func_ir, state.args),
-    )
+    program = state.pipeline.owner.program
+    state.metadata[TYPED] = Typed(state.func_ir, program)
+    state.return_type = program.result_of(state.func_ir, state.args)
 
 
 def _inline_overloads(state: Any) -> None:

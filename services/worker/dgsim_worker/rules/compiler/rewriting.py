@@ -12,8 +12,8 @@ from numba.extending import models, register_model
 
 from dgsim_worker.rules.compiler import cloning, python_meanings
 from dgsim_worker.rules.compiler.arguments import ASSIGN
-from dgsim_worker.rules.compiler.number_functions import SameClass
 from dgsim_worker.rules.compiler.passes import constant, held, refusal
+from dgsim_worker.rules.compiler.scalars.functions import SameClass
 
 _IDENTITY = {operator.is_: python_meanings.identical, operator.is_not: python_meanings.distinct}
 _ITERATED = (enumerate, slice(1)), (zip, slice(None)), (map, slice(1, None)), (filter, slice(1, None))

@@ -12,7 +12,7 @@ from numba.cpython.listobj import ListInstance
 from dgsim_worker.rules.compiler.containers import array_marks
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter
 from dgsim_worker.rules.compiler.handles import present
-from dgsim_worker.rules.compiler.number_plans import Writer
+from dgsim_worker.rules.compiler.scalars.plans import Writer
 
 WRITTEN = "written"
 WIDENED = "widened"

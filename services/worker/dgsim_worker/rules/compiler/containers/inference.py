@@ -4,7 +4,6 @@ from typing import Any
 
 from numba.core import compiler_machinery, errors, ir_utils, typed_passes, typeinfer, types
 
-from dgsim_worker.rules.compiler import number_typing
 from dgsim_worker.rules.compiler.containers import comprehensions, stand_ins
 from dgsim_worker.rules.compiler.containers.doubts import Doubts
 from dgsim_worker.rules.compiler.containers.evaluation_order import EvaluationOrder
@@ -15,6 +14,7 @@ from dgsim_worker.rules.compiler.containers.view_names import ViewNames
 from dgsim_worker.rules.compiler.containers.widening import Widening
 from dgsim_worker.rules.compiler.containers.wrapping import wrapping
 from dgsim_worker.rules.compiler.handles import MARK
+from dgsim_worker.rules.compiler.scalars import inference as number_typing
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)

@@ -7,13 +7,13 @@ from typing import Any
 
 from numba.core import errors, ir, types
 
-from dgsim_worker.rules.compiler import number_typing
 from dgsim_worker.rules.compiler.containers import set_tables, stand_ins
 from dgsim_worker.rules.compiler.containers.lookup import PYTHONS, answer_to, key_of, signature_of, store_of
 from dgsim_worker.rules.compiler.containers.meanings import Check, Method, compiled, has_meaning
 from dgsim_worker.rules.compiler.containers.typed_blocks import TypedBlock
 from dgsim_worker.rules.compiler.containers.widening import converter, narrower_sources
 from dgsim_worker.rules.compiler.handles import MARK, present
+from dgsim_worker.rules.compiler.scalars import inference as number_typing
 
 _KEEPS_ITS_TYPE = (
     "This list or set is given values of a wider type than those that it was made with, such as floats after whole "

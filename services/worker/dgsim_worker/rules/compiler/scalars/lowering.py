@@ -8,14 +8,15 @@ from typing import Any
 
 from numba.core import cgutils, types, typing
 
-from dgsim_worker.rules.compiler import generators, number_readings
-from dgsim_worker.rules.compiler.item_tags import ItemTagLower
-from dgsim_worker.rules.compiler.number_contents import Doubt
-from dgsim_worker.rules.compiler.number_plans import BOOL, EITHER, FLOAT, INT, Kind, Plan, Writer
-from dgsim_worker.rules.compiler.number_readings import Operand, Reading
-from dgsim_worker.rules.compiler.number_tags import TAG, UNSURE_SIGN, may_be, tag_of
-from dgsim_worker.rules.compiler.number_typing import number_type, operands_of
+from dgsim_worker.rules.compiler import generators
 from dgsim_worker.rules.compiler.passes import called_by, operation_of
+from dgsim_worker.rules.compiler.scalars import readings
+from dgsim_worker.rules.compiler.scalars.contents import Doubt
+from dgsim_worker.rules.compiler.scalars.inference import number_type, operands_of
+from dgsim_worker.rules.compiler.scalars.item_tags import ItemTagLower
+from dgsim_worker.rules.compiler.scalars.plans import BOOL, EITHER, FLOAT, INT, Kind, Plan, Writer
+from dgsim_worker.rules.compiler.scalars.readings import Operand, Reading
+from dgsim_worker.rules.compiler.scalars.tags import TAG, UNSURE_SIGN, may_be, tag_of
 
 _EQUALITIES = {operator.eq: "==", operator.is_: "==", operator.ne: "!=", operator.is_not: "!="}
 _NO_TEXT = "Compiled code can make text only of a single number. Write print(a, b) with commas, or pass compiled=False."
@@ -80,12 +81,12 @@ class NumberLower(ItemTagLower):
             return result
         if called in generators.CHOOSERS:
             self.set_tag(step.target, (), self._tag_of_choice(value.args, result, stored))
-        elif all(map(self._stored, value.args)) and number_readings.meets_widened(
+        elif all(map(self._stored, value.args)) and readings.meets_widened(
             called, list(map(self.flow.operand, value.args))
         ):
             given = list(map(self._operand, value.args))
-            known = number_readings.numpys_results(called, given)
-            others = (each for each in number_readings.readings(given) if each not in known)
+            known = readings.numpys_results(called, given)
+            others = (each for each in readings.every(given) if each not in known)
             w.stop_if(w.any_of(self._fits(given, each) for each in others), _WIDENED)
             self.set_tag(step.target, (), self._tag_by_readings(given, known))
         return result
@@ -153,13 +154,13 @@ class NumberLower(ItemTagLower):
 
     def _operate(self, function: Any, given: list[Operand], stored: Any) -> tuple[Any, Any]:
         """The result and its tag."""
-        b, w, kinds = self.builder, Writer(self), number_readings.results(function, given)
+        b, w, kinds = self.builder, Writer(self), readings.results(function, given)
         result, tag = self._by_every_plan(function, given, stored), self._tag_by_readings(given, kinds)
-        if number_readings.may_invert(function, kinds.values(), given):
+        if readings.may_invert(function, kinds.values(), given):
             power = w.cast(given[1].value, given[1].stored, FLOAT.type)
             as_float = b.or_(b.and_(tag, b.not_(tag_of([INT]))), tag_of([FLOAT]))
             tag = b.select(b.and_(b.fcmp_ordered("<", power, power.type(0)), may_be(b, tag, INT)), as_float, tag)
-        if number_readings.may_sign_a_zero(function, kinds.values(), stored):
+        if readings.may_sign_a_zero(function, kinds.values(), stored):
             may_be_float = may_be(b, tag, *(kind for kind in kinds.values() if kind.is_float))
             may_be_whole = may_be(b, tag, *(kind for kind in kinds.values() if not kind.is_float))
             unsigned = w.with_zeros(result, may_be_whole, 0.0)
@@ -170,16 +171,16 @@ class NumberLower(ItemTagLower):
     def _by_every_plan(self, function: Any, given: list[Operand], stored: Any) -> Any:
         """Where tags leave a doubt, each plan that may apply is used, and all must agree. A float's comes last."""
         b, w, plans = self.builder, Writer(self), dict[Plan, list[Reading]]()
-        for reading in sorted(number_readings.readings(given), key=lambda kinds: sum(k.is_float for k in kinds)):
-            plans.setdefault(number_readings.plan(function, reading, given), []).append(reading)
+        for reading in sorted(readings.every(given), key=lambda kinds: sum(k.is_float for k in kinds)):
+            plans.setdefault(readings.plan(function, reading, given), []).append(reading)
         if len(plans) == 1:
             return _carry_out(w, *next(iter(plans.items())), given, stored)
-        applies = [w.any_of(self._fits(given, each) for each in readings) for readings in plans.values()]
+        applies = [w.any_of(self._fits(given, each) for each in group) for group in plans.values()]
         is_unsure = w.any_of(b.and_(*pair) for pair in itertools.combinations(applies, 2))
         slot = cgutils.alloca_once(b, self.context.get_value_type(stored))
-        for place, (plan, readings) in enumerate(plans.items()):
+        for place, (plan, group) in enumerate(plans.items()):
             with b.if_then(applies[place]):
-                found = _carry_out(Writer(self, is_unsure), plan, readings, given, stored)
+                found = _carry_out(Writer(self, is_unsure), plan, group, given, stored)
                 w.stop_if(b.and_(w.any_of(applies[:place]), w.differ(found, b.load(slot))), EITHER)
                 b.store(found, slot)
         return b.load(slot)
@@ -214,11 +215,11 @@ class NumberLower(ItemTagLower):
         return self.context.cast(b, b.load(result), types.boolean, stored)
 
 
-def _carry_out(w: Writer, plan: Plan, readings: list[Reading], given: list[Operand], stored: Any) -> Any:
+def _carry_out(w: Writer, plan: Plan, group: list[Reading], given: list[Operand], stored: Any) -> Any:
     values = []
     for place, (operand, wanted) in enumerate(zip(given, plan.takes, strict=True)):
         value, kind = operand.value, operand.stored
-        if isinstance(wanted, types.Integer) and wanted != types.int64 and INT in (each[place] for each in readings):
+        if isinstance(wanted, types.Integer) and wanted != types.int64 and INT in (each[place] for each in group):
             with w.b.if_then(may_be(w.b, operand.tag, INT)):
                 w.check_fit(w.cast(value, kind, types.int64), wanted)
         values.append(w.cast(value, kind, wanted))

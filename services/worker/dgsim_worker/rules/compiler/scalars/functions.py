@@ -11,7 +11,7 @@ from numba import from_dtype
 from numba.core import cgutils, types
 
 from dgsim_worker.kernels.jit import tight
-from dgsim_worker.rules.compiler.number_plans import INT, Kind, Plan, Writer, kind_of_result, refused
+from dgsim_worker.rules.compiler.scalars.plans import INT, Kind, Plan, Writer, kind_of_result, refused
 
 _TO_WHOLE = {int: None, math.trunc: None, math.floor: "floor", math.ceil: "ceil", round: "rint"}
 _FALLIBLE = "exp exp2 expm1 log log2 log10 log1p sqrt sin cos tan asin acos sinh cosh acosh atanh gamma lgamma"

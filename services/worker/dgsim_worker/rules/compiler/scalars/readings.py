@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numba.core import types
 
-from dgsim_worker.rules.compiler import number_functions, number_typing, operators
-from dgsim_worker.rules.compiler.number_functions import SameClass
-from dgsim_worker.rules.compiler.number_plans import BOOL, FLOAT, INT, Kind, Plan, kind_of_result
-from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type
+from dgsim_worker.rules.compiler.scalars import functions, inference, operators
+from dgsim_worker.rules.compiler.scalars.functions import SameClass
+from dgsim_worker.rules.compiler.scalars.inference import kinds_of, number_type
+from dgsim_worker.rules.compiler.scalars.plans import BOOL, FLOAT, INT, Kind, Plan, kind_of_result
 
 Reading = tuple[Kind, ...]
 
@@ -34,7 +34,7 @@ class Operand:
         return number_type(self.declared)
 
 
-def readings(given: list[Operand]) -> list[Reading]:
+def every(given: list[Operand]) -> list[Reading]:
     return list(itertools.product(*(each.kinds for each in given)))
 
 
@@ -51,20 +51,20 @@ def plan(function: Any, reading: Reading, given: list[Operand]) -> Plan:
 def _exact_plan(function: Any, reading: Reading, given: list[Operand]) -> Plan | None:
     if isinstance(function, SameClass):
         return function.plan(reading[0], given[0].stored)
-    return number_typing.plan_of(function, reading, number_typing.last_constant([given[-1].declared]))
+    return inference.plan_of(function, reading, inference.last_constant([given[-1].declared]))
 
 
 def results(function: Any, given: list[Operand]) -> dict[Reading, Kind]:
     """Of a single number, or of both parts of a `divmod`."""
     if function is bool:
-        return dict.fromkeys(readings(given), BOOL)
+        return dict.fromkeys(every(given), BOOL)
     found = {}
-    for reading in readings(given):
+    for reading in every(given):
         gives = (_exact_plan(function, reading, given) or plan(function, reading, given)).gives
         if number := number_type(gives.dtype if function is divmod and hasattr(gives, "dtype") else gives):
             is_numpy = any(kind.is_numpy for kind in reading) and function in _KEEP_OWNER
             is_numpy &= function is not round or len(reading) > 1
-            found[reading] = kinds_of(number, frozenset({is_numpy or function in number_functions.NUMPYS}))[0]
+            found[reading] = kinds_of(number, frozenset({is_numpy or function in functions.NUMPYS}))[0]
     return found
 
 
@@ -74,7 +74,7 @@ def numpys_results(function: Any, given: list[Operand]) -> dict[Reading, Kind]:
     It leaves out the readings in which numpy would compute otherwise, and is empty if no operand is held widened.
     """
     held = kind_of_result(function, tuple(Kind(each.stored) for each in given))
-    found = {reading: kind_of_result(function, reading) for reading in readings(given)}
+    found = {reading: kind_of_result(function, reading) for reading in every(given)}
     exact = {getattr(held, "type", None), *([types.int64] if function in _EXACT_FOR_WHOLES else [])}
     return {reading: kind for reading, kind in found.items() if kind and kind.type in exact}
 

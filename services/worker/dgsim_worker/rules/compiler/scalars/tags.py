@@ -12,13 +12,15 @@ from typing import Any
 from llvmlite import ir as llvm
 from numba.core import cgutils, ir, lowering, types, typing
 
-from dgsim_worker.rules.compiler import number_contents as contents
 from dgsim_worker.rules.compiler.handles import present
-from dgsim_worker.rules.compiler.number_contents import Doubt, Path
-from dgsim_worker.rules.compiler.number_flow import Flow, Given, Route, Typed
-from dgsim_worker.rules.compiler.number_plans import BOOL, FLOAT, INT, Kind, Writer
-from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type
 from dgsim_worker.rules.compiler.passes import operation_of, read_by
+from dgsim_worker.rules.compiler.scalars import contents
+from dgsim_worker.rules.compiler.scalars.contents import Doubt, Given, Path
+from dgsim_worker.rules.compiler.scalars.flow import Flow
+from dgsim_worker.rules.compiler.scalars.inference import kinds_of, number_type
+from dgsim_worker.rules.compiler.scalars.plans import BOOL, FLOAT, INT, Kind, Writer
+from dgsim_worker.rules.compiler.scalars.programs import Typed
+from dgsim_worker.rules.compiler.scalars.routes import Route
 
 TYPED, _COPY = "typed", "copy"
 """Keys of the compiler's metadata."""
@@ -51,7 +53,7 @@ class TagLower(lowering.Lower):
         if self._given is None:
             typed.complete(self)
         self.flow: Flow = typed.own if self._given is None else typed.flow(self._given)
-        typed.others.check_unseen_calls(self.flow)
+        typed.program.check_unseen_calls(self.flow)
         self._slots: dict[tuple[str, Path], Any] = {}
         self._returned: dict[Any, dict[Path, Any]] = {}
 
@@ -157,7 +159,7 @@ class TagLower(lowering.Lower):
         if call not in self.flow.calls:
             return None
         (helper, parameters), given, b = self.flow.calls[call], self.flow.given_to(call), self.builder
-        helper.others.check_result(helper, signature.return_type)
+        helper.program.check_result(helper, signature.return_type)
         theirs = helper.flow(given)
         taken, results = _places(given), contents.tagged_paths(theirs.result)
         is_own = given == helper.assumed and helper.own.is_whole == theirs.is_whole and not (taken or results)

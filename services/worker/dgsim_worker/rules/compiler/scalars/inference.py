@@ -8,12 +8,12 @@ from typing import Any
 from numba.core import ir, types, typing, utils
 from numba.extending import typeof_impl
 
-from dgsim_worker.rules.compiler import number_functions, operators, origins
 from dgsim_worker.rules.compiler.handles import present
-from dgsim_worker.rules.compiler.number_functions import SameClass
-from dgsim_worker.rules.compiler.number_plans import BOOL, Kind, Plan
 from dgsim_worker.rules.compiler.passes import constant, operation_of
 from dgsim_worker.rules.compiler.python_meanings import distinct, identical
+from dgsim_worker.rules.compiler.scalars import functions, operators, origins
+from dgsim_worker.rules.compiler.scalars.functions import SameClass
+from dgsim_worker.rules.compiler.scalars.plans import BOOL, Kind, Plan
 
 PLAIN = {
     **{pow: operator.pow, identical: operator.is_, distinct: operator.is_not},
@@ -21,7 +21,7 @@ PLAIN = {
     **{operator.ifloordiv: operator.floordiv, operator.ipow: operator.pow},
     **{operator.ilshift: operator.lshift, operator.irshift: operator.rshift},
 }
-_PLANNED = {id(each) for each in (*PLAIN, *operators.OPERATORS, *number_functions.FUNCTIONS, min, max, bool)}
+_PLANNED = {id(each) for each in (*PLAIN, *operators.OPERATORS, *functions.FUNCTIONS, min, max, bool)}
 _UNARY = (operator.neg, operator.pos, operator.invert, abs)
 _SHARED = (types.boolean, types.int64, types.uint64, types.float64)
 """The types that Python's numbers have, too."""
@@ -77,7 +77,7 @@ def last_constant(given: Any) -> int | None:
 @cache
 def plan_of(function: Any, kinds: tuple[Kind, ...], last: int | None) -> Plan | None:
     if (function := PLAIN.get(function, function)) not in operators.OPERATORS:
-        return number_functions.plan_of(function, kinds)
+        return functions.plan_of(function, kinds)
     return operators.plan_of(function, kinds, last) if len(kinds) == 2 - (function in _UNARY) else None
 
 

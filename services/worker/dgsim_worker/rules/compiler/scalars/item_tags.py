@@ -11,10 +11,10 @@ from llvmlite import ir as llvm
 from numba.core import cgutils, ir, ir_utils, types
 from numba.cpython import listobj
 
-from dgsim_worker.rules.compiler.number_contents import Path
-from dgsim_worker.rules.compiler.number_tags import TAG, TagLower, tag_of
-from dgsim_worker.rules.compiler.number_typing import number_type
 from dgsim_worker.rules.compiler.passes import operation_of, read_by
+from dgsim_worker.rules.compiler.scalars.contents import Path
+from dgsim_worker.rules.compiler.scalars.inference import number_type
+from dgsim_worker.rules.compiler.scalars.tags import TAG, TagLower, tag_of
 
 _KEPT = 64
 _WORD = llvm.IntType(64)

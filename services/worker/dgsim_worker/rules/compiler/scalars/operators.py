@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.cpython import numbers
 
-from dgsim_worker.rules.compiler.number_plans import FLOAT, INT, Kind, Plan, Writer, kind_of_result, refused
+from dgsim_worker.rules.compiler.scalars.plans import FLOAT, INT, Kind, Plan, Writer, kind_of_result, refused
 
 COMPARISONS = {
     operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">=", operator.eq: "==", operator.ne: "!=",

@@ -1,12 +1,11 @@
 """Works out, before types are known, which of a function's numbers may be numpy's. The types of results depend on it.
 
-Two of numpy's `True` add up to `True`, and Python's to 2. `number_flow` later follows each number exactly.
+Two of numpy's `True` add up to `True`, and Python's to 2. `flow` later follows each number exactly.
 """
 
 import math
 import operator
 from collections.abc import Callable, Iterable
-from functools import reduce
 from types import FunctionType
 from typing import Any
 
@@ -17,48 +16,28 @@ from numba.core import ir, ir_utils, registry
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values
 from dgsim_worker.rules.compiler import translation
 from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, held, operation_of, read_by
-
-Origin = frozenset[tuple[tuple[Any, ...], bool]]
-"""What a value may be or hold: a path of places and names that leads into it, and whether what is there is numpy's.
-
-All that lies within an array, or within a value with no longer path, is as that is.
-"""
-
-PYTHON: Origin = frozenset({((), False)})
-NUMPY: Origin = frozenset({((), True)})
-_NOTHING: Origin = frozenset()
-_ANY = "*"
-_LONGEST_PATH = 4
+from dgsim_worker.rules.compiler.scalars.origins import (
+    ANY,
+    NOTHING,
+    NUMPY,
+    PYTHON,
+    PYTHON_MEMBERS,
+    Marked,
+    Origin,
+    combined,
+    inside,
+    items_of,
+    of_constant,
+    tuple_of,
+    union,
+    within,
+)
 
 _MAKE_PYTHON = (int, float, bool, len, range, any, all, str, repr, ord, hash, isinstance, complex)
 _ARITHMETIC = (abs, pow, divmod, *(each for each in vars(operator).values() if callable(each)))
 _KEEP_ITEMS = (sorted, reversed, list, tuple, set, dict, iter)
-PYTHON_MEMBERS = ("shape", "size", "ndim", "itemsize", "nbytes", "item", "tolist", "index", "count")
 _PLAIN_OPERATORS = (operator.is_, operator.is_not, operator.contains, operator.not_)
 _SIZE_PLACES = {"random": 0, "exponential": 1, "poisson": 1, "uniform": 2, "integers": 2, "normal": 2, "gamma": 2}
-
-
-class Marked(ir.Loc):
-    """An assignment's place, and its value's origin. Later passes rebuild steps, but keep their places."""
-
-    def __init__(self, place: Any, origin: Origin) -> None:
-        self.__dict__.update(vars(place), origin=origin)
-
-
-def origin_of(step: Any) -> Origin:
-    return getattr(step.loc, "origin", PYTHON)
-
-
-def owners(origin: Origin) -> frozenset[bool]:
-    """Of a number: whether it is numpy's, or both answers."""
-    return frozenset(is_numpy for path, is_numpy in origin if not path) or frozenset({False})
-
-
-def of_constant(value: Any) -> Origin:
-    if not isinstance(value, tuple):
-        return NUMPY if isinstance(value, np.ndarray | np.generic) else PYTHON
-    items = [of_constant(item) for item in value]
-    return _tuple_of(items, getattr(value, "_fields", ())) if len(set(items)) > 1 else _within(_ANY, _union(items[:1]))
 
 
 class Origins:
@@ -84,7 +63,7 @@ class Origins:
 
     def result(self, helper: FunctionType, given: tuple[Origin, ...]) -> Origin:
         if (helper, given) not in self._results:
-            self._results[helper, given] = _NOTHING if given or self._meets_numpy(helper) else PYTHON
+            self._results[helper, given] = NOTHING if given or self._meets_numpy(helper) else PYTHON
             if not self._results[helper, given]:
                 try:
                     function = translation.flattened(helper)
@@ -125,7 +104,7 @@ class _Flow:
         self.found: dict[int, Origin] = {}
         self.calls: dict[int, tuple[FunctionType, tuple[Origin, ...]]] = {}
         """By the `id` of each call of a helper."""
-        self.result = _NOTHING
+        self.result = NOTHING
         self._added: dict[int, Origin] = {}
         """What is put into a container, by the `id` of the expression that made it."""
         self._read = {each.name for block in function.blocks.values() for step in block.body for each in read_by(step)}
@@ -144,11 +123,11 @@ class _Flow:
                     entry.update({name: origin | entry.get(name, origin) for name, origin in self._now.items()})
 
     def _of(self, variable: Any) -> Origin:
-        return self._now.get(variable.name) or self._once.get(variable.name, _NOTHING)
+        return self._now.get(variable.name) or self._once.get(variable.name, NOTHING)
 
     def _take(self, step: Any) -> None:
         if isinstance(step, ir.Assign):
-            origin = self._value(step) | self._added.get(id(step.value), _NOTHING) | self.found.get(id(step), _NOTHING)
+            origin = self._value(step) | self._added.get(id(step.value), NOTHING) | self.found.get(id(step), NOTHING)
             table = self._once if len(self._function._definitions[step.target.name]) == 1 else self._now
             table[step.target.name] = self.found[id(step)] = origin
         elif isinstance(step, ir.SetItem | ir.StaticSetItem):
@@ -156,13 +135,13 @@ class _Flow:
         elif isinstance(step, ir.Return):
             self.result |= self._of(step.value)
         if isinstance(step, ir.Assign) and isinstance(step.value, ir.Yield):
-            self.result |= _within(_ANY, self._of(step.value.value))
+            self.result |= within(ANY, self._of(step.value.value))
 
     def _add(self, container: Any, item: Origin) -> None:
         for name in (names := [container.name]) if self._of(container) != NUMPY else ():
             for made in self._function._definitions[name]:
                 if not isinstance(made, ir.Var):
-                    self._added[id(made)] = self._added.get(id(made), _NOTHING) | _within(_ANY, item)
+                    self._added[id(made)] = self._added.get(id(made), NOTHING) | within(ANY, item)
                 elif made.name not in names:
                     names.append(made.name)
 
@@ -176,7 +155,7 @@ class _Flow:
             case ir.Const() | ir.Global() | ir.FreeVar():
                 return of_constant(value.value)
             case "binop" | "inplace_binop" | "unary" if value.fn not in _PLAIN_OPERATORS:
-                return _combined([of(value.value)] if value.op == "unary" else [of(value.lhs), of(value.rhs)], value.fn)
+                return combined([of(value.value)] if value.op == "unary" else [of(value.lhs), of(value.rhs)], value.fn)
             case "cast" | "getiter" | "exhaust_iter" | "pair_first":
                 return of(value.value)
             case "iternext":
@@ -184,14 +163,14 @@ class _Flow:
             case "getitem" | "static_getitem":
                 place = value.index if value.op != "getitem" else constant(self._function, value.index)
                 if isinstance(place, slice) or (value.op == "getitem" and self._is_slice(value.index)):
-                    return _items_of(of(value.value))
-                return inside(of(value.value), place if type(place) is int and place >= 0 else _ANY)
+                    return items_of(of(value.value))
+                return inside(of(value.value), place if type(place) is int and place >= 0 else ANY)
             case "build_tuple":
-                return _tuple_of([of(item) for item in value.items])
+                return tuple_of([of(item) for item in value.items])
             case "build_list" | "build_set":
-                return _within(_ANY, _union(map(of, value.items)))
+                return within(ANY, union(map(of, value.items)))
             case "build_map":
-                return _within(_ANY, _union(of(item) for _, item in value.items))
+                return within(ANY, union(of(item) for _, item in value.items))
             case "getattr" if (known := constant(self._function, step.target)) is not UNKNOWN:
                 return of_constant(known)
             case "getattr" if value.attr in self._origins.vectors:
@@ -219,7 +198,7 @@ class _Flow:
             return _result_of(called, given, keywords)
         method = ir_utils.guard(ir_utils.get_definition, self._function, call.func)
         if operation_of(method) != "getattr":
-            return _union([*map(inside, given), PYTHON]) if given else PYTHON
+            return union([*map(inside, given), PYTHON]) if given else PYTHON
         owner, name = self._of(method.value), method.attr
         if name in _SIZE_PLACES and ("size" in keywords or len(given) > _SIZE_PLACES[name]):
             return NUMPY
@@ -228,9 +207,9 @@ class _Flow:
         if owner == NUMPY:
             return PYTHON if name in PYTHON_MEMBERS else NUMPY
         if name in ("pop", "get", "setdefault"):
-            return _union([inside(owner), *given[1:]])
+            return union([inside(owner), *given[1:]])
         if name == "items":
-            return _within(_ANY, _tuple_of([PYTHON, inside(owner)]))
+            return within(ANY, tuple_of([PYTHON, inside(owner)]))
         return owner if name in ("copy", "values") else PYTHON
 
 
@@ -238,21 +217,21 @@ def _result_of(called: Any, given: list[Origin], keywords: dict[str, Origin]) ->
     if _is_numpys(called):
         return NUMPY
     if called in _MAKE_PYTHON or getattr(called, "__module__", "") == math.__name__ or not (given or keywords):
-        return _NOTHING if called in _KEEP_ITEMS else PYTHON
+        return NOTHING if called in _KEEP_ITEMS else PYTHON
     if fields := getattr(called, "_fields", None):
-        return _tuple_of([*given, *(keywords.get(name, PYTHON) for name in fields[len(given) :])], fields)
+        return tuple_of([*given, *(keywords.get(name, PYTHON) for name in fields[len(given) :])], fields)
     if called is round:
         return given[0] if len(given) > 1 else PYTHON
     if called in _ARITHMETIC:
-        return _combined(given, called)
+        return combined(given, called)
     if called in _KEEP_ITEMS:
-        return _items_of(_union(given[:1]))
+        return items_of(union(given[:1]))
     if called is enumerate or called is zip:
-        items = [PYTHON, inside(_union(given[:1]))] if called is enumerate else list(map(inside, given))
-        return _within(_ANY, _tuple_of(items))
+        items = [PYTHON, inside(union(given[:1]))] if called is enumerate else list(map(inside, given))
+        return within(ANY, tuple_of(items))
     if called is next or (called in (min, max) and len(given) == 1):
-        return inside(given[0]) | keywords.get("default", _NOTHING)
-    return _union(given)
+        return inside(given[0]) | keywords.get("default", NOTHING)
+    return union(given)
 
 
 def _bound(helper: Any, given: list[Origin], keywords: dict[str, Origin], spread: Origin | None) -> tuple[Origin, ...]:
@@ -262,44 +241,9 @@ def _bound(helper: Any, given: list[Origin], keywords: dict[str, Origin], spread
     defaults = dict(zip(reversed(names), map(of_constant, reversed(helper.__defaults__ or ())), strict=False))
     known = defaults | dict(zip(names, given, strict=False)) | keywords
     bound = [(inside(spread, place) if spread else None) or known.get(name, PYTHON) for place, name in enumerate(names)]
-    bound += [_tuple_of(given[len(names) :])] * (1 + code.co_kwonlyargcount)
+    bound += [tuple_of(given[len(names) :])] * (1 + code.co_kwonlyargcount)
     bound = [origin if any(is_numpy for _, is_numpy in origin) else PYTHON for origin in bound]
     return tuple(bound) if set(bound) != {PYTHON} else ()
-
-
-def _combined(sides: list[Origin], operation: Any) -> Origin:
-    """A result is numpy's if either side is. Lists and tuples are joined or repeated."""
-    if any(path for side in sides for path, _ in side) and NUMPY not in sides:
-        is_join = operation in (operator.add, operator.iadd, operator.mul, operator.imul, operator.or_, operator.and_)
-        return _items_of(frozenset(each for side in sides for each in side if each[0])) if is_join else PYTHON
-    if not all(sides):
-        return _union(sides) & NUMPY
-    return frozenset(
-        ((), each) for each in reduce(lambda a, b: frozenset(x | y for x in a for y in b), map(owners, sides))
-    )
-
-
-def _within(place: Any, origin: Origin) -> Origin:
-    return frozenset(((place, *path)[:_LONGEST_PATH], is_numpy) for path, is_numpy in origin)
-
-
-def inside(origin: Origin, place: Any = _ANY) -> Origin:
-    return frozenset(
-        (path[1:], is_numpy) for path, is_numpy in origin if not path or _ANY in (place, path[0]) or place == path[0]
-    )
-
-
-def _items_of(origin: Origin) -> Origin:
-    """With their places forgotten."""
-    return frozenset(((_ANY, *path[1:]) if path else (), is_numpy) for path, is_numpy in origin)
-
-
-def _tuple_of(items: list[Origin], names: Iterable[str] = ()) -> Origin:
-    return _union(_within(place, item) for place, item in (*enumerate(items), *zip(names, items, strict=False)))
-
-
-def _union(origins: Iterable[Origin]) -> Origin:
-    return _NOTHING.union(*origins)
 
 
 def _is_helper(value: Any) -> bool:

@@ -1,19 +1,19 @@
 """Describes the numbers in a value: at each path into it, the kinds that the number there may have in Python."""
 
 import enum
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import types
 
-from dgsim_worker.rules.compiler import origins
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter
 from dgsim_worker.rules.compiler.handles import present
-from dgsim_worker.rules.compiler.number_plans import BOOL, FLOAT, INT, Kind
-from dgsim_worker.rules.compiler.number_typing import kinds_of, number_type
 from dgsim_worker.rules.compiler.python_meanings import MemberNumber
+from dgsim_worker.rules.compiler.scalars import origins
+from dgsim_worker.rules.compiler.scalars.inference import kinds_of, number_type
+from dgsim_worker.rules.compiler.scalars.plans import BOOL, FLOAT, INT, Kind
 
 Path = tuple[Any, ...]
 """Places in tuples, `ITEMS` for what a loop over something gives, and `VALUES` for a dict's."""
@@ -22,6 +22,8 @@ ITEMS, VALUES = "items", "values"
 Contents = frozenset[tuple[Path, Any]]
 """Each path with a `Kind` or a `Doubt`."""
 EMPTY: Contents = frozenset()
+Given = tuple[Contents, ...]
+"""For each parameter."""
 
 
 class Doubt(enum.Enum):
@@ -101,8 +103,3 @@ def of_classes(names: Iterable[str]) -> Contents:
 
 def is_array(kind: Any) -> bool:
     return isinstance(present(kind), types.Array) and not isinstance(present(kind), Parameter)
-
-
-def tuple_places(kind: Any) -> Iterator[Path]:
-    """The path of each item, if it is a tuple's type."""
-    return ((place,) for place in range(len(present(kind)) if isinstance(present(kind), types.BaseTuple) else 0))
