@@ -24,7 +24,7 @@ from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, name_of
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter, is_numpy
 from dgsim_worker.rules.compiler.containers.typed_blocks import TypedBlock
 from dgsim_worker.rules.compiler.handles import present
-from dgsim_worker.rules.compiler.passes import operation_of
+from dgsim_worker.rules.compiler.passes import operation_of, read_by
 
 _OF_ITS_OWN_TYPE = re.compile(
     r"(nan)?(arg.*|mean|std|var|median|percentile|quantile)|is.*|.*(nonzero|space)|average|interp|any|all|allclose|"
@@ -47,7 +47,7 @@ class _Steps:
         self.all = [step for block in state.func_ir.blocks.values() for step in block.body]
         self.uses = collections.defaultdict[str, list[Any]](list)
         for step in self.all:
-            for variable in _read_by(step):
+            for variable in read_by(step):
                 self.uses[variable.name].append(step)
 
     def kind(self, variable: Any) -> Any:
@@ -125,18 +125,6 @@ class _Steps:
         return variable.name in met or operation_of(made) in ("phi", "getitem", "static_getitem", "pair_first")
 
 
-def _read_by(step: Any) -> list[Any]:
-    if not isinstance(step, ir.Assign):
-        return step.list_vars()
-    return (
-        [step.value]
-        if isinstance(step.value, ir.Var)
-        else step.value.list_vars()
-        if isinstance(step.value, ir.Inst)
-        else []
-    )
-
-
 def _keeps_type(called: Any) -> bool:
     if ufunc := ufunc_of(called):
         return any("->l" in loop for loop in ufunc.types)
@@ -159,7 +147,7 @@ class Doubts:
             self._suspects.update(step.target.name for step in assignments if self._may_give_one(step))
         lists, count = [step for step in assignments if isinstance(self._steps.kind(step.target), types.List)], -1
         while count != (count := len(widened)):
-            widened.update(step.target.name for step in lists if any(each.name in widened for each in _read_by(step)))
+            widened.update(step.target.name for step in lists if any(each.name in widened for each in read_by(step)))
         self._state.metadata[checks.WIDENED] = widened
         for block in self._state.func_ir.blocks.values():
             self._block, steps, block.body = TypedBlock(self._state, block), block.body, []
@@ -183,7 +171,7 @@ class Doubts:
             and called is None
             and isinstance(self._steps.kind(step.value.func), types.Dispatcher | types.RecursiveCall)
         )
-        return is_foreign or any(each.name in self._suspects for each in (*given, *_read_by(step)))
+        return is_foreign or any(each.name in self._suspects for each in (*given, *read_by(step)))
 
     def _is_numpys(self, called: Any, given: list[Any]) -> bool:
         kinds = [self._steps.kind(each) for each in given]

@@ -166,6 +166,8 @@ class NumberLower(ItemTagLower):
             unsigned = w.with_zeros(result, may_be_whole, 0.0)
             is_unsure = b.and_(may_be_float, w.differ_in_sign(result, unsigned))
             return self._unsure_if(is_unsure, unsigned, tag)
+        if function in readings.SIGNING_ZEROS and isinstance(stored, types.Integer) and FLOAT in kinds.values():
+            w.stop_if(b.and_(may_be(b, tag, FLOAT), cgutils.is_null(b, result)), UNSURE_SIGN)  # from a list of integers
         return result, tag
 
     def _by_every_plan(self, function: Any, given: list[Operand], stored: Any) -> Any:

@@ -31,6 +31,7 @@ class Typed:
     def complete(self, lower: Any) -> None:
         """When its types are known, and its lowering begins."""
         self.description, self.lowered, self.context = lower.fndesc, lower.func_ir, lower.context
+        self.metadata = lower.metadata
         marks = {s.value.index: origins.origin_of(s) for s in self.steps if isinstance(getattr(s, "value", 0), ir.Arg)}
         by_types = tuple(
             contents.of_constant(kind.value)

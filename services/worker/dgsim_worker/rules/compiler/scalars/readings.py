@@ -17,7 +17,7 @@ from dgsim_worker.rules.compiler.scalars.plans import BOOL, FLOAT, INT, Kind, Pl
 Reading = tuple[Kind, ...]
 
 _KEEP_OWNER = {*operators.OPERATORS, round} - {operator.is_, operator.is_not}
-_SIGNING_ZEROS = (operator.neg, operator.mul, operator.floordiv, operator.mod, divmod)
+SIGNING_ZEROS = (operator.neg, operator.mul, operator.floordiv, operator.mod, divmod)
 _EXACT_FOR_WHOLES = (np.abs, np.sign, np.square, np.clip, np.round, np.floor, np.ceil, np.trunc)
 """On an integer that a float holds, these give numpy's value."""
 
@@ -93,4 +93,4 @@ def may_invert(function: Any, found: Iterable[Kind], given: list[Operand]) -> bo
 def may_sign_a_zero(function: Any, found: Iterable[Kind], stored: Any) -> bool:
     """Whether an integer's zero, being held in a float, may come out as -0.0."""
     is_float = isinstance(number_type(getattr(stored, "dtype", stored)), types.Float)
-    return is_float and function in _SIGNING_ZEROS and not all(kind.is_float for kind in found)
+    return is_float and function in SIGNING_ZEROS and not all(kind.is_float for kind in found)

@@ -184,7 +184,7 @@ class TagLower(lowering.Lower):
             description.mangled_name = f"tagged.{len(self._copies)}.{self._root}"
             description.args = (*description.args, ".tags")
             description.argtypes = (*description.argtypes, types.CPointer(types.int32))
-            metadata = {TYPED: helper, _COPY: (given, self._copies, self._root)}
+            metadata = helper.metadata | {_COPY: (given, self._copies, self._root)}
             type(self)(helper.context, self.library, description, helper.lowered, metadata).lower()
         return self._copies[helper, given]
 
