@@ -1,6 +1,6 @@
-"""Measures the viewer's server over HTTP: seeking in a replay, a live million, and what many viewers cost a cluster.
+"""Measures the viewer's server over HTTP: seeking, a live million, what many viewers cost a cluster, and steering.
 
-Run it on a quiet machine: python benchmarks/serving.py [seek] [million] [streams]
+Run it on a quiet machine: python benchmarks/serving.py [seek] [million] [streams] [steering]
 It exits with 1 if a target is missed.
 """
 
@@ -21,10 +21,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 DGSIM = [sys.executable, "-m", "dgsim"]
-SEEK_TARGET_MS, BYTES_TARGET, SLOWING_TARGET = 200, 16, 0.10
+SEEK_TARGET_MS, BYTES_TARGET, SLOWING_TARGET, STEERING_TARGET_MS = 200, 16, 0.10, 1000
 FOLLOWERS, STALLED = 15, 5
 SLEEPERS = """\
 import time
@@ -43,6 +43,23 @@ def setup(world, params):
 def doze(me, ctx):
     time.sleep(0.01)
     me.move(1, 1)
+"""
+HOARDERS = """\
+import dgsim as dg
+
+class Hoarder(dg.Agent):
+    hoard: dg.Vector = dg.zeros(32)
+
+model = dg.Model("hoarders", intervals=3)
+
+@model.setup
+def setup(world, params):
+    world.spawn(Hoarder, 1_000_000)
+
+@model.behavior(Hoarder)
+def gather(me, ctx):
+    for place in range(32):
+        me.hoard[place] = ctx.rng.random()
 """
 
 open_url = build_opener(ProxyHandler({})).open
@@ -65,7 +82,7 @@ def started(folder: Path, *arguments: object) -> Iterator[tuple[subprocess.Popen
             process.terminate()
 
 
-def timed(url: str) -> tuple[bytes, float]:
+def timed(url: str | Request) -> tuple[bytes, float]:
     began_s = time.perf_counter()
     with open_url(url) as response:
         return response.read(), (time.perf_counter() - began_s) * 1000
@@ -144,11 +161,17 @@ def cluster_run(folder: Path, watched: bool) -> tuple[float, list[float]]:
         return seconds, [ms for follower in followers for _, ms in follower.result()]
 
 
-def streams(folder: Path) -> bool:
+@contextmanager
+def cluster_in(folder: Path, workers: int) -> Iterator[None]:
     (folder / "sleepers.py").write_text(SLEEPERS)
-    with started(folder, "up", "--workers", 4, "--port", 0) as (cluster, _):
+    with started(folder, "up", "--workers", workers, "--port", 0) as (cluster, _):
         assert cluster.stderr
         threading.Thread(target=cluster.stderr.read, daemon=True).start()  # or its log would fill the pipe
+        yield
+
+
+def streams(folder: Path) -> bool:
+    with cluster_in(folder, workers=4):
         cluster_run(folder, watched=False)  # the workers load the model
         rounds = [(cluster_run(folder, watched=False), cluster_run(folder, watched=True)) for _ in range(3)]
     alone_s, watched_s = (statistics.median(pair[side][0] for pair in rounds) for side in (0, 1))
@@ -161,8 +184,30 @@ def streams(folder: Path) -> bool:
     return verdict(f"under {SLOWING_TARGET:.0%}", watched_s / alone_s - 1 < SLOWING_TARGET)
 
 
+def command_ms(run: str, **command: object) -> float:
+    return timed(Request(f"{run}/control", json.dumps(command).encode(), {"Content-Type": "application/json"}))[1]
+
+
+def steering(folder: Path) -> bool:
+    (folder / "hoarders.py").write_text(HOARDERS)
+    flags = "--cluster", "--watch", "--no-browser", "--paused"
+    with (
+        cluster_in(folder, workers=1),
+        started(folder, "run", "sleepers.py", *flags) as (_, small),
+        started(folder, "run", "hoarders.py", *flags) as (_, large),
+    ):
+        times_ms = {large: [command_ms(large, action="step", count=2)], small: list[float]()}
+        while json.loads(timed(large)[0])["state"]["kept"][-1][1] < 2:
+            for run, each in times_ms.items():
+                each.append(command_ms(run, action="pace", pace=None))
+            time.sleep(0.1)
+    for name, each in (("a run that archives 256 MB an interval", times_ms[large]), ("another run", times_ms[small])):
+        print(f"{len(each)} commands to {name}: median {statistics.median(each):.0f} ms, slowest {max(each):.0f} ms.")
+    return verdict(f"under {STEERING_TARGET_MS} ms", max(map(max, times_ms.values())) < STEERING_TARGET_MS)
+
+
 def main() -> int:
-    parts = {part.__name__: part for part in (seek, million, streams)}
+    parts = {part.__name__: part for part in (seek, million, streams, steering)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)}; by default all")
     chosen = parser.parse_args().parts or list(parts)

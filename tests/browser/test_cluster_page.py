@@ -74,6 +74,7 @@ def test_the_page_says_when_the_broker_is_away_and_carries_on(tab, cluster, tmp_
             cable.cut()
             tab.status("offline")
             expect(tab.page.get_by_role("alert")).to_contain_text("broker at 127.0.0.1")
+            expect(tab.page.get_by_role("alert")).not_to_contain_text(re.compile("`|Error|Errno"))
             cable.mend()
             tab.status("healthy")
             expect(tab.page.get_by_role("alert")).to_have_count(0)

@@ -38,7 +38,7 @@ def test_an_unreachable_broker_is_named_before_setup_runs(foragers, monkeypatch)
 def test_an_unreachable_store_is_named(cluster, monkeypatch):
     with closed_port() as port:
         monkeypatch.setenv("DGSIM_STORE", f"redis://127.0.0.1:{port}")
-        with pytest.raises(RunError, match=f"Can't reach Redis at 127.0.0.1:{port}"):
+        with pytest.raises(RunError, match=f"Can't reach Redis at 127.0.0.1:{port}: Connection refused"):
             client.check_reachable()
 
 

@@ -283,7 +283,8 @@ class Broker:
 
     def _why_lost(self, error: BaseException) -> str:
         reason = self._closed_because or error
-        cause = getattr(reason, "reply_text", None) or str(reason) or type(reason).__name__
+        is_silent = isinstance(reason, exceptions.AMQPHeartbeatTimeout | TimeoutError)
+        cause = getattr(reason, "reply_text", None) or ("it fell silent" if is_silent else "the connection broke")
         return f"Lost the broker at {self._address}: {cause}"
 
     @contextmanager

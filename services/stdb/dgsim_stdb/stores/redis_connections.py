@@ -52,7 +52,8 @@ def _explained(error: Exception, server: str) -> Exception:
     if isinstance(error.__context__, ssl.SSLCertVerificationError):
         return ConnectionError(why_distrusted(server, error.__context__))
     if isinstance(error, _OUTAGES):
-        return ConnectionError(f"Can't reach {server}: {str(error).rstrip('.')}.")
+        cause = getattr(error.__context__, "strerror", None) or str(error)  # redis-py's words add a number and the host
+        return ConnectionError(f"Can't reach {server}: {cause.rstrip('.')}.")
     if isinstance(error, redis.OutOfMemoryError):
         return ConnectionError(f"{server} is full. Raise its maxmemory, or end other runs.")
     if isinstance(error, redis.ReadOnlyError):
