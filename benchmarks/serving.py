@@ -167,6 +167,8 @@ def cluster_in(folder: Path, workers: int) -> Iterator[None]:
     with started(folder, "up", "--workers", workers, "--port", 0) as (cluster, _):
         assert cluster.stderr
         threading.Thread(target=cluster.stderr.read, daemon=True).start()  # or its log would fill the pipe
+        while cluster.poll() is None and not (folder / ".env").exists():  # the viewer may be ready before the rest
+            time.sleep(0.1)
         yield
 
 

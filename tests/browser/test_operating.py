@@ -21,7 +21,7 @@ TOKEN, NEW_TOKEN = "correct-horse-battery", "another-horse-entirely"
 @pytest.fixture
 def live(cluster, tmp_path):
     """A paused run of the cluster's."""
-    (tmp_path / "model.py").write_text(SOURCE)
+    (tmp_path / "model.py").write_text(SOURCE.replace("orbit", "operated"))  # other tests look for theirs by name
     live = dg.start(tmp_path / "model.py", intervals=6, paused=True, compiled=False, cluster=True)
     yield live
     cluster.scale(stdb=1)
