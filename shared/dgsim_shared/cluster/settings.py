@@ -86,7 +86,7 @@ def why_distrusted(server: str, error: ssl.SSLCertVerificationError) -> str:
 
 def _read(kind: type[S], env_file: Path = Path(".env")) -> S:
     try:
-        return kind(_env_file=env_file)
+        return kind(_env_file=env_file)  # type: ignore[call-arg]
     except OSError as error:
         raise InputError(f"Can't read .env: {error.strerror}.") from None
     except UnicodeError:

@@ -45,7 +45,8 @@ class Lanes:
 
         def carry_out() -> None:
             try:
-                done.set_result(job())
+                job()
+                done.set_result(None)
             except Exception as error:
                 done.set_exception(error)
 
