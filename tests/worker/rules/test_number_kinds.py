@@ -204,14 +204,15 @@ def test_only_an_enums_member_has_a_value_and_it_is_only_itself(compiled):
         for value in values_of(Mood):
             show(ctx, value)
         show(ctx, (me.mood is Mood.WILD) + 2 * (me.zero is Mood.CALM) + 4 * (Mood(me.zero) is Diet.GRASS))
-        small = me.zero + 2
+        small, calm = me.zero + 2, Mood.CALM
+        show(ctx, [calm, me.mood][me.zero].value + isinstance(me.share, float))
         show(ctx, (me.two is small) + 2 * (me.share is me.pair[0]) + 4 * (me.share is not me.share + 1))
         try:
             show(ctx, value_of(me.mood + 0))
         except Exception:
             show(ctx, -1)
 
-    assert_logs(act, compiled, 4000, 3000, 0, 1000, 1, 5, -1)
+    assert_logs(act, compiled, 4000, 3000, 0, 1000, 1, 1, 5, -1)
 
 
 def test_an_integer_in_a_float_is_printed_as_an_integer(compiled, capsys):

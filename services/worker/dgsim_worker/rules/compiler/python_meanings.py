@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from numba.core import types
-from numba.extending import intrinsic, overload, overload_attribute, register_jitable
+from numba.extending import intrinsic, models, overload, overload_attribute, register_jitable, register_model
 
 from dgsim_worker.rules.compiler.handles import Handle, Seen, present
 
@@ -29,7 +29,16 @@ class MemberNumber(int):
     enum: str
 
 
-types.Literal.ctor_map[MemberNumber] = lambda number: types.IntegerLiteral(int(number))
+class _MemberLiteral(types.IntegerLiteral):
+    """A type of its own, since numba may make a constant again from its type."""
+
+    def __init__(self, number: MemberNumber) -> None:
+        super().__init__(number)
+        self.name = f"Literal[{number.enum}]({number})"
+
+
+types.Literal.ctor_map[MemberNumber] = _MemberLiteral
+register_model(_MemberLiteral)(models.IntegerModel)
 
 
 def number_of(member: enum.IntEnum) -> MemberNumber:
