@@ -5,6 +5,7 @@ import random
 import re
 
 FIELDS = {"i": "int", "j": "int", "k": "int", "f": "float", "g": "float", "u": 3, "v": 3, "w": 20}
+IS_EXACT = True
 PRELUDE = """
 import heapq
 

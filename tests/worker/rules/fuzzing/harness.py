@@ -6,6 +6,7 @@ A grammar is a module of this folder with:
 - `PRELUDE`: source that all snippets share. It has `dg`, `enum`, `math` and `np`, and defines `Params`.
 - `row(rng)`: one agent's fields, from a `random.Random`. A field that is left out is zero.
 - `snippet(rng)`: source that defines `case(me, ctx)`, and any helpers of its own.
+- `IS_EXACT`, optionally: true if it never holds an integer beyond 53 bits as a float, so that none is an excuse.
 
 What a call leaves in the fields and the log is compared. To run it long, from the folder `tests`:
 
@@ -85,6 +86,7 @@ def carry_out(grammar: Any, trials: Sequence[Trial]) -> None:
 class _Pack:
     def __init__(self, grammar: Any, trials: Sequence[Trial], folder: Path) -> None:
         self._trials, self._fields = trials, grammar.FIELDS
+        self._is_exact = getattr(grammar, "IS_EXACT", False)
         self._kinds = {name: kind if isinstance(kind, str) else "vector" for name, kind in self._fields.items()}
         self._source, self._lines = _HEADER + grammar.PRELUDE + "\n", []
         for place, trial in enumerate(trials):
@@ -122,7 +124,7 @@ class _Pack:
                 expected[agent] = oracle.call(f"case_{place}", row | {"id": agent})
             except BeyondLimits:
                 continue
-            if oracle.met_long_integer:
+            if oracle.met_long_integer and not self._is_exact:
                 inexact.add(agent)
         found = self._outcomes(cases, expected)
         for agent, (place, row) in enumerate(cases):

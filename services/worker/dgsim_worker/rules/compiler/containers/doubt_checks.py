@@ -1,7 +1,4 @@
-"""The instructions that note, pass on and act on a doubt about an array's type. `doubts` says where they go.
-
-Each takes the lowering and the variables of a step of our own, whose operation is `WRITTEN`.
-"""
+"""The instructions that note, pass on and act on a doubt about an array's type. `doubts` says where they go."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +11,6 @@ from dgsim_worker.rules.compiler.containers.stand_ins import Parameter
 from dgsim_worker.rules.compiler.handles import present
 from dgsim_worker.rules.compiler.scalars.plans import Writer
 
-WRITTEN = "written"
 WIDENED = "widened"
 """The key in the compiler's metadata of the variables whose lists were made with integers, and hold floats."""
 _OF_NOTHING = (
@@ -28,9 +24,6 @@ _OF_INTEGERS = (
 
 
 class DoubtLower(lowering.Lower):
-    def lower_expr(self, stored: Any, expr: Any) -> Any:
-        return expr.write(self, *expr.items) if expr.op == WRITTEN else super().lower_expr(stored, expr)
-
     def may_be_integers(self, variable: Any) -> Any:
         """Whether all the floats that it is or holds may be integers in Python."""
         return cgutils.true_bit if variable.name in self.metadata[WIDENED] else cgutils.false_bit
@@ -94,16 +87,17 @@ def _is_empty(lower: Any, variable: Any) -> Any:
     return _all_pass(lower, variable, lambda w, real: cgutils.false_bit)
 
 
-def doubt_about(lower: Any, variable: Any) -> Any:
-    """Whether it is an array in doubt, or would make one."""
+def doubt_about(lower: Any, variable: Any, numbers: Any = None) -> Any:
+    """Whether it is an array in doubt, or would make one. `numbers` has those of a list that was never made."""
+    numbers = numbers or variable
     b, kind = lower.builder, lower.typeof(variable.name)
     if array_marks.holds_arrays(kind) and not isinstance(kind, Parameter):
         return array_marks.is_doubted(lower.context, b, kind, lower.loadvar(variable.name))
     if not is_real(kind):
-        return _is_empty(lower, variable)
+        return _is_empty(lower, numbers)
     if (may_be_integers := lower.may_be_integers(variable)) is cgutils.false_bit:
         return may_be_integers
-    return b.and_(may_be_integers, b.and_(b.not_(_is_empty(lower, variable)), _all_pass(lower, variable, _is_whole)))
+    return b.and_(may_be_integers, b.and_(b.not_(_is_empty(lower, numbers)), _all_pass(lower, numbers, _is_whole)))
 
 
 def all_of(lower: Any, *flags: Any) -> Any:

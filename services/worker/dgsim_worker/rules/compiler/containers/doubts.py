@@ -209,7 +209,7 @@ class Doubts:
         return [part for part in parts if part not in reals and self._may_be_one(part)]
 
     def _written(self, write: Callable[..., Any], *given: Any, kind: Any = types.boolean) -> Any:
-        return self._block.held(ir.Expr(checks.WRITTEN, self._place, write=write, items=list(given)), kind)
+        return self._block.held(self._block.written(write, list(given), self._place), kind)
 
     def _flag(self, variable: Any) -> Any:
         return self._flags.get(variable.name) or self._written(checks.doubt_about, variable)

@@ -1,8 +1,17 @@
 """Adds steps to a block whose types have been inferred."""
 
+from collections.abc import Callable
 from typing import Any
 
-from numba.core import ir
+from numba.core import ir, lowering
+
+WRITTEN = "written"
+"""The operation of a step whose instructions a function of ours writes. That takes the lowering and the variables."""
+
+
+class WrittenLower(lowering.Lower):
+    def lower_expr(self, stored: Any, expr: Any) -> Any:
+        return expr.write(self, *expr.items) if expr.op == WRITTEN else super().lower_expr(stored, expr)
 
 
 class TypedBlock:
@@ -23,8 +32,14 @@ class TypedBlock:
     def held(self, value: Any, kind: Any) -> Any:
         variable = self.block.scope.make_temp(value.loc)
         self.kinds[variable.name] = kind
-        self.block.append(ir.Assign(value, variable, value.loc))
+        self.assign(variable, value)
         return variable
+
+    def assign(self, variable: Any, value: Any) -> None:
+        self.block.append(ir.Assign(value, variable, value.loc))
+
+    def written(self, write: Callable[..., Any], given: list[Any], place: Any) -> Any:
+        return ir.Expr(WRITTEN, place, write=write, items=list(given))
 
     def arguments(self, call: Any) -> list[Any]:
         """Those without a keyword, with a variable for each of `*arguments`."""
