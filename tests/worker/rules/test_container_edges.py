@@ -50,7 +50,7 @@ STOPPING = {
     "try:\n    show(len(me.v[a]))\nexcept Exception:\n    show(7)",
     "from an empty list": "each(np.append([q for q in range(3) if q > 9 + me.i], 2))",
     "Write 0.0 for 0": "a = [0] * 3; a[0] = me.f if me.i > 9 else 1; b = (np.array(a) + 1)[1:]; b[0] = 0.5",
-    "that are all integers": "a = [1, 2]; a[0] = 0.5 if me.i > 9 else 2; each(np.array(a) // (me.i - me.i))",
+    "that are all integers": "a = np.full(2, 0.5 if me.i > 9 else 2); each(a // (me.i - me.i))",
     "the same one": "a = math.nan * me.f; show([a, 1.0] == [a, 1.0])",
     "both remove a key and add one": "d = {1: 2, 2: 3}\nfor k in d: d[7] = d.pop(2) if k == 1 else 0",
     "equal tuples": "show((me.i, 1) is (me.i, 1))",

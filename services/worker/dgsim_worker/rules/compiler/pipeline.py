@@ -8,7 +8,6 @@ from numba.core import compiler, ir, typed_passes, untyped_passes
 from numba.core.compiler_machinery import register_pass
 
 from dgsim_worker.rules.compiler import rewriting, translation
-from dgsim_worker.rules.compiler.containers.doubt_checks import DoubtLower
 from dgsim_worker.rules.compiler.containers.inference import Infer
 from dgsim_worker.rules.compiler.containers.typed_blocks import WrittenLower
 from dgsim_worker.rules.compiler.containers.wrapping import WrappingLower
@@ -99,9 +98,7 @@ def _inline_overloads(state: Any) -> None:
         typed_passes.InlineOverloads().run_pass(state)
 
 
-class _Lower(
-    UnwindLower, TryLower, StopLower, UnsetLower, RecursionLower, WrittenLower, DoubtLower, WrappingLower, NumberLower
-):
+class _Lower(UnwindLower, TryLower, StopLower, UnsetLower, RecursionLower, WrittenLower, WrappingLower, NumberLower):
     pass
 
 

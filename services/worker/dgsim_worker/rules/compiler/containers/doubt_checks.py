@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
-from numba.core import cgutils, lowering, types
+from numba.core import cgutils, types
 from numba.cpython.listobj import ListInstance
 
 from dgsim_worker.rules.compiler.containers import array_marks
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter
 from dgsim_worker.rules.compiler.handles import present
+from dgsim_worker.rules.compiler.scalars import contents
 from dgsim_worker.rules.compiler.scalars.plans import Writer
+from dgsim_worker.rules.compiler.scalars.tags import may_be
 
-WIDENED = "widened"
-"""The key in the compiler's metadata of the variables whose lists were made with integers, and hold floats."""
 _OF_NOTHING = (
     "numpy makes an array of floats from an empty list, where compiled code makes one of integers, and here that "
     "matters. Write np.array(items, np.int64)."
@@ -21,12 +21,6 @@ _OF_INTEGERS = (
     "numpy makes an array of integers from numbers that are all integers. Compiled code holds these as floats, and "
     "here that matters. Write 0.0 for 0 where they are made, or np.array(items, np.float64)."
 )
-
-
-class DoubtLower(lowering.Lower):
-    def may_be_integers(self, variable: Any) -> Any:
-        """Whether all the floats that it is or holds may be integers in Python."""
-        return cgutils.true_bit if variable.name in self.metadata[WIDENED] else cgutils.false_bit
 
 
 def numbers_in(kind: Any) -> set[Any]:
@@ -87,6 +81,18 @@ def _is_empty(lower: Any, variable: Any) -> Any:
     return _all_pass(lower, variable, lambda w, real: cgutils.false_bit)
 
 
+def _may_be_integers(lower: Any, variable: Any) -> Any:
+    """Whether all the floats that it is or holds may be integers in Python."""
+    found, answer = lower.flow.within(variable), cgutils.true_bit
+    kinds = {path: contents.kinds_in(found, path) for path, _ in found}
+    wholes = {path: [kind for kind in each if not kind.is_float] for path, each in kinds.items() if each}
+    if not wholes or not all(wholes.values()):
+        return cgutils.false_bit
+    for path in contents.tagged_paths(lower.flow.of(variable)):
+        answer = lower.builder.and_(answer, may_be(lower.builder, lower.tag(variable, path), *wholes.get(path, ())))
+    return answer
+
+
 def doubt_about(lower: Any, variable: Any, numbers: Any = None) -> Any:
     """Whether it is an array in doubt, or would make one. `numbers` has those of a list that was never made."""
     numbers = numbers or variable
@@ -95,7 +101,7 @@ def doubt_about(lower: Any, variable: Any, numbers: Any = None) -> Any:
         return array_marks.is_doubted(lower.context, b, kind, lower.loadvar(variable.name))
     if not is_real(kind):
         return _is_empty(lower, numbers)
-    if (may_be_integers := lower.may_be_integers(variable)) is cgutils.false_bit:
+    if (may_be_integers := _may_be_integers(lower, variable)) is cgutils.false_bit:
         return may_be_integers
     return b.and_(may_be_integers, b.and_(b.not_(_is_empty(lower, numbers)), _all_pass(lower, numbers, _is_whole)))
 

@@ -141,14 +141,10 @@ class Doubts:
         self._signs: dict[str, list[Any]] = {}
         """Those among them about a product, whose zero has a sign only if it is a float."""
 
-    def follow(self, widened: set[str]) -> None:
+    def follow(self) -> None:
         assignments, count = [step for step in self._steps.all if isinstance(step, ir.Assign)], -1
         while count != (count := len(self._suspects)):
             self._suspects.update(step.target.name for step in assignments if self._may_give_one(step))
-        lists, count = [step for step in assignments if isinstance(self._steps.kind(step.target), types.List)], -1
-        while count != (count := len(widened)):
-            widened.update(step.target.name for step in lists if any(each.name in widened for each in read_by(step)))
-        self._state.metadata[checks.WIDENED] = widened
         for block in self._state.func_ir.blocks.values():
             self._block, steps, block.body = TypedBlock(self._state, block), block.body, []
             for step in steps:

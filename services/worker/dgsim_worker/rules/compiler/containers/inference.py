@@ -31,7 +31,7 @@ class Infer(typed_passes.NopythonTypeInference):
                 raise
             self._infer(state, Widening(state.func_ir, is_allowed=False))  # each store is then checked as it happens
         owners = number_typing.owners_in(state.func_ir)
-        Doubts(state).follow(set(widening.origins))
+        Doubts(state).follow()
         comprehensions.hasten(state)
         for block in state.func_ir.blocks.values():
             ViewNames(state, block).give()

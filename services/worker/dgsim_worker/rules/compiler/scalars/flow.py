@@ -55,6 +55,10 @@ class Flow(Moves):
     def knows(self, variable: Any) -> bool:
         return variable.name in self._variables
 
+    def within(self, variable: Any) -> Contents:
+        """With what its collections hold."""
+        return self._heap.unfolded(self.of(variable))
+
     def operand(self, variable: Any) -> Operand:
         return Operand(self._types[variable.name], contents.kinds_in(self.of(variable)))
 
