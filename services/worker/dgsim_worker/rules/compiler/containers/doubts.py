@@ -4,136 +4,36 @@ numpy goes by the values: it makes floats of an empty list, and integers of `[0]
 compiled array's type is fixed. So such an array is noted as in doubt when it is made, and so is what is made of it.
 """
 
-import collections
-import math
 import operator
 import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.core import ir, ir_utils, types
+from numba.core import ir, types
 
 from dgsim_worker.rules.compiler.containers import doubt_checks as checks
 from dgsim_worker.rules.compiler.containers.array_marks import holds_arrays
 from dgsim_worker.rules.compiler.containers.doubt_checks import is_real, numbers_in
 from dgsim_worker.rules.compiler.containers.elementwise import ufunc_of
-from dgsim_worker.rules.compiler.containers.lookup import key_of, store_of
+from dgsim_worker.rules.compiler.containers.lookup import store_of
 from dgsim_worker.rules.compiler.containers.making import dtype_of
 from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, name_of
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter, is_numpy
 from dgsim_worker.rules.compiler.containers.typed_blocks import TypedBlock
-from dgsim_worker.rules.compiler.handles import present
+from dgsim_worker.rules.compiler.containers.uses import PASS_ON, Uses, keeps_type
 from dgsim_worker.rules.compiler.passes import operation_of, read_by
 
-_OF_ITS_OWN_TYPE = re.compile(
-    r"(nan)?(arg.*|mean|std|var|median|percentile|quantile)|is.*|.*(nonzero|space)|average|interp|any|all|allclose|"
-    r"array_eq.*|searchsorted|digitize|histogram|bincount|astype|size|ndim|shape|norm|solve|inv|det|cholesky|trapezoid|"
-    r"corrcoef|cov|len|bool|float|int|contains|identical|distinct"
-)
-"""The functions whose results have the same type for integers and for floats."""
-_TAKE_PLACES = {"getitem", "take", "take_along_axis", "delete", "insert", "repeat", "bincount", "partition", "split"}
+_TAKE_PLACES = {"getitem", "take", "take_along_axis", "delete", "insert", "repeat", "bincount", "partition"}
+_TAKE_PLACES |= {"split", "array_split"}
+_WIDE = {types.int64, types.float64, types.boolean}
 _BITWISE = re.compile(r"bitwise_.*|invert|.*_shift|gcd|lcm")
 _FUSED = (np.add, np.subtract, np.multiply, np.negative)
-_MOVES = ("phi", "cast", "getiter", "iternext", "pair_first", "pair_second", "exhaust_iter", "build_tuple")
-_PASS_ON = (min, max, abs, sum, round, iter, enumerate, zip, list, sorted, reversed)
-
-
-class _Steps:
-    """What each step of a typed function does, and with which variables."""
-
-    def __init__(self, state: Any) -> None:
-        self._function, self._kinds = state.func_ir, state.typemap
-        self.all = [step for block in state.func_ir.blocks.values() for step in block.body]
-        self.uses = collections.defaultdict[str, list[Any]](list)
-        for step in self.all:
-            for variable in read_by(step):
-                self.uses[variable.name].append(step)
-
-    def kind(self, variable: Any) -> Any:
-        return present(self._kinds[variable.name])
-
-    def definition(self, variable: Any) -> Any:
-        return ir_utils.guard(ir_utils.get_definition, self._function, variable)
-
-    def operation(self, value: Any) -> tuple[Any, list[Any]]:
-        match operation_of(value):
-            case "binop" | "inplace_binop":
-                return value.fn, [value.lhs, value.rhs]
-            case "unary":
-                return value.fn, [value.value]
-            case "getitem" | "static_getitem":
-                index = value.index if value.op == "getitem" else value.index_var
-                return operator.getitem, [value.value, *([index] if index else [])]
-            case "call":
-                called, receiver = key_of(self._kinds[value.func.name])
-                owner = [self.definition(value.func).value] if receiver and self.definition(value.func) else []
-                return called, [*owner, *value.args, *dict(value.kws).values(), *filter(None, [value.vararg])]
-        return operation_of(value), value.list_vars() if isinstance(value, ir.Expr) else []
-
-    def spread(self, variable: Any) -> list[Any]:
-        """The items of a list or a tuple that is written out for one use, or else the variable."""
-        made = self._function._definitions.get(variable.name, [])
-        is_written = len(made) == len(self.uses[variable.name]) == 1 and operation_of(made[0]) in (
-            "build_list",
-            "build_tuple",
-        )
-        return (
-            [part for item in made[0].items for part in self.spread(item)]
-            if is_written and made[0].items
-            else [variable]
-        )
-
-    def is_positive(self, variable: Any) -> bool:
-        return getattr(self.kind(variable), "literal_value", 0) > 0
-
-    def is_telling(self, variable: Any, is_about_reals: bool, met: set[str]) -> bool:
-        """Whether what becomes of these numbers may depend on their being integers or floats."""
-        kind = self.kind(variable)
-        if variable.name in met or isinstance(kind, types.Array) or (is_about_reals and not is_real(kind)):
-            return False
-        met.add(variable.name)
-        return any(self._tells(step, variable, is_about_reals, met) for step in self.uses[variable.name])
-
-    def _tells(self, step: Any, variable: Any, is_about_reals: bool, met: set[str]) -> bool:
-        if isinstance(step, ir.SetItem | ir.StaticSetItem):
-            return not (step.value.name == variable.name and isinstance(self.kind(step.target), types.Array))
-        if not isinstance(step, ir.Assign):
-            return not isinstance(step, ir.Branch)
-        (called, given), result = self.operation(step.value), self.kind(step.target)
-        ufunc, others = ufunc_of(called), [each for each in given if each.name != variable.name]
-        is_method = operation_of(step.value) == "call" and isinstance(self.kind(step.value.func), types.BoundFunction)
-        if (
-            result == types.boolean
-            or (is_method and called is None)
-            or getattr(called, "__module__", "") == math.__name__
-        ):
-            return False
-        if not _keeps_type(called) or (
-            ufunc and any(is_real(self.kind(each)) and not self._follows(each, met) for each in others)
-        ):
-            return False
-        is_plain = ufunc in (np.add, np.subtract) or (ufunc is np.multiply and all(map(self.is_positive, others)))
-        is_move = isinstance(step.value, ir.Var) or called in _MOVES or any(called is each for each in _PASS_ON)
-        is_move |= called is operator.getitem and given[0].name == variable.name
-        is_followed = is_move or (is_plain and not isinstance(result, types.Array))
-        return not is_followed or self.is_telling(step.target, is_about_reals, met)
-
-    def _follows(self, variable: Any, met: set[str]) -> bool:
-        """Whether it may be an integer too, as a running total or another item may."""
-        made = self.definition(variable)
-        return variable.name in met or operation_of(made) in ("phi", "getitem", "static_getitem", "pair_first")
-
-
-def _keeps_type(called: Any) -> bool:
-    if ufunc := ufunc_of(called):
-        return any("->l" in loop for loop in ufunc.types)
-    return not _OF_ITS_OWN_TYPE.fullmatch(name_of(called))
 
 
 class Doubts:
     def __init__(self, state: Any) -> None:
-        self._state, self._steps = state, _Steps(state)
+        self._state, self._steps = state, Uses(state)
         self._suspects = set[str]()
         """The variables that may hold an array in doubt."""
         self._flags: dict[str, Any] = {}
@@ -157,16 +57,13 @@ class Doubts:
 
     def _may_give_one(self, step: Any) -> bool:
         kind, (called, given) = self._steps.kind(step.target), self._steps.operation(step.value)
-        if isinstance(kind, Parameter) or not numbers_in(kind) & {types.int64, types.float64, types.boolean}:
+        if isinstance(kind, Parameter) or not numbers_in(kind) & _WIDE:
             return isinstance(kind, types.DictType) or hasattr(kind, "iterator_type")
         if self._is_numpys(called, given):
-            return holds_arrays(kind) and bool(self._sources(step))
+            return (holds_arrays(kind) or isinstance(kind, types.List)) and bool(self._sources(step))
+        callee = self._steps.kind(step.value.func) if operation_of(step.value) == "call" else None
         is_foreign = isinstance(step.value, ir.Arg) or isinstance(kind, types.List)
-        is_foreign |= (
-            operation_of(step.value) == "call"
-            and called is None
-            and isinstance(self._steps.kind(step.value.func), types.Dispatcher | types.RecursiveCall)
-        )
+        is_foreign |= isinstance(callee, types.Dispatcher | types.RecursiveCall)
         return is_foreign or any(each.name in self._suspects for each in (*given, *read_by(step)))
 
     def _is_numpys(self, called: Any, given: list[Any]) -> bool:
@@ -190,11 +87,7 @@ class Doubts:
         (called, given), result = self._steps.operation(step.value), self._steps.kind(step.target)
         kinds, name = [self._steps.kind(each) for each in given], name_of(called)
         names_type = any(isinstance(kind, types.DTypeSpec | types.Function) and dtype_of(kind) for kind in kinds[1:])
-        if (
-            names_type
-            or not _keeps_type(called)
-            or not numbers_in(result) <= {types.int64, types.float64, types.boolean}
-        ):
+        if names_type or not keeps_type(called) or not numbers_in(result) <= _WIDE:
             return []
         given = given[:1] if name in _TAKE_PLACES or name.endswith("_like") else given[name == "where" :]
         parts = [part for each in given for part in self._steps.spread(each)]
@@ -268,7 +161,7 @@ class Doubts:
             self._stop_at(step.value.value)
         elif (
             called in ("getiter", "exhaust_iter")
-            or any(called is each for each in _PASS_ON)
+            or any(called is each for each in PASS_ON)
             or (called == "getattr" and step.value.attr == "flat")
         ):
             reals = [each for each in given if self._is_suspect(each) and is_real(self._steps.kind(each))]
