@@ -33,7 +33,8 @@ try:
 except Exception:
     show(len(d) + 10 * len(s))""",
     "a write through a view": """
-np.diff(me.v, me.k)[0] = 7; me.w.reshape(20, 1).T.ravel()[3] = 9; me.w.reshape(4, 5).T.ravel()[4] = 9""",
+np.diff(me.v, me.k)[0] = 7; me.w.reshape(20, 1).T.ravel()[3] = 9; me.w.reshape(4, 5).T.ravel()[4] = 9
+show(me.w.reshape(20, 1).T.reshape(4, 5)[1, 2]); each(TABLE.T.reshape(-1)); me.w[::2].reshape((2, 5))[1, 1] = 6""",
     "a mask of two dimensions": """
 m = me.w.reshape(4, 5); each(m[m > me.f]); m[m > me.g] = me.i; m[m < -1] += 1""",
     "whole numbers that wrap": """

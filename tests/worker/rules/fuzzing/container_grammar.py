@@ -75,7 +75,8 @@ _CHOICES = {
     "(BYTES * me.j).astype(np.int64) | (K ** S) | np.clip(K, S, S) | np.where(MASK, S, S) | "
     "np.array([q for q in N if q > S]) | (BIG * S // 2**61)",
     "MASK": "(A CMP R) | (V CMP V) | (K CMP S) | ~MASK | (MASK & MASK) | (MASK + MASK) | np.isnan(A)",
-    "M": "TABLE | me.w.reshape(4, 5) | me.w.reshape(P, -1) | M.T | M[CUT] | M[:, CUT] | (M OP R) | (M OP V) | M[K] | "
+    "M": "TABLE | me.w.reshape(4, 5) | me.w.reshape(P, -1) | M.T | M.T.reshape(P, -1) | "
+    "M[CUT] | M[:, CUT] | (M OP R) | (M OP V) | M[K] | "
     "np.outer(V, A) | np.vstack((V, V)) | np.array([[me.f * a + b for a in range(P)] for b in range(3)])",
     "MINE": "me.u | me.v | me.w | me.v[CUT] | me.w[CUT]",
 }

@@ -82,15 +82,6 @@ def _split(_: Any, ary: Any, indices_or_sections: Any, axis: Any = None) -> Any:
     return Check(check)
 
 
-@meaning(np.reshape, array_method("reshape"))
-def _reshape(_: Any, a: Any, /, *shape: Any) -> Any:
-    def check(a: Any, *shape: Any) -> None:
-        if not np.asarray(a).size and np.asarray(shape).min() < 0 and not np.asarray(shape).all():
-            raise ValueError("cannot reshape an array of size 0 into that shape")
-
-    return Check(check) if shape and shape != (types.Tuple(()),) else None
-
-
 @meaning(np.transpose, array_method("transpose"))
 def _transpose(_: Any, a: Any, /, *axes: Any) -> Any:
     def check(a: Any, *axes: Any) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numba.core import types
 from numba.core.registry import cpu_target
 
+from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler import generators
 from dgsim_worker.rules.compiler.containers.comparisons import comparer, holds_sets, needs_care
 from dgsim_worker.rules.compiler.containers.meanings import Method, compiled, is_absent, meaning
@@ -92,6 +93,8 @@ def _extreme_so_far(step: Any, best: Any, value: Any) -> Any:
 
 @meaning(heapq.nsmallest, heapq.nlargest)
 def _first_few(choose: Any, n: Any, iterable: Any) -> Any:
+    if isinstance(unliteral(iterable), types.IterableType) and holds_sets(_key_type(iterable, None)):
+        raise InputError(f"Compiled code has no `{choose.__name__}` of sets. Write sorted(...)[:n].")
     in_order, reverse = _sort(sorted, iterable), choose is heapq.nlargest
     return in_order and (lambda n, iterable: in_order(iterable, None, reverse)[: max(n, 0)])
 

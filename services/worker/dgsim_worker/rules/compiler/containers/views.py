@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numba.core import types
+from numba.core import imputils, types
+from numba.extending import intrinsic
 from numpy.lib.stride_tricks import as_strided
 
-from dgsim_worker.rules.compiler.containers.meanings import array_method, compiled, meaning
+from dgsim_worker.rules.compiler.containers.meanings import Check, array_method, compiled, meaning
 from dgsim_worker.rules.compiler.containers.widening import cast
 
 
@@ -31,6 +32,39 @@ def _ravel(_: Any, a: Any) -> Any:
         return None
     arranged = _in_one_piece(np.ascontiguousarray, a, "C")
     return lambda a: arranged(a).reshape(a.size)
+
+
+@intrinsic
+def _taken_for(_: Any, a: Any, kind: Any) -> Any:
+    """The same array under a type of another layout."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return imputils.impl_ret_borrowed(context, builder, signature.return_type, values[0])
+
+    return kind.instance_type(a, kind), write
+
+
+@meaning(np.reshape, array_method("reshape"))
+def _reshape(_: Any, a: Any, /, *shape: Any) -> Any:
+    def check(a: Any, *shape: Any) -> None:
+        if not np.asarray(a).size and np.asarray(shape).min() < 0 and not np.asarray(shape).all():
+            raise ValueError("cannot reshape an array of size 0 into that shape")
+
+    def reshape(a: Any, *shape: Any) -> Any:
+        """numba finds the view if there is one, but gives it the old layout. If there is none it raises."""
+        checked(a, *shape)
+        try:
+            return _taken_for(_taken_for(a, in_rows).reshape(*shape), result)
+        except Exception:
+            return _taken_for(arranged(a).reshape(*shape), result)
+
+    if not shape or shape == (types.Tuple(()),):
+        return None
+    if not _is_array(a) or a.layout == "C":
+        return Check(check)
+    in_rows, checked, arranged = a.copy(layout="C"), compiled(check), _in_one_piece(np.ascontiguousarray, a, "C")
+    result = a.copy(layout="A", ndim=len(shape[0] if isinstance(shape[0], types.BaseTuple) else shape))
+    return reshape
 
 
 @meaning(np.diff)
