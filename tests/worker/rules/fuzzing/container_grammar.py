@@ -117,7 +117,7 @@ _STATEMENTS = [
     "a = list(L); b = a if B else list(a); show(a is b); show(a CMP b); show([a, b].count(L))",
     "rows = SETS; show(rows.count(SET)); each(max(rows)); rows.sort(); each([len(r) for r in rows])",
     "rows = SETS; rows.remove(SET); show(rows.index({S})); each(min(r for r in rows))",
-    "a = [(q, n) for n, q in enumerate(L)]; heapq.heapify(a); heapq.heappush(a, (me.f, S)); each(heapq.heappop(a))",
+    "a = [(q, n) for n, q in enumerate(L)]; heapq.heapify(a); heapq.heappush(a, (me.f, S)); show(heapq.heappop(a)[1])",
     "d = D\nfor n, q in enumerate(d):\n    show(q)\n    if n == S:\n        d[q + S] = d.pop(S, R)",
     "d = D\nfor a, b in zip(d.values(), reversed(d)):\n    show(a + b)\n    d.pop(S + 3, 0.0)",
     "s = SET\nfor n, q in enumerate(s):\n    show(q)\n    if n == S:\n        s.discard(S); s.add(q + S)",
