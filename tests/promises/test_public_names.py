@@ -45,7 +45,7 @@ def members(owner, cls):
     targets = [node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)]
     assigned = {node.attr for node in targets if ast.unparse(node.value) == "self"}
     for name in sorted(assigned | {name for base in own for name in (*vars(base), *inspect.get_annotations(base))}):
-        if not name.startswith("_") and name != "model_config":
+        if not name.startswith("_") and name not in ("model_config", "model_fields", "model_computed_fields"):
             member = getattr(cls, name, None)
             yield f"{owner}.{name}", arguments(member) if inspect.isfunction(member) else []
 

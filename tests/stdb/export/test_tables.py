@@ -23,7 +23,7 @@ def run(tmp_path_factory):
 def exported(run, out, force=False, **selection):
     with RunFile.open(run.path) as file:
         rows = export(file, out, Selection(**selection), force, lambda interval, last: None)
-    frame = pd.read_csv(out) if out.suffix.lower() == ".csv" else pd.read_parquet(out)
+    frame = pd.read_csv(out, float_precision="round_trip") if out.suffix.lower() == ".csv" else pd.read_parquet(out)
     assert len(frame) == rows
     return frame
 
