@@ -9,7 +9,7 @@ MARKING = "dgsim-marking"
 """For `errors=`."""
 ADVICE = 'Name the encoding that the file is in, such as encoding="cp1252", "gbk" or "utf-16".'
 
-codecs.register_error(MARKING, lambda error: (UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error(MARKING, lambda error: (UNDECODED, error.end))
 
 
 def check_encoding(what: str, encoding: str | None) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sqlite3
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -37,8 +38,8 @@ def snapshot(path: Path) -> BinaryIO:
         try:
             with contextlib.closing(sqlite3.connect(f"{uri_of(path)}?mode=ro", uri=True)) as connection:
                 connection.execute("VACUUM INTO ?", (str(copy),))
-            if hasattr(os, "O_TEMPORARY"):  # Windows can't delete an open file, but will when this one is closed
-                return open(os.open(copy, os.O_RDONLY | os.O_BINARY | os.O_TEMPORARY), "rb")  # type: ignore[attr-defined]
+            if sys.platform == "win32":  # which can't delete an open file, but will when this one is closed
+                return open(os.open(copy, os.O_RDONLY | os.O_BINARY | os.O_TEMPORARY), "rb")
             stream = copy.open("rb")
         except BaseException:
             copy.unlink(missing_ok=True)
