@@ -75,3 +75,16 @@ def test_the_whole_world_goes_in_one_task_unless_rounds_would_be_faster_or_it_is
     assert not cluster.fits_one_task(1000, 5000, False)
     cluster.rules_s = 1.0
     assert not cluster.fits_one_task(1000, 5000, True)
+
+
+def test_tasks_are_cut_by_their_time_where_some_rows_take_longer():
+    def cost_s(span):
+        return sum(0.05 if row < 500 else 0.001 for row in range(span.first, span.last))
+
+    sizing = Sizing(None, 8, 0.002)
+    for _ in range(2):
+        costs = [(span, cost_s(span)) for span in spans(sizing, [5000])]
+        sizing.note("fly", 5000, total_s := sum(seconds for _, seconds in costs))
+        sizing.note_spread("fly", costs)
+    assert max(seconds for _, seconds in costs) < 0.6 * total_s / 8
+    assert [sizing.expected_s(span, "fly", 5000) for span, _ in costs] == pytest.approx([s for _, s in costs])

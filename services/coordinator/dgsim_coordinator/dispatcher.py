@@ -117,7 +117,8 @@ class Dispatcher:
     def release(self, now_s: float) -> list[Task]:
         """The tasks to send now. With several runs none waits in the queue, so a free worker serves the neediest."""
         limit, released = max(self.capacity, 1), []
-        if len({run for run, held in self._held.items() if held} | {run for run, _, _ in self._sent}) == 1:
+        tickets = [*(held[0] for held in self._held.values() if held), *self._sent.values()]
+        if len({ticket.task.is_errand or ticket.task.run for ticket in tickets}) == 1:  # errands count as one
             limit *= LONE_BACKLOG
         while len(self._sent) < limit and (runs := [run for run, held in self._held.items() if held]):
             ticket = self._held[self._neediest(runs)].popleft()

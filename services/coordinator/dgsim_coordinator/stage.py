@@ -49,16 +49,19 @@ class Stage:
                     spans = draft.sizing.behave_spans(name, chunks, (name, ranks), parts, others_s)
                     others_s += draft.sizing.tapered_s((name, ranks), draft.manifest.count(name))
                 calls += [(span, ranks) for span in spans]
-        calls.sort(key=lambda call: -draft.sizing.expected_s(call[0], (call[0].type, call[1])))  # the longest first
+        rows = {name: draft.manifest.count(name) for name in spec.types}
+        # The longest go first.
+        calls.sort(key=lambda call: -draft.sizing.expected_s(call[0], (call[0].type, call[1]), rows[call[0].type]))
         return [Behave(*call, number, self._buckets, merges) for number, call in enumerate(calls)]
 
     def _note_costs(self, calls: list[Behave], results: list[Result]) -> None:
-        seconds: dict[tuple[str, tuple[int, ...]], float] = {}
+        costs: dict[tuple[str, tuple[int, ...]], list[tuple[tasks.Span, float]]] = {}
         for call, result in zip(calls, results, strict=True):
-            work = call.span.type, call.behaviors
-            seconds[work] = seconds.get(work, 0.0) + result.seconds
-        for work, total in seconds.items():
-            self._draft.sizing.note(work, self._draft.manifest.count(work[0]), total)
+            costs.setdefault((call.span.type, call.behaviors), []).append((call.span, result.seconds))
+        for work, spans in costs.items():
+            self._draft.sizing.note(work, self._draft.manifest.count(work[0]), sum(seconds for _, seconds in spans))
+            if not self._is_events:
+                self._draft.sizing.note_spread(work, spans)
 
     def _look_up(self, calls: list[Behave]) -> Rounds[dict[str, int]]:
         """Shuffle each large population that a query finds by key. Gives how many were offered, by topic."""

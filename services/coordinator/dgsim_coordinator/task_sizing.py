@@ -2,8 +2,10 @@
 
 import bisect
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
+
+import numpy as np
 
 from dgsim_shared.records import tasks
 from dgsim_shared.records.tasks import SLOTS, Span
@@ -18,6 +20,9 @@ PART_COST_S = 0.0005
 LONGEST_TASK_S = 2.0
 """So that a lost task costs little, and a new worker soon has something to do."""
 
+
+_EIGHTHS, _UNEVEN = np.linspace(0, 1, 9), 1.25
+"""Work counts as even unless some eighth of the rows takes so many times its share."""
 
 MOST_WHOLE_BYTES = 2**29
 """Of a state that one task holds. It takes about four times that in memory."""
@@ -36,6 +41,8 @@ class Sizing:
         self.rules_s: float | None = None
         """What the rules and their searches took in a recent interval, on one thread."""
         self._row_cost_s: dict[Hashable, float] = {}
+        self._curves: dict[Hashable, tuple[np.ndarray, np.ndarray]] = {}
+        """For uneven work, as in towns: shares of the rows, from the first, and their shares of the time."""
 
     def fits_one_task(self, rows: int, words: int, is_compiled: bool) -> bool:
         """Whether the whole world, of so many agents and values, is better kept in one task than split in rounds."""
@@ -80,8 +87,13 @@ class Sizing:
         if count == 1 or len(chunks) >= (count if rows // count > tasks.SMALL_ROWS else 2 * count):
             return _spans(type_name, _at_chunks(bounds, count))
         if count > 2 * self.workers and rows <= tasks.SMALL_ROWS and work in self._row_cost_s:
-            return _spans(type_name, self._tapered(rows, rows // count, self._row_cost_s[work], others_s))
-        return _spans(type_name, [rows * part // count for part in range(count + 1)])
+            bounds = self._tapered(rows, rows // count, self._row_cost_s[work], others_s)
+        else:
+            bounds = [rows * part // count for part in range(count + 1)]
+        if work in self._curves:
+            moved = np.interp(np.divide(bounds[1:-1], rows), *self._curves[work][::-1]) * rows
+            bounds = sorted({0, *map(round, moved.tolist()), rows})
+        return _spans(type_name, bounds)
 
     def event_spans(self, type_name: str, chunks: list[Chunk], work: Hashable, parts: int, end: float) -> list[Span]:
         """Whole chunks, leaving out what it can of those with no event before `end`."""
@@ -95,11 +107,22 @@ class Sizing:
     def note(self, work: Hashable, rows: int, seconds: float) -> None:
         self._row_cost_s[work] = seconds / rows
 
+    def note_spread(self, work: Hashable, spans: Sequence[tuple[Span, float]]) -> None:
+        """What each took, of spans that have all of a type's rows."""
+        ends, seconds = np.array([(0, 0.0), *sorted((span.last, seconds) for span, seconds in spans)]).T
+        curve = ends / ends[-1], seconds.cumsum() / (seconds.sum() or 1.0)
+        self._curves.pop(work, None)
+        if np.diff(np.interp(_EIGHTHS, *curve)).max() > _UNEVEN * _EIGHTHS[1]:
+            self._curves[work] = curve
+
     def tapered_s(self, work: Hashable, rows: int) -> float:
         return rows * self._row_cost_s.get(work, 0.0) if rows <= tasks.SMALL_ROWS else 0.0
 
-    def expected_s(self, span: Span, work: Hashable) -> float:
-        return (span.last - span.first) * self._row_cost_s.get(work, 1.0)
+    def expected_s(self, span: Span, work: Hashable, rows: int) -> float:
+        """`rows` are all those of its type."""
+        ends = [span.first, span.last]
+        first, last = np.interp(np.divide(ends, rows), *self._curves[work]) * rows if work in self._curves else ends
+        return (last - first) * self._row_cost_s.get(work, 1.0)
 
     @property
     def _fan(self) -> int:

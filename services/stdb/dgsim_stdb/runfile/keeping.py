@@ -73,9 +73,11 @@ class Keeper:
         for name, agent_type in self._spec.types.items():
             chunks = [chunk for manifest in manifests for chunk in manifest.chunks[name]]
             for batch in batches(agent_type, chunks):
+                blobs = dict(self._new(keys_of(agent_type, batch)))  # at once, since each trip to Redis costs
                 for field in agent_type.fields.values():
-                    self._copy(self._new([chunk.columns[field.name] for chunk in batch]), _stride_of(field))
-                self._copy(self._new(calendar_keys(batch)), 8)
+                    keys = [chunk.columns[field.name] for chunk in batch]
+                    self._copy([(key, blobs[key]) for key in keys if key in blobs], _stride_of(field))
+                self._copy([(key, blobs[key]) for key in calendar_keys(batch) if key in blobs], 8)
 
     def _new(self, keys: list[str]) -> Iterable[tuple[str, bytes]]:
         keys = [key for key in keys if key not in self._met and interval_of(key) > self._last_kept]

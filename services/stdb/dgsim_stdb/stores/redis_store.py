@@ -104,18 +104,20 @@ class RedisStore:
 
     @contextmanager
     def lent(self, blobs: Mapping[str, bytes], seconds: int) -> Iterator[None]:
-        """Meanwhile it is live, and has only these blobs. If the lender dies, they go by themselves after so long."""
-        values = {self._prefix + key: data for key, data in blobs.items()} | {self._versions: b""}
+        """Meanwhile it is live, and good only for `loan`. If the lender dies, the blobs go after so many seconds."""
         try:
             with client_of(self._url) as client:
-                pipeline = client.pipeline(transaction=False)
-                for key, data in values.items():
-                    pipeline.set(key, data, ex=seconds)
-                pipeline.execute()
+                client.set(self._versions, encode_record(blobs), ex=seconds)
             yield
         finally:
             with suppress(ConnectionError), client_of(self._url) as client:
-                client.unlink(*values)
+                client.unlink(self._versions)
+
+    def loan(self) -> dict[str, bytes]:
+        """The blobs that are lent, if any still are."""
+        with client_of(self._url) as client:
+            lent = client.get(self._versions)
+        return {key: checked(key, data) for key, data in decode_record(lent, dict[str, bytes]).items()} if lent else {}
 
     def post(self, standing: Standing) -> None:
         """Leave word of the run for viewers, which then need not ask any service."""

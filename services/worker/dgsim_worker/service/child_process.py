@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Mapping
 from multiprocessing.connection import Connection
 
 import msgspec
@@ -21,6 +20,7 @@ from dgsim_shared.records.tasks import Advance, AdvanceTile, Behave, Failure, Re
 from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.state.blobs import decode_record, encode_record
 from dgsim_stdb.state.store_contract import Blobs
+from dgsim_stdb.stores.memory_store import MemoryStore
 from dgsim_stdb.stores.redis_store import RedisStore
 from dgsim_worker.frozen_state import State
 from dgsim_worker.rules.loaded_model import LoadedModel
@@ -33,16 +33,6 @@ LOADED_MODELS = 8
 _LISTED_IDS = 8
 
 
-class _Loan:
-    """The store of an errand, of which only the metrics and the digest are wanted."""
-
-    def __init__(self, store: Blobs) -> None:
-        self.get = store.get
-
-    def put(self, blobs: Mapping[str, bytes]) -> None:
-        pass
-
-
 class _Computer:
     def __init__(self) -> None:
         self._settings, self._blobs = load_settings(), blob_cache()
@@ -52,8 +42,12 @@ class _Computer:
     def perform(self, task: Task) -> Reply:
         try:
             store = RedisStore(self._settings.store, task.run, task.generation)
+            if task.is_errand:
+                (hot := MemoryStore()).put(store.loan())
+                return self._worker.perform(task, hot)
             if store.is_live():
-                reply = self._worker.perform(task, _Loan(store) if task.is_errand else CachedStore(self._blobs, store))
+                is_read_once = isinstance(task.step, AdvanceTile)
+                reply = self._worker.perform(task, store if is_read_once else CachedStore(self._blobs, store))
                 if store.is_live():
                     return reply
                 store.clear()

@@ -66,6 +66,7 @@ def _advance(job: Job, step: Advance) -> None:
             agents = {name: table.rows for name, table in tables}
             totals = {metric.name: metrics.total(metric, [patch.tally(metric.name)]) for metric in metrics.tallied}
             values, is_kept = metrics.values(totals, agents, logged), interval % step.keep_every == 0
+            is_kept &= not task.is_errand
             is_last = interval >= step.until or metrics.call_for_stop(values)
             if not is_last and (now_s := perf_counter()) > (moment_s if is_kept else ask_s):
                 is_last, ask_s = is_kept or crew.must_yield(interval) or now_s > end_s, now_s + MOMENT_S
