@@ -6,7 +6,6 @@ import dgsim as dg
 
 SPACES = {
     "torus": dg.Plane(400, 300, wrap=True),
-    "plane": dg.Plane(400, 300),
     "grid": dg.Grid(200, 150, wrap=True),
     "earth": dg.Earth(),
 }

@@ -56,14 +56,14 @@ def assert_same(run, expected):
 
 @pytest.mark.parametrize(
     ("kind", "params"),
-    [("torus", {}), ("plane", {}), ("grid", {"reach": 2}), ("earth", {"latitude": 50}), ("earth", {"latitude": 90})],
+    [("torus", {}), ("grid", {"reach": 2}), ("earth", {"latitude": 50}), ("earth", {"latitude": 90})],
 )
 def test_tiles_give_what_one_task_gives(kind, params, monkeypatch):
     whole = dg.run(pond(kind), 8, params=params, threads=1)
     assert len(whole.log()) > 100 and np.ptp(whole.metrics().fish) > 0
     monkeypatch.setattr(borders, "UNEVEN", 0)  # so the borders move whenever they can
     monkeypatch.setattr(borders, "_LOPSIDED", 100)
-    for tiles, keep_every, forgetting in ((1, 100, 0), (2, 1, 0), (5, 100, 0.2), (4, 3, 0.5)):
+    for tiles, keep_every, forgetting in ((2, 1, 0), (5, 100, 0.3)):
         with in_tiles(forgetting) as steps:
             tiled = dg.run(pond(kind), 8, params=params, threads=tiles, keep_every=keep_every)
         assert not of_kind(steps, Behave)

@@ -113,7 +113,7 @@ class Tiling:
         self, interval: int, values: Values, leg: int | None, saves: bool, surveys: bool = False
     ) -> Rounds[list[Result]]:
         """It gives no results if a tile has given up."""
-        is_last = saves and interval + 1 >= self._options.until and leg is not None
+        is_last = self.has_given_up if leg is None else saves and interval + 1 >= self._options.until
         next_areas = self._areas if leg is None else self._borders.areas
         rims = {} if leg is None else self._mail.collect("rim")
         steps = [

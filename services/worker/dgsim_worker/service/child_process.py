@@ -31,23 +31,24 @@ from dgsim_worker.steps.worker import UNFIT_REST_S, Worker
 
 LOADED_MODELS = 8
 _LISTED_IDS = 8
+_IDLE_S = 60.0
 
 
 class _Computer:
     def __init__(self) -> None:
         self._settings, self._blobs = load_settings(), blob_cache()
         self._models = recent(LOADED_MODELS)
-        self._worker = Worker(self._model_of)
+        self.worker = Worker(self._model_of)
 
     def perform(self, task: Task) -> Reply:
         try:
             store = RedisStore(self._settings.store, task.run, task.generation)
             if task.is_errand:
                 (hot := MemoryStore()).put(store.loan())
-                return self._worker.perform(task, hot)
+                return self.worker.perform(task, hot)
             if store.is_live():
                 is_read_once = isinstance(task.step, AdvanceTile)
-                reply = self._worker.perform(task, store if is_read_once else CachedStore(self._blobs, store))
+                reply = self.worker.perform(task, store if is_read_once else CachedStore(self._blobs, store))
                 if store.is_live():
                     return reply
                 store.clear()
@@ -111,6 +112,9 @@ def main(connection: Connection) -> None:
     computer, tasks, long_calls = _Computer(), msgspec.msgpack.Decoder(Task), LongCalls(connection)
     connection.send_bytes(b"")
     while True:
+        computer.worker.tiles.expire()
+        if not connection.poll(_IDLE_S):
+            continue
         try:
             request = connection.recv_bytes()
         except EOFError:

@@ -4,7 +4,7 @@ import threading
 from time import perf_counter
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import TTLCache
 from msgspec import Struct
 
 from dgsim_shared.errors import RunError
@@ -22,7 +22,8 @@ from dgsim_worker.profiling import meter
 from dgsim_worker.steps.effects import take_log
 from dgsim_worker.steps.job import Job
 
-HELD_WORDS, HELD_TILES = 2**27, 8
+HELD_WORDS, HELD_TILES, HELD_S = 2**27, 8, 300.0
+"""Nobody tells a worker that a run has been stopped, so a tile that is not asked for goes after a while."""
 _SURVEYED_SPOTS = 1024
 
 
@@ -39,8 +40,8 @@ class HeldTiles:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._tiles = LRUCache[tuple[str, int, str], Tile](
-            HELD_WORDS, lambda tile: min(max(tile.words, HELD_WORDS // HELD_TILES), HELD_WORDS)
+        self._tiles = TTLCache[tuple[str, int, str], Tile](
+            HELD_WORDS, HELD_S, getsizeof=lambda tile: min(max(tile.words, HELD_WORDS // HELD_TILES), HELD_WORDS)
         )
 
     def advance(self, job: Job, step: AdvanceTile) -> None:
@@ -57,11 +58,15 @@ class HeldTiles:
             with self._lock:
                 self._tiles[job.task.run, job.task.generation, report.trail] = tile
 
+    def expire(self) -> None:
+        with self._lock:
+            self._tiles.expire()
+
     def _take(self, task: Task, trail: str | None) -> Tile | None:
         with self._lock:
             for run, generation, other in list(self._tiles):
                 if run == task.run and (generation, interval_of(other)) <= (task.generation, task.interval):
-                    del self._tiles[run, generation, other]  # it is from before the last commit
+                    self._tiles.pop((run, generation, other), None)  # it is from before the last commit
             return self._tiles.pop((task.run, task.generation, trail or ""), None)
 
 

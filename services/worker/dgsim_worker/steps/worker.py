@@ -53,8 +53,8 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, model_of: Callable[[Task, Blobs], LoadedModel], crew: Crew = _ALONE) -> None:
         self._model_of, self._crew = model_of, crew
-        self._states = recent(_STATES)
-        self._steps: dict[type, Callable[[Job, Any], None]] = {**_STEPS, tasks.AdvanceTile: HeldTiles().advance}
+        self._states, self.tiles = recent(_STATES), HeldTiles()
+        self._steps: dict[type, Callable[[Job, Any], None]] = {**_STEPS, tasks.AdvanceTile: self.tiles.advance}
         # Once it has seen a block this large freed, glibc keeps smaller ones for reuse. Otherwise every task's
         # columns go back to the system and are paged in again, which costs a tenth of a light behaviour's time.
         np.empty(_LARGE_BLOCK_BYTES, np.uint8)
