@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 
-from cluster.chaos import Trial
+from cluster.chaos import HERDS, WARREN, Trial
 from cluster.spread import spread_cluster
 
 INTERVALS = 60
@@ -29,15 +29,16 @@ def main() -> None:
     arguments, folder, began_s = parser.parse_args(), Path(tempfile.mkdtemp(prefix="dgsim-trial-")), time.monotonic()
     print(f"If the trial fails, each host's files and output stay in {folder}.")
     with spread_cluster(folder, arguments.relays, heartbeat_s=HEARTBEAT_S) as cluster:
-        trial = Trial(cluster, arguments.seed, INTERVALS, LONGEST_CUT_S)
+        trial = Trial(cluster, arguments.seed, [WARREN, HERDS], INTERVALS, LONGEST_CUT_S)
         for number in range(1, arguments.faults + 1):
             print(f"{number:4} {trial.strike():20} {time.monotonic() - began_s:6.0f} s", flush=True)
-        generations = trial.finish()
+        trial.finish()
     print(", ".join(f"{fault}: {count}" for fault, count in sorted(trial.faults.items())))
-    print(
-        f"On {type(cluster.network).__name__.lower()}, {len(generations)} runs in {sum(generations)} generations "
-        f"all ended with the digest {trial.unbroken.digest()}, and with the same metrics and log."
-    )
+    for client in trial.clients.values():
+        print(
+            f"On {type(cluster.network).__name__.lower()}, {len(client.generations)} runs of {client.model.stem} took "
+            f"{sum(client.generations)} generations. All have the digest {client.unbroken.digest()}."
+        )
     shutil.rmtree(folder)
 
 

@@ -9,7 +9,7 @@ import time
 import pytest
 
 import dgsim as dg
-from cluster.chaos import Trial
+from cluster.chaos import WARREN, Trial
 from cluster.foragers import HELD_AT, assert_same
 from cluster.harness import eventually
 from cluster.spread import spread_cluster
@@ -177,6 +177,19 @@ def test_a_call_that_never_returns_is_named_and_abort_frees_its_worker(spread, f
     )
 
 
+def test_a_compiled_loop_that_never_ends_is_named_too(spread, tmp_path, full_size):
+    if not full_size:
+        pytest.skip("it takes a core for 20 s: give --full-size")
+    (model := tmp_path / "hikers.py").write_text(
+        HIKERS.format(rows=1) + "    while me.id == 3 and ctx.interval == 1:\n        me.height += 1\n"
+    )
+    client = spread.command("client", "run", model, "--cluster").process
+    eventually(lambda: time.sleep(5) or "for Hiker agent 3 in interval 1." in spread.answer("status"))
+    spread.answer("abort")
+    client.wait()
+    run_hikers(spread, tmp_path, 8192)
+
+
 def test_servers_of_an_unknown_authority_are_refused(spread, request):
     if request.config.getoption("no_tls"):
         pytest.skip("there are no certificates")
@@ -185,7 +198,8 @@ def test_servers_of_an_unknown_authority_are_refused(spread, request):
 
 
 def test_random_kills_and_cuts_leave_one_digest(spread):
-    trial = Trial(spread, seed=1, intervals=20, longest_cut_s=6)
+    trial = Trial(spread, seed=1, models=[WARREN], intervals=20, longest_cut_s=6)
     for _ in range(6):
         trial.strike()
-    assert max(trial.finish()) > 1, trial.faults
+    trial.finish()
+    assert max(trial.clients["client-1"].generations) > 1, trial.faults

@@ -1,4 +1,4 @@
-"""The model of the random faults: rabbits claim clover, which regrows by events, and send each other events."""
+"""A model for the random faults: rabbits claim clover, which regrows by events, and send each other events."""
 
 import dgsim as dg
 
