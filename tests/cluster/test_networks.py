@@ -14,6 +14,8 @@ from cluster.foragers import HELD_AT, assert_same
 from cluster.harness import eventually
 from cluster.spread import spread_cluster
 from dgsim.cluster.private_servers import MissingProgramError, free_ports
+from dgsim_shared.errors import RunError
+from dgsim_stdb.stores.redis_store import check_store
 from surroundings import lacking_program
 
 pytestmark = pytest.mark.xdist_group("networks")
@@ -193,8 +195,9 @@ def test_a_compiled_loop_that_never_ends_is_named_too(spread, tmp_path, full_siz
 def test_servers_of_an_unknown_authority_are_refused(spread, request):
     if request.config.getoption("no_tls"):
         pytest.skip("there are no certificates")
-    said = spread.answer("status", status=1, SSL_CERT_FILE="")
-    assert "certificate" in said and "SSL_CERT_FILE" in said
+    assert re.search("certificate of the broker .* SSL_CERT_FILE", spread.answer("status", status=1, SSL_CERT_FILE=""))
+    with pytest.raises(RunError, match=r"certificate of Redis .* SSL_CERT_FILE"):
+        spread.hosts["operator"].call(check_store, spread.settings("operator")["DGSIM_STORE"])
 
 
 def test_random_kills_and_cuts_leave_one_digest(spread):
