@@ -11,7 +11,7 @@ from numba.core import imputils, inline_closurecall, ir, ir_utils, postproc, typ
 from numba.extending import intrinsic, register_jitable
 
 from dgsim_worker.rules.compiler.handles import present
-from dgsim_worker.rules.compiler.passes import called_by, operation_of
+from dgsim_worker.rules.compiler.passes import called_by, definition, operation_of
 
 
 @intrinsic
@@ -104,9 +104,9 @@ def _next_fold(function: Any) -> tuple[Any, Any, Any, Any] | None:
     for block, step in steps:
         if operation_of(step.value) != "call" or not step.value.args or not step.value.args[0].is_temp:
             continue
-        if not (making := calls.get(id(ir_utils.guard(ir_utils.get_definition, function, step.value.args[0])))):
+        if not (making := calls.get(id(definition(function, step.value.args[0])))):
             continue
-        called, made = (ir_utils.guard(ir_utils.get_definition, function, each.value.func) for each in (step, making))
+        called, made = (definition(function, each.value.func) for each in (step, making))
         fold = next((fold for fold in _FOLDS if isinstance(called, ir.Global) and called.value is fold), None)
         more = ["start"] * (len(step.value.args) - 1) + [name for name, _ in step.value.kws]
         is_known = not more or (fold, *more) in ((sum, "start"), (min, "default"), (max, "default"))

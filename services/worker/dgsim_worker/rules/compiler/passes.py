@@ -47,13 +47,18 @@ def operation_of(value: Any) -> str | None:
     return value.op if isinstance(value, ir.Expr) else None
 
 
+def definition(function: Any, variable: Any) -> Any:
+    """What the variable is set to, through any copies. None if that is not just one thing."""
+    return ir_utils.guard(ir_utils.get_definition, function, variable)
+
+
 def constant(function: Any, variable: Any) -> Any:
     """The variable's value, if it is a constant, a global or a module's member, and else `UNKNOWN`."""
-    definition = ir_utils.guard(ir_utils.get_definition, function, variable)
-    if isinstance(definition, ir.Const | ir.Global | ir.FreeVar):
-        return definition.value
-    if operation_of(definition) == "getattr" and isinstance(owner := constant(function, definition.value), ModuleType):
-        return getattr(owner, definition.attr, UNKNOWN)
+    made = definition(function, variable)
+    if isinstance(made, ir.Const | ir.Global | ir.FreeVar):
+        return made.value
+    if operation_of(made) == "getattr" and isinstance(owner := constant(function, made.value), ModuleType):
+        return getattr(owner, made.attr, UNKNOWN)
     return UNKNOWN
 
 

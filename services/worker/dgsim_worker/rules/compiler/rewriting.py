@@ -12,7 +12,7 @@ from numba.extending import models, register_model
 
 from dgsim_worker.rules.compiler import cloning, python_meanings
 from dgsim_worker.rules.compiler.arguments import ASSIGN
-from dgsim_worker.rules.compiler.passes import constant, held, refusal
+from dgsim_worker.rules.compiler.passes import constant, definition, held, refusal
 from dgsim_worker.rules.compiler.scalars.functions import SameClass
 
 _IDENTITY = {operator.is_: python_meanings.identical, operator.is_not: python_meanings.distinct}
@@ -134,7 +134,7 @@ class _Step:
             raise refusal(f"{helper.__name__}(): {error}.", self._place) from None
 
     def _classes(self, variable: Any) -> tuple[type, ...]:
-        made = ir_utils.guard(ir_utils.get_definition, self._function, variable)
+        made = definition(self._function, variable)
         parts = made.items if isinstance(made, ir.Expr) and made.op == "build_tuple" else [variable]
         classes = [each for part in map(self._constant, parts) for each in (part if type(part) is tuple else [part])]
         return tuple(classes) if all(isinstance(each, type) for each in classes) else ()

@@ -10,7 +10,7 @@ from numba.core import bytecode, cpu, errors, inline_closurecall, interpreter, i
 
 from dgsim_shared.modeling.bytecode_references import steps_of
 from dgsim_worker.rules.compiler import generators, unset_variables
-from dgsim_worker.rules.compiler.passes import operation_of, refusal, swapped
+from dgsim_worker.rules.compiler.passes import definition, operation_of, refusal, swapped
 from dgsim_worker.rules.compiler.set_literals import slots_of
 from dgsim_worker.rules.compiler.try_blocks import TryInterpreter, split_attempts
 
@@ -142,9 +142,7 @@ def _defaults(made: Any, function: Any) -> list[Any]:
     """As they were when the function was made."""
     if not made.defaults:
         return []
-    items = [
-        ir_utils.guard(ir_utils.get_definition, function, item) for item in function.get_definition(made.defaults).items
-    ]
+    items = [definition(function, item) for item in function.get_definition(made.defaults).items]
     return [
         ir.Const(item.value, made.loc)
         if isinstance(item, ir.Const)

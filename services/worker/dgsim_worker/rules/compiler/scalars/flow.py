@@ -3,12 +3,12 @@
 A compiled variable or list has one type, where Python's may hold an int here and a float there.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from numba.core import ir, ir_utils, types
+from numba.core import ir, types
 
 from dgsim_worker.rules.compiler.containers.stand_ins import unliteral
-from dgsim_worker.rules.compiler.passes import constant, operation_of
+from dgsim_worker.rules.compiler.passes import constant, definition, operation_of
 from dgsim_worker.rules.compiler.scalars import contents, origins, readings, routes
 from dgsim_worker.rules.compiler.scalars.contents import EMPTY, Contents, Doubt, Given, under, union
 from dgsim_worker.rules.compiler.scalars.heap import Heap
@@ -18,12 +18,12 @@ from dgsim_worker.rules.compiler.scalars.plans import FLOAT
 from dgsim_worker.rules.compiler.scalars.readings import Operand
 from dgsim_worker.rules.compiler.scalars.routes import Route
 
-if TYPE_CHECKING:
-    from dgsim_worker.rules.compiler.scalars.programs import Typed
+Typed = Any
+"""A function of `programs`, which makes the flows."""
 
 
 class Flow(Moves):
-    def __init__(self, typed: "Typed", caller: "Flow | None" = None) -> None:
+    def __init__(self, typed: Typed, caller: "Flow | None" = None) -> None:
         super().__init__(typed.function, typed.description.typemap, caller._heap if caller else Heap())
         self.typed, self._caller, self._signatures = typed, caller, typed.description.calltypes
         self.is_whole = True
@@ -106,7 +106,7 @@ class Flow(Moves):
     def _fresh(self, step: Any) -> Contents:
         value, origin = step.value, origins.origin_of(step)
         kind = getattr(self._signatures.get(value), "return_type", None) or self._type(step.target)
-        member = ir_utils.guard(ir_utils.get_definition, self._function, value.func) if value.op == "call" else value
+        member = definition(self._function, value.func) if value.op == "call" else value
         if operation_of(member) == "getattr" and contents.is_array(self._type(member.value)):
             origin = origins.PYTHON if member.attr in origins.PYTHON_MEMBERS else origins.NUMPY
         return self._heap.planted(contents.untagged(contents.of_type(kind, origin)), (id(self), step.target.name))
@@ -142,9 +142,8 @@ class Flow(Moves):
                 self.calls[call] = helper, parameters
             return flow.result
         self.is_whole &= not isinstance(kind, types.RecursiveCall)
-        variables, receiver = [*call.args, *dict(call.kws).values()], None
-        if isinstance(kind, types.BoundFunction):
-            receiver = ir_utils.guard(ir_utils.get_definition, self._function, call.func)
+        variables = [*call.args, *dict(call.kws).values()]
+        receiver = definition(self._function, call.func) if isinstance(kind, types.BoundFunction) else ir.UNDEFINED
         sources = [receiver.value] if operation_of(receiver) == "getattr" else []
         called, passed = constant(self._function, call.func), self._pass_on(name, sources + variables)
         self.unseen_calls |= dict.fromkeys(passed, called is map)
@@ -158,7 +157,7 @@ class Flow(Moves):
                 return contents.untagged(contents.of_number(readings.numpys_results(called, given).values()))
         return self._builtin(step, called, variables)
 
-    def _enter(self, name: str, helper: "Typed", given: list[Contents | None]) -> "Flow":
+    def _enter(self, name: str, helper: Typed, given: list[Contents | None]) -> "Flow":
         """A recursion joins the flow that it began in, unless that is the outermost, whose arguments are fixed.
 
         None stands for a parameter's default.

@@ -8,10 +8,10 @@ import operator
 from typing import Any, NamedTuple
 
 from llvmlite import ir as llvm
-from numba.core import cgutils, ir, ir_utils, types
+from numba.core import cgutils, ir, types
 from numba.cpython import listobj
 
-from dgsim_worker.rules.compiler.passes import operation_of, read_by
+from dgsim_worker.rules.compiler.passes import definition, operation_of, read_by
 from dgsim_worker.rules.compiler.scalars.contents import Path
 from dgsim_worker.rules.compiler.scalars.inference import number_type
 from dgsim_worker.rules.compiler.scalars.tags import TAG, TagLower, tag_of
@@ -36,7 +36,7 @@ class ItemTagLower(TagLower):
         self._taken: Any = None
 
     def lower_inst(self, step: Any) -> None:
-        value = step.value if isinstance(step, ir.Assign) else None
+        value: Any = step.value if isinstance(step, ir.Assign) else None
         if operation_of(value) == "iternext":
             self._before_next(step)
         elif self._is_indexed(value):
@@ -78,7 +78,7 @@ class ItemTagLower(TagLower):
 
     def _before_next(self, step: Any) -> None:
         iterator = step.value.value
-        made = ir_utils.guard(ir_utils.get_definition, self.func_ir, iterator)
+        made = definition(self.func_ir, iterator)
         if operation_of(made) == "getiter" and self._is_mixed(made.value):
             state = listobj.ListIterInstance(
                 self.context, self.builder, self.typeof(iterator.name), self.loadvar(iterator.name)
@@ -133,7 +133,7 @@ class ItemTagLower(TagLower):
         return is_place and self._is_mixed(access.target if is_store else access.value)
 
     def _appended_to(self, call: Any) -> Any:
-        method = ir_utils.guard(ir_utils.get_definition, self.func_ir, call.func)
+        method = definition(self.func_ir, call.func)
         is_append = operation_of(method) == "getattr" and method.attr == "append" and len(call.args) == 1
         return method.value if is_append and self._is_mixed(method.value) else None
 

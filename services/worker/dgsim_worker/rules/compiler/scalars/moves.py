@@ -4,12 +4,12 @@ import heapq
 import operator
 from typing import Any
 
-from numba.core import ir_utils, types
+from numba.core import types
 
 from dgsim_worker.rules.compiler import generators, python_meanings
 from dgsim_worker.rules.compiler.containers.stand_ins import unliteral
 from dgsim_worker.rules.compiler.handles import Handle, present
-from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, operation_of
+from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, definition, operation_of
 from dgsim_worker.rules.compiler.scalars import contents, origins
 from dgsim_worker.rules.compiler.scalars.contents import EMPTY, ITEMS, VALUES, Contents, Path, at, union
 from dgsim_worker.rules.compiler.scalars.heap import Heap
@@ -45,7 +45,7 @@ class Moves:
 
     def only_reads(self, target: Any) -> bool:
         """Whether the step that sets this variable is a call that leaves its arguments as they are."""
-        made = ir_utils.guard(ir_utils.get_definition, self._function, target)
+        made = definition(self._function, target)
         return operation_of(made) == "call" and constant(self._function, made.func) in _ONLY_READ
 
     def _type(self, variable: Any) -> Any:

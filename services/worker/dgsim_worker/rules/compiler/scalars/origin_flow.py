@@ -15,7 +15,7 @@ from numba.core import ir, ir_utils, registry
 
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values
 from dgsim_worker.rules.compiler import translation
-from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, held, operation_of, read_by
+from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, definition, held, operation_of, read_by
 from dgsim_worker.rules.compiler.scalars.origins import (
     ANY,
     NOTHING,
@@ -182,7 +182,7 @@ class _Flow:
         return PYTHON
 
     def _is_slice(self, index: Any) -> bool:
-        made = ir_utils.guard(ir_utils.get_definition, self._function, index)
+        made = definition(self._function, index)
         return operation_of(made) == "call" and constant(self._function, made.func) is slice
 
     def _call(self, call: Any, is_read: bool) -> Origin:
@@ -196,7 +196,7 @@ class _Flow:
         given += [inside(spread)] * 2 if spread else []
         if called is not UNKNOWN:
             return _result_of(called, given, keywords)
-        method = ir_utils.guard(ir_utils.get_definition, self._function, call.func)
+        method = definition(self._function, call.func)
         if operation_of(method) != "getattr":
             return union([*map(inside, given), PYTHON]) if given else PYTHON
         owner, name = self._of(method.value), method.attr

@@ -57,7 +57,7 @@ def of_value(value: Any, type_of: TypeOf) -> list[Route] | None:
 def of_arguments(call: Any, signature: Any, type_of: TypeOf) -> list[list[Route]]:
     """Into each parameter. One that takes its default has none."""
     named = {name: Route((), each) for name, each in call.kws}
-    handlers = (lambda _, __, route: [route]), (lambda *_: []), (lambda _, __, starred: _packed(starred))
+    handlers: Any = (lambda _, __, route: [route]), (lambda *_: []), (lambda _, __, starred: _packed(starred))
     return list(typing.fold_arguments(signature.pysig, _positional(call, type_of), named, *handlers))
 
 

@@ -49,6 +49,8 @@ class TagLower(lowering.Lower):
     def init(self) -> None:
         super().init()
         typed: Typed = self.metadata[TYPED]
+        self._given: Given | None
+        self._copies: dict[tuple[Typed, Given], Any]
         self._given, self._copies, self._root = self.metadata.get(_COPY) or (None, {}, self.fndesc.mangled_name)
         if self._given is None:
             typed.complete(self)
