@@ -1,4 +1,4 @@
-"""Times the reading of a network of a million nodes from OpenStreetMap files, and measures its peak memory.
+"""Times the reading of a network of a million nodes from each kind of file, and measures its peak memory.
 
 Run it on a quiet machine: python benchmarks/street_loading.py FOLDER. It writes its files there, once, so that another
 release can be measured on the same ones.
@@ -24,6 +24,7 @@ CLASSES = ("residential", "residential", "service", "tertiary", "footway", "prim
 def write(folder: Path, nodes: int) -> None:
     """A shaken grid, with a junction at every node, and about five tags on each way."""
     import osmium
+    import pyogrio
 
     rng, side = np.random.default_rng(0), math.ceil(math.sqrt(nodes))
     places = (np.stack(np.mgrid[:side, :side], axis=-1) + rng.uniform(-0.3, 0.3, (side, side, 2))) * 0.0009 + (24, 60)
@@ -44,6 +45,7 @@ def write(folder: Path, nodes: int) -> None:
         file.write("</osm>\n")
     with osmium.SimpleWriter(str(folder / "grid.osm.pbf")) as writer:
         osmium.apply(str(folder / "grid.osm"), writer)
+    pyogrio.read_dataframe(folder / "grid.osm.pbf", layer="lines").to_file(folder / "ogr2ogr.gpkg", layer="lines")
 
 
 def measure(path: Path, options: dict[str, Any]) -> tuple[float, float, float, int]:
@@ -79,11 +81,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--nodes", type=int, default=1_000_000)
     options = parser.parse_args()
-    if not (options.folder / "grid.osm.pbf").exists():
+    if not (options.folder / "ogr2ogr.gpkg").exists():
         options.folder.mkdir(parents=True, exist_ok=True)
         alone(write, options.folder, options.nodes)
     print(f"{'file':14}{'mode':7}{'nodes':>10}{'clock, s':>10}{'processor, s':>14}{'peak, GB':>10}")
-    for name, mode in [("grid.osm.pbf", None), ("grid.osm.pbf", "drive"), ("grid.osm", None)]:
+    for name, mode in [("grid.osm.pbf", None), ("grid.osm.pbf", "drive"), ("grid.osm", None), ("ogr2ogr.gpkg", None)]:
         clock, processor, peak, nodes = alone(measure, options.folder / name, {"mode": mode, "oneway": bool(mode)})
         print(f"{name:14}{mode or '':7}{nodes:10,}{clock:10.1f}{processor:14.1f}{peak / 1e9:10.2f}", flush=True)
 

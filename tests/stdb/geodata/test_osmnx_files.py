@@ -17,6 +17,7 @@ def graph():
     streets = nx.MultiDiGraph(crs="epsg:4326", created_with="OSMnx 2")
     for node in range(1, 7):
         streets.add_node(node, x=node / 1000, y=0.0, **({"barrier": "bollard"} if node == 5 else {}))
+    streets.nodes[2]["access"] = "private"  # of an entrance, which is no barrier
 
     def add(u, v, oneway=False, back=None, **tags):
         line = shapely.LineString([(n / 1000, 0) for n in (u, (u + v) / 2, v)])
@@ -78,6 +79,7 @@ def test_each_street_is_there_once_with_the_rules_of_its_ways(tmp_path, form):
     streets = layer("network", source, mode="drive", oneway=True)
     edges, through = streets.edges, streets.distance(*streets.nearest([0.004, 0.006], 0))
     assert through == pytest.approx(2 * BLOCK_M if form == "frame" else np.inf), "the nodes tell of the bollard"
+    assert streets.distance(*streets.nearest([0.003, 0.001], 0)) == pytest.approx(2 * BLOCK_M)
     ends = zip(*(np.round(streets.nodes.lon[end] * 1000).tolist() for end in (edges.start, edges.end)), strict=True)
     limits = dict(zip(ends, edges.maxspeed, strict=True))
     assert [limits[hop] for hop in [(1, 2), (2, 1), (5, 4), (4, 5)]] == [30, 30, 20, 10]

@@ -123,6 +123,8 @@ def may_use(tags: Tags, mode: str) -> bool:
 
 def may_pass(tags: Tags, mode: str) -> bool:
     """Of a barrier. One of an unknown kind stops everybody."""
+    if not tags.parts("barrier"):
+        return True
     stopped = {each for part in tags.meanings("barrier", _BARRIERS) for kind in part for each in kind}
     stopped = set(MODES) if "barrier" in tags.odd else stopped
     if "yes" in tags.words("locked") and not stopped:

@@ -52,7 +52,7 @@ def ways_of(streets: Streets, mode: str | None, oneway: bool | str | None) -> np
 
 def closed_barriers(barriers: Rows, mode: str) -> Rows:
     rule = partial(rules.may_pass, mode=mode)
-    instead = "A barrier of an unknown kind stops everybody, unless its access tags let them by."
+    instead = "The other tags decide there, and a barrier of an unknown kind stops everybody."
     return barriers.take(~decided(barriers, rules.BARRIER_KEYS, rule, instead).astype(bool))
 
 

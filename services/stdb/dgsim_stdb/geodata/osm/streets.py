@@ -27,7 +27,7 @@ def read_streets(label: str, path: Path, for_a_mode: bool, columns: Collection[s
         vertices, nodes = file.vertices(ways)
         gates = nodes.take(nodes.have("barrier="))
         del nodes
-        lines, is_whole = shapes.lines_of(vertices), vertices.is_whole
+        lines, is_whole, noun = shapes.lines_of(vertices), vertices.is_whole, "way"
         if for_a_mode:
             is_area = vertices.is_closed & ways.have("area=yes(?:,|$)")
             squares = _built(file.tagged(RELATION, "highway="))
@@ -35,11 +35,11 @@ def read_streets(label: str, path: Path, for_a_mode: bool, columns: Collection[s
                 outlines, are_whole = shapes.members_of(file, squares)
                 ways, lines, is_whole = ways + squares, np.append(lines, outlines), np.append(is_whole, are_whole)
                 is_area = np.append(is_area, np.ones(len(squares), bool))
-                gates = file.tagged(NODE, "barrier=")
+                gates, noun = file.tagged(NODE, "barrier="), "OSM id"
         else:
             is_area = shapes.are_areas(ways, vertices)
     chosen = for_a_mode | ~is_area
-    rows, keys = rows_of(file, ways, "way", lines), ways.keys()
+    rows, keys = rows_of(file, ways, noun, lines), ways.keys()
     warn_of_gaps(rows, chosen & ~is_whole)
     asked = [name for name in keys if key(name) in {key(column) for column in columns} - set(map(key, _STORED))]
     stored = ["osm_id", *_STORED, *asked]
