@@ -12,7 +12,7 @@ import pytest
 import shapely
 
 import dgsim as dg
-from dgsim_stdb.geodata.osm import conversion, layers
+from dgsim_stdb.geodata.osm import conversion, elements, layers
 from stdb.geodata.osm_text import BLOCK_M, document, hops, node, nodes, relation, saved, square, way
 from stdb.geodata.places import layer, loaded
 from surroundings import real_data
@@ -73,6 +73,7 @@ SAVED_AS = {
 @pytest.mark.parametrize("name", [*SAVED_AS, "town.osm.pbf"])
 def test_a_town_is_the_same_however_it_was_saved(tmp_path, monkeypatch, clean, name):
     monkeypatch.setattr(conversion, "BLOCK_BYTES", 97)
+    monkeypatch.setattr(elements, "BLOCK_BYTES", 41)
     if name in SAVED_AS:
         (tmp_path / name).write_bytes(SAVED_AS[name])
     else:

@@ -69,7 +69,8 @@ def attributes_of(rows: Rows, reserved: tuple[str, ...]) -> Table:
         if rows.frame[column].dtype.kind in "biuf" or (rows.delimiter and numerals.is_numeric(column)):
             table[ATTRIBUTE + name] = _numbers(rows, column, numerals.read_whole(column))
         else:
-            table[ATTRIBUTE + name] = rows.texts(column).to_numpy(object)
+            places, texts = rows.distinct_texts(column)
+            table[ATTRIBUTE + name] = texts[places]
     return table
 
 

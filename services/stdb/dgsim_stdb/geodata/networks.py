@@ -131,13 +131,15 @@ def _measured(points: np.ndarray, pieces: np.ndarray, space: Space) -> tuple[np.
         from pyproj import Geod
 
         earth: Any = Geod(ellps="WGS84")
-        headings, _, steps = earth.inv(*points.T, *np.roll(points, -1, axis=0).T)
-        steps[pieces[1:] - 1] = 0
-        counts = np.maximum(np.ceil(steps / _LONGEST_SEGMENT_M), 1).astype(np.int64)
-        firsts = np.concatenate(([0], np.cumsum(counts)))
-        source, pieces = vectors.owners(firsts), firsts[pieces]
-        points, steps, nth = points[source], (steps / counts)[source], np.arange(firsts[-1]) - firsts[source]
-        if (new := nth > 0).any():
+        headings, steps = np.zeros((2, len(points)))
+        inner = np.delete(np.arange(len(points)), pieces[1:] - 1)
+        headings[inner], _, steps[inner] = earth.inv(*points[inner].T, *points[inner + 1].T)
+        if steps.max() > _LONGEST_SEGMENT_M:
+            counts = np.maximum(np.ceil(steps / _LONGEST_SEGMENT_M), 1).astype(np.int64)
+            firsts = np.concatenate(([0], np.cumsum(counts)))
+            source, pieces = vectors.owners(firsts), firsts[pieces]
+            points, steps, nth = points[source], (steps / counts)[source], np.arange(firsts[-1]) - firsts[source]
+            new = nth > 0
             points[new] = np.column_stack(earth.fwd(*points[new].T, headings[source][new], (nth * steps)[new])[:2])
     else:
         steps = np.hypot(*(np.roll(points, -1, axis=0) - points).T)

@@ -94,6 +94,15 @@ class Rows:
             values = pd.Series([_without_point(cell) for cell in values], values.index, object)
         return values.astype("string").str.strip().fillna("")
 
+    def distinct_texts(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """As `texts`, in the form that suits a column of few values: each row's place among them, and those."""
+        values = self.frame[column]
+        if isinstance(values.dtype, pd.CategoricalDtype) and column not in self.undecoded:
+            distinct = replace(self, frame=pd.DataFrame({column: values.cat.categories})).texts(column)
+            return values.cat.codes.to_numpy(), np.append(distinct.to_numpy(object), "")  # a missing value is -1
+        places, distinct = pd.factorize(self.texts(column))
+        return places.astype(np.int32), distinct.to_numpy(object)
+
     def take(self, chosen: np.ndarray) -> "Rows":
         frame, shapes = self.frame[chosen].reset_index(drop=True), None if self.shapes is None else self.shapes[chosen]
         return replace(self, frame=frame, numbers=self.numbers[chosen], shapes=shapes)

@@ -19,7 +19,7 @@ from dgsim_stdb.geodata.osm.conversion import is_osm
 from dgsim_stdb.geodata.osm.layers import STANDING_COLUMNS
 from dgsim_stdb.geodata.osm.shapes import AREA_KEYS
 from dgsim_stdb.geodata.osm.street_rules import BARRIER_KEYS, BOTH, STREET_KEYS, Tags, drawn_ways
-from dgsim_stdb.geodata.osm.tag_sets import Streets, decided, distinct_texts
+from dgsim_stdb.geodata.osm.tag_sets import Streets, decided
 from dgsim_stdb.geodata.rows import Rows, choose_layer, key
 from dgsim_stdb.geodata.sources import checked_file, read_rows
 
@@ -86,7 +86,7 @@ def _unpack_other_tags(rows: Rows, keys: Collection[str]) -> None:
         return
     if rows.frame[column].dtype == object:
         rows.frame[column] = [json.dumps(tags) if isinstance(tags, dict) else tags for tags in rows.frame[column]]
-    (codes, texts), wanted = distinct_texts(rows, column), set(map(key, keys))
+    (codes, texts), wanted = rows.distinct_texts(column), set(map(key, keys))
     found, is_cut, is_wanted = {"oneway": dict[int, str]()}, np.zeros(len(texts), bool), dict[str, bool]()
     for place, text in enumerate(texts):
         tags, is_cut[place] = _unpacked(text)

@@ -117,10 +117,17 @@ class Vertices:
 class OsmFile:
     def __init__(self, label: str, text: IO[bytes]) -> None:
         self.label, self._text = label, text
+        self._blocks: list[tuple[int, int, set[str]]] = []
+        """Where each block of whole lines begins, its size, and the kinds of element in it."""
+        text.seek(0)
+        while block := text.read(BLOCK_BYTES) + text.readline():
+            letters = np.frombuffer(block, np.uint8)
+            kinds = np.unique(np.append(letters[0], letters[1:][letters[:-1] == ord("\n")]))
+            self._blocks.append((text.tell() - len(block), len(block), set(map(chr, kinds))))
 
     def tagged(self, kind: str, pattern: str) -> Elements:
         """Those with a tag whose start matches, as `highway=` does."""
-        ids = [_ids(_field(fields.filter(_have(_tail(_field(fields, 3)), pattern)), 0)) for fields in self._scan(kind)]
+        ids = [_ids(_field(fields, 0))[_have(_tail(_field(fields, 3)), pattern)] for fields in self._scan(kind)]
         found = self.get(kind, np.concatenate(ids))
         return found.take(found.have(pattern))
 
@@ -131,8 +138,9 @@ class OsmFile:
         """
         wanted, parts = pd.Index(pd.unique(ids)), []
         for fields in self._scan(kind, whole=len(wanted) > 0):
-            fields = fields.filter(wanted.get_indexer(_ids(_field(fields, 0))) >= 0)
-            numbers = _ids(_field(fields, 0)), _ids(_field(fields, 1)), _are(pc.equal(_field(fields, 2), "dD"))
+            is_wanted = wanted.get_indexer(own := _ids(_field(fields, 0))) >= 0
+            fields = fields if is_wanted.all() else fields.filter(is_wanted)
+            numbers = own[is_wanted], _ids(_field(fields, 1)), _are(pc.equal(_field(fields, 2), "dD"))
             parts.append((*numbers, _tail(_field(fields, 3)), _field(fields, 4)))
         ids, versions, deleted = (np.concatenate([part[place] for part in parts]) for place in range(3))
         found = Elements(ids, *(pa.concat_arrays([part[place] for part in parts]) for place in (3, 4)))
@@ -156,10 +164,10 @@ class OsmFile:
     def _scan(self, kind: str, whole: bool = True) -> Iterator[Any]:
         """Batches of the lines of one kind, each a list: id, version, visibility, tags and body. The first is empty."""
         yield pa.array([], pa.list_(pa.large_string()))
-        self._text.seek(0)
-        while whole and (block := self._text.read(BLOCK_BYTES) + self._text.readline()):
-            if f"\n{kind}".encode() in b"\n" + block:
-                lines = pc.split_pattern(pa.array([block], pa.large_string()), "\n").flatten()
+        for start, size, kinds in self._blocks if whole else ():
+            if kind in kinds:
+                self._text.seek(start)
+                lines = pc.split_pattern(pa.array([self._text.read(size)], pa.large_string()), "\n").flatten()
                 yield pc.split_pattern(lines.filter(pc.starts_with(lines, kind)), " ", max_splits=4)
 
 

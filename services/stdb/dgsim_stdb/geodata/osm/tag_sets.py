@@ -43,9 +43,9 @@ def decided(
     set_of, columns = np.zeros(len(rows), np.int64), {}
     for key in dict.fromkeys(keys):
         if (column := rows.find(key)) is not None:
-            columns[key] = codes, texts = distinct_texts(rows, column)
-            if len(texts) > 1:
-                set_of = pd.factorize(set_of * len(texts) + codes)[0]
+            columns[key] = codes, texts = rows.distinct_texts(column)
+            if codes.any():
+                set_of = pd.factorize(set_of * (len(texts) + 1) + codes)[0]
     sets = [
         Tags({key: texts[codes[row]].lower() for key, (codes, texts) in columns.items()})
         for row in np.unique(set_of, return_index=True)[1]
@@ -59,10 +59,3 @@ def decided(
             stacklevel=2,
         )
     return answers[set_of]
-
-
-def distinct_texts(rows: Rows, column: str) -> tuple[np.ndarray, list[str]]:
-    """For each row, the place of its text among the distinct ones; and those."""
-    is_coded = isinstance(rows.frame[column].dtype, pd.CategoricalDtype)
-    codes, texts = pd.factorize(rows.frame[column] if is_coded else rows.texts(column), use_na_sentinel=False)
-    return codes.astype(np.int32), ["" if pd.isna(text) else str(text) for text in texts]
