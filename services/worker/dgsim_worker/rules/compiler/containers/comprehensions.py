@@ -58,7 +58,8 @@ class _Comprehension:
     def __init__(self, using: Any, made: dict[str, Any]) -> None:
         self.using, self.names, self.origins = using, [using.value.args[0].name], list[Any]()
         for name in self.names:
-            value = made[name].value if name in made and (name.startswith("$") or "listcomp" in name) else None
+            is_hidden = name in made and (name.startswith("$") or "listcomp" in name)
+            value: Any = made[name].value if is_hidden else None
             copies = [other for other, step in made.items() if name in _copied(step.value)]
             self.names += [each for each in dict.fromkeys(_copied(value) + copies) if each not in self.names]
             if not _copied(value):
@@ -75,7 +76,8 @@ class _Comprehension:
         for block in state.func_ir.blocks.values():
             steps, block.body, typed, ranges = block.body, [], TypedBlock(state, block), list[Any]()
             for step in steps:
-                value, name = (step.value, step.target.name) if isinstance(step, ir.Assign) else (None, "")
+                name = step.target.name if isinstance(step, ir.Assign) else ""
+                value: Any = step.value if name else None
                 if name and kinds[name] == types.range_iter64_type:
                     ranges = [step.target]
                 if step is origin:

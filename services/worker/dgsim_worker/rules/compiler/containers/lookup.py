@@ -36,7 +36,7 @@ from dgsim_worker.rules.compiler.containers.wrapping import wrapping
 from dgsim_worker.rules.compiler.handles import MARK, present
 
 PYTHONS = frozenset({False})
-_TAKE_NONE = (operator.eq, operator.ne, operator.is_, operator.is_not, operator.not_, bool, isinstance)
+_TAKE_NONE: tuple[Any, ...] = (operator.eq, operator.ne, operator.is_, operator.is_not, operator.not_, bool, isinstance)
 _TAKE_NONE += (python_meanings.identical, python_meanings.distinct, generators.lower, generators.higher)
 
 
