@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 import tomllib
 import venv
 from pathlib import Path
@@ -43,8 +44,9 @@ def main(folder: Path, arguments: list[str]) -> int:
     if status := subprocess.run([*install, *wanted]).returncode:
         return status
     # dgsim itself is not installed, as building it would replace the checkout's kernels with those of another numba.
-    sources = os.pathsep.join(str((ROOT / package).parent) for package in packages)
-    environment = os.environ | {"PYTHONPATH": sources, "DGSIM_CACHE": str(folder / "cache")}
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+    (site / "dgsim.pth").write_text("".join(f"{(ROOT / package).parent}\n" for package in packages), encoding="locale")
+    environment = os.environ | {"DGSIM_CACHE": str(folder / "cache")}
     return subprocess.run([python, "-m", "pytest", *arguments], cwd=ROOT, env=environment).returncode
 
 
