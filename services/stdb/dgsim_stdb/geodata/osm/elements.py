@@ -1,7 +1,6 @@
 """The nodes, ways and relations of an OpenStreetMap file, as columns, whatever order the file has them in."""
 
 import contextlib
-import re
 import tempfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -17,7 +16,6 @@ import pyarrow.compute as pc
 from dgsim_stdb.geodata.osm.conversion import BLOCK_BYTES, convert
 
 NODE, WAY, RELATION = "n", "w", "r"
-_ESCAPE = re.compile("%([0-9a-f]+)%")
 
 
 @dataclass
@@ -155,8 +153,9 @@ class OsmFile:
         """Also the nodes themselves. A way may carry its nodes' places, as after Overpass's `out geom`."""
         items, way = _items(_tail(ways.bodies))
         ids = _ids(_field(pc.split_pattern(items, "x"), 0))
-        nodes = self.get(NODE, ids)
-        points = np.vstack([nodes.points(), [np.nan, np.nan]])[nodes.places_of(ids)]
+        place, distinct = pd.factorize(ids)
+        nodes = self.get(NODE, distinct)
+        points = np.vstack([nodes.points(), [np.nan, np.nan]])[nodes.places_of(distinct)[place]]
         lacking = np.isnan(points[:, 0])
         points[lacking] = _points(items.filter(lacking))
         return Vertices(way, ids, points, len(ways)), nodes
@@ -196,7 +195,8 @@ def _are(truths: Any) -> np.ndarray:
 
 
 def _field(lists: Any, place: int) -> Any:
-    return pc.list_element(lists, place)
+    """One item of each list. OPL always has it, and this is several times as fast as `pc.list_element`."""
+    return lists.values.take(lists.offsets.to_numpy()[:-1] + place)
 
 
 def _tail(texts: Any) -> Any:
@@ -223,4 +223,8 @@ def _points(texts: Any) -> np.ndarray:
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text) if "%" in text else text
+    if "%" not in text:
+        return text
+    parts = text.split("%")  # a character's number stands between two of these
+    parts[1::2] = [chr(int(number, 16)) for number in parts[1::2]]
+    return "".join(parts)
