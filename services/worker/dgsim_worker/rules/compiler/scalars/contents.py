@@ -8,7 +8,6 @@ import numba
 import numpy as np
 from numba.core import types
 
-from dgsim_worker.rules.compiler.containers.stand_ins import Parameter
 from dgsim_worker.rules.compiler.handles import present
 from dgsim_worker.rules.compiler.python_meanings import MemberNumber
 from dgsim_worker.rules.compiler.scalars import origins
@@ -102,4 +101,5 @@ def of_classes(names: Iterable[str]) -> Contents:
 
 
 def is_array(kind: Any) -> bool:
-    return isinstance(present(kind), types.Array) and not isinstance(present(kind), Parameter)
+    """Not one that stands for a parameter that is a tuple or a list."""
+    return isinstance(present(kind), types.Array) and not hasattr(present(kind), "stands_for")

@@ -7,7 +7,6 @@ from typing import Any
 
 from numba.core import ir, types
 
-from dgsim_worker.rules.compiler.containers.stand_ins import unliteral
 from dgsim_worker.rules.compiler.passes import constant, definition, operation_of
 from dgsim_worker.rules.compiler.scalars import contents, origins, readings, routes
 from dgsim_worker.rules.compiler.scalars.contents import EMPTY, Contents, Doubt, Given, under, union
@@ -180,9 +179,9 @@ class Flow(Moves):
         """numba's code calls a key, or the function of a `map` or a `filter`, with the items of the other arguments."""
         functions = [_function_of(self._type(each)) for each in variables]
         rows = list(filter(self._is_row, variables))
-        kinds, flows = [unliteral(unliteral(self._type(row)).iterator_type.yield_type) for row in rows], []
+        kinds, flows = [types.unliteral(types.unliteral(self._type(row)).iterator_type.yield_type) for row in rows], []
         for (function, taken), helper in self.typed.program.typed.items() if any(functions) else ():
-            if function in functions and kinds == list(map(unliteral, taken[: len(kinds)])):
+            if function in functions and kinds == list(map(types.unliteral, taken[: len(kinds)])):
                 given = [*map(self._items, rows), *[None] * (len(taken) - len(rows))]
                 flows.append(self._enter(name, helper, given))
         return flows

@@ -7,7 +7,6 @@ from typing import Any
 from numba.core import types
 
 from dgsim_worker.rules.compiler import generators, python_meanings
-from dgsim_worker.rules.compiler.containers.stand_ins import unliteral
 from dgsim_worker.rules.compiler.handles import Handle, present
 from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, definition, operation_of
 from dgsim_worker.rules.compiler.scalars import contents, origins
@@ -52,7 +51,7 @@ class Moves:
         return present(self._types.get(variable.name)) if variable else None
 
     def _is_row(self, variable: Any) -> bool:
-        return isinstance(unliteral(self._type(variable)), types.IterableType)
+        return isinstance(types.unliteral(self._type(variable)), types.IterableType)
 
     def _made(self, name: str, **parts: Contents) -> Contents:
         return self._heap.made((id(self), name), **parts)
