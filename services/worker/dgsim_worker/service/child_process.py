@@ -117,7 +117,7 @@ def main(connection: Connection) -> None:
             continue
         try:
             request = connection.recv_bytes()
-        except EOFError:
+        except (EOFError, ConnectionError):
             return
         task = tasks.decode(request[1:])
         if request[:1] == PERFORM:
