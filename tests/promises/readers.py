@@ -46,7 +46,7 @@ def verify(file):
 def replay(path):
     app = create_app(runs := Runs([path]), Streams(), Access(), "")
     app.testing = True  # so an exception that would be a blank page comes through
-    if not (listed := runs.listing()):
+    if not (listed := runs.listing()[0]):
         dg.open(path).interventions()
     run_id = listed[0]["id"] if listed else "none"
     answers = [app.test_client().get(f"/api/runs/{run_id}{route}") for route in ROUTES]
