@@ -25,7 +25,8 @@ from dgsim_stdb.runfile.safe_writing import check_output
 from dgsim_stdb.service.file_transfer import Draft, lineage
 from dgsim_stdb.stores.redis_store import check_store
 
-POLL_S = 0.05
+POLL_S, SLOWEST_POLL_S = 0.05, 0.2
+"""Asking takes time from the cluster, so a run that has lasted a while is asked after less often."""
 STEERING_PATIENCE_S = 30.0
 
 
@@ -111,7 +112,7 @@ def _submit(session: Session, path: Path, submit: messages.Submit) -> messages.S
 
 
 def _follow(session: Session, standing: messages.Standing, watcher: Watcher) -> messages.Standing:
-    shown = None
+    shown, poll_s = None, POLL_S
     while True:
         activity = "running" if standing.steering.hold_at is None else "paused"
         session.phase(f"waiting: {standing.outage}" if standing.outage else standing.waiting or activity)
@@ -119,7 +120,8 @@ def _follow(session: Session, standing: messages.Standing, watcher: Watcher) -> 
             watcher.interval(shown := standing.interval, standing.until)
         if standing.status != "running":
             return standing
-        time.sleep(POLL_S)
+        time.sleep(poll_s)
+        poll_s = min(1.2 * poll_s, SLOWEST_POLL_S)
         standing = session.ask(messages.Inquire(watcher.wants_stop()))
 
 

@@ -64,7 +64,7 @@ class Archiver:
         self._spec, self._first_interval = spec, version.interval + 1
         return spec, version, manifest
 
-    def sweep(self, fingerprint: str | None = None) -> int:
+    def sweep(self, fingerprint: str | None = None, trims: bool = True) -> int:
         """Copy what is newly committed, trim the hot store, and return the interval that the file has reached.
 
         `fingerprint` is what the intervals were computed with, if that is known yet.
@@ -91,8 +91,8 @@ class Archiver:
             self._file.commit(*(_as_stored(version, digests) for version in versions))
             self._note(fingerprint)
             self._file.update(seconds=record.seconds | {"run": time.monotonic() - self._began_s})  # in case of a kill
-        # The head's state stays, as the next interval starts from it and it may turn out to be the last.
-        trim(self._hot, record, spec, head)
+        if trims:  # the head's state stays, as the next interval starts from it and it may turn out to be the last
+            trim(self._hot, record, spec, head)
         return head.interval
 
     def make_room(self, archived: int) -> None:

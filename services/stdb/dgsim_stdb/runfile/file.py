@@ -26,6 +26,9 @@ T = TypeVar("T")
 
 _KEY = re.compile("[0-9]{1,16}-[0-9a-f]{32}")
 
+Packed = tuple[str, int, bytes]
+"""A blob's key, its stride and its stored bytes."""
+
 
 class RunFile:
     """A `Store` that lasts. Get one from `create` or `open`, and close it.
@@ -140,13 +143,20 @@ class RunFile:
 
     def put(self, blobs: Mapping[str, bytes], stride: int = 1) -> None:
         """As `Store.put`. Blobs of numbers that are `stride` bytes wide compress better if that is known."""
+        self.put_packed(self.packed(blobs, stride))
+
+    def packed(self, blobs: Mapping[str, bytes], stride: int) -> list[Packed]:
+        """It does not touch the file, so one thread can pack while another writes."""
         if (largest := max(map(len, blobs.values()), default=0)) > MAX_BLOB_BYTES:
             raise RunError(
                 f"A run file holds layers and columns of up to {MAX_BLOB_BYTES:,} bytes, and one has "
                 f"{largest:,}. Use a smaller layer or a smaller --chunk-size."
             )
-        with self.transaction(), self._packer_lock:
-            rows = ((key, *self._packer.pack(data, stride)) for key, data in blobs.items())
+        with self._packer_lock:
+            return [(key, *self._packer.pack(data, stride)) for key, data in blobs.items()]
+
+    def put_packed(self, rows: list[Packed]) -> None:
+        with self.transaction():
             self._database.write_rows("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)", rows)
 
     def get(self, keys: Sequence[str]) -> list[bytes]:

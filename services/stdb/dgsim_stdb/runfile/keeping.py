@@ -6,13 +6,14 @@ of many small ones are taken together.
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
 
 import numpy as np
 
 from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_shared.records.versions import Chunk, Manifest, Version
-from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.runfile.file import Packed, RunFile
 from dgsim_stdb.state.batches import batches, keys_of
 from dgsim_stdb.state.blobs import decode_column, decode_record, interval_of
 from dgsim_stdb.state.digest import digest_of, hash_sums
@@ -20,6 +21,7 @@ from dgsim_stdb.state.pending_events import NO_EVENTS, calendar_keys, calendar_o
 from dgsim_stdb.state.store_contract import Blobs, manifest_key
 
 _CHUNKS_AT_ONCE = 1024
+_MANY_BATCHES = 16
 
 _Content = tuple[object, str | None]
 """The keys of a chunk's columns, and that of its calendar."""
@@ -70,18 +72,33 @@ class Keeper:
     def _copy_states(self, manifests: Collection[Manifest]) -> None:
         """Whose digests are known, so that no blob need be decoded."""
         self._sums = {}
-        for name, agent_type in self._spec.types.items():
-            chunks = [chunk for manifest in manifests for chunk in manifest.chunks[name]]
-            for batch in batches(agent_type, chunks):
-                blobs = dict(self._new(keys_of(agent_type, batch)))  # at once, since each trip to Redis costs
-                for field in agent_type.fields.values():
-                    keys = [chunk.columns[field.name] for chunk in batch]
-                    self._copy([(key, blobs[key]) for key in keys if key in blobs], _stride_of(field))
-                self._copy([(key, blobs[key]) for key in calendar_keys(batch) if key in blobs], 8)
+        parts = [
+            (agent_type, batch)
+            for name, agent_type in self._spec.types.items()
+            for batch in batches(agent_type, [chunk for manifest in manifests for chunk in manifest.chunks[name]])
+        ]
+        if len(parts) < _MANY_BATCHES:
+            for part in parts:
+                self._file.put_packed(self._packed(*part))
+            return
+        with ThreadPoolExecutor(1, "dgsim-packer") as pool:  # it fetches and packs a batch while the last is written
+            ahead = pool.submit(self._packed, *parts[0])
+            for part in parts[1:]:
+                rows, ahead = ahead.result(), pool.submit(self._packed, *part)
+                self._file.put_packed(rows)
+            self._file.put_packed(ahead.result())
 
-    def _new(self, keys: list[str]) -> Iterable[tuple[str, bytes]]:
-        keys = [key for key in keys if key not in self._met and interval_of(key) > self._last_kept]
-        return zip(keys, self._hot.get(keys), strict=True) if keys else ()
+    def _packed(self, agent_type: AgentType, chunks: list[Chunk]) -> list[Packed]:
+        """Those of their blobs that the file lacks."""
+        keys = [
+            key for key in keys_of(agent_type, chunks) if key not in self._met and interval_of(key) > self._last_kept
+        ]
+        blobs, rows = dict(zip(keys, self._hot.get(keys), strict=True)), list[Packed]()
+        self._met.update(keys)
+        columns = [([chunk.columns[f.name] for chunk in chunks], _stride_of(f)) for f in agent_type.fields.values()]
+        for column, stride in (*columns, (calendar_keys(chunks), 8)):
+            rows += self._file.packed({key: blobs.pop(key) for key in column if key in blobs}, stride)
+        return rows
 
     def _keep_type(self, agent_type: AgentType, group: dict[int, Manifest]) -> dict[int, int]:
         """The sum of the hashes of its agents, at each interval."""

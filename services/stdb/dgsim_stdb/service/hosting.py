@@ -258,7 +258,7 @@ class Host:
         began = time.monotonic()
         if not run.hot.is_live():
             run.file.rewind()
-        if run.archiver.sweep(ended.fingerprint or run.fingerprint) < ended.interval:
+        if run.archiver.sweep(ended.fingerprint or run.fingerprint, trims=False) < ended.interval:
             raise BlobError(f"The store lost interval {ended.interval} before it was kept.")
         run.archiver.finish(ended.status, ended.error, ended.fingerprint or run.fingerprint, {})
         seconds, archive_s = run.file.record().seconds, time.monotonic() - began
