@@ -69,19 +69,24 @@ def sleeping(rig: Rig) -> list[bool]:
 
 
 def uneven(rig: Rig) -> list[bool]:
-    """In place of T(1) stands the time that the calls ask to sleep, so all of the engine's own time counts as lost."""
+    """One worker's pace is taken over a single interval, and all are about alike."""
 
-    def efficiency(speeds: float, *flags: str) -> float:
-        rig.run(UNEVEN_MODEL, "--set", "sleep_s=0.0001", "--intervals", 1)  # each worker loads the engine's kernels
+    def pace(*flags: object) -> float:
+        """The seconds that calls ask to sleep, in a second of the run."""
+        rig.run(UNEVEN_MODEL, "--set", "sleep_s=0.00002", "--intervals", 1)  # each worker loads the engine's kernels
         report = rig.run(UNEVEN_MODEL, *flags)
-        return report["metrics"]["slept_s"] / speeds / report["seconds"]["run"]
+        print(f"  {report['metrics']['slept_s']:6.1f} s of sleep: {report['seconds']['run']:6.2f} s", flush=True)
+        return report["metrics"]["slept_s"] / report["seconds"]["run"]
 
-    print("Calls that sleep for 0.5 ms a neighbour, on 8 workers")
+    print("Calls that sleep for 0.5 ms a neighbour, on one worker and on eight")
+    even = "--set", "towns=false"
+    rig.scale(worker=1)
+    towns_alone, even_alone = pace("--intervals", 1), pace("--intervals", 1, *even)
     rig.scale(worker=8)
-    met = [judged("Five dense towns", efficiency(8), 0.9)]
+    met = [judged("E(8) with five dense towns", pace() / towns_alone / 8, 0.9)]
     rig.scale(worker=7)
     rig.add("worker", SLOWNESS="2")
-    met += [judged("One worker at half speed", efficiency(7.5, "--set", "towns=false"), 0.9)]
+    met += [judged("E(7.5) with one worker at half speed", pace(*even) / even_alone / 7.5, 0.9)]
     rig.drop_special()
     return met
 

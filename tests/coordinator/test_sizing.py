@@ -63,7 +63,7 @@ def test_only_one_type_of_a_round_need_taper_to_short_tasks():
     sizing, chunks = Sizing(None, 3, 0.002), [Chunk(342, {})]
     sizing.note("fly", 1, 0.01)
     alone, second = (sizing.behave_spans("Bird", chunks, "fly", 2, others_s) for others_s in (0.0, 3.42))
-    assert (len(alone), len(second)) == (18, 4)
+    assert (len(alone), len(second)) == (26, 4)
 
 
 def test_the_whole_world_goes_in_one_task_unless_rounds_would_be_faster_or_it_is_too_large():

@@ -14,6 +14,8 @@ from dgsim_shared.records.versions import Chunk, chunk_size_for
 MOST_TASK_ROWS = 131_072
 MOST_BULK_ROWS = 2**20
 MOST_TASKS_A_WORKER = 16
+_FINEST_TASKS_A_WORKER = 64
+"""A round that tapers ends with tasks as short as if there were so many, lest a slow worker's last hold all up."""
 RIMMED_TASK_S = 0.5
 PART_COST_S = 0.0005
 """What each behaviour and each query adds to a task, however few its rows."""
@@ -87,7 +89,8 @@ class Sizing:
         if count == 1 or len(chunks) >= (count if rows // count > tasks.SMALL_ROWS else 2 * count):
             return _spans(type_name, _at_chunks(bounds, count))
         if count > 2 * self.workers and rows <= tasks.SMALL_ROWS and work in self._row_cost_s:
-            bounds = self._tapered(rows, rows // count, self._row_cost_s[work], others_s)
+            finest = max(min(self._worth_sending(rows, work, parts), _FINEST_TASKS_A_WORKER * self.workers), count)
+            bounds = self._tapered(rows, max(rows // finest, 1), self._row_cost_s[work], others_s)
         else:
             bounds = [rows * part // count for part in range(count + 1)]
         if work in self._curves:
@@ -137,12 +140,16 @@ class Sizing:
             bounds.append(bounds[-1] + min(max(int(task_s / row_s), least), left))
         return bounds
 
+    def _worth_sending(self, rows: int, work: Hashable, parts: int) -> int:
+        """In so many tasks, each still has several times as much work as it costs."""
+        return max(int(rows * self._row_cost_s[work] / (8 * (self._task_cost_s + parts * PART_COST_S))), 1)
+
     def _tasks(self, rows: int, work: Hashable, parts: int) -> int:
         least = math.ceil(rows / MOST_TASK_ROWS)
         if work not in self._row_cost_s:
             return min(max(8 * self.workers, least), rows)
         seconds = rows * self._row_cost_s[work]
-        worth_sending = max(int(seconds / (8 * (self._task_cost_s + parts * PART_COST_S))), 1)
+        worth_sending = self._worth_sending(rows, work, parts)
         # Short tasks end together. But in a large population each also reads a rim of its neighbours' chunks.
         each = 1 if self.workers == 1 else MOST_TASKS_A_WORKER
         if rows > tasks.SMALL_ROWS:
