@@ -67,8 +67,9 @@ class Tiling:
         # Now that they are quickly made again, tiles that share a worker try for one of their own.
         self._seats = [None if seat in self._seats[:tile] else seat for tile, seat in enumerate(self._seats)]
         while True:
-            is_due = interval + 1 >= until or (interval + 1) % self._options.keep_every == 0
-            saves, trails = is_due or unsaved_s >= WORK_PER_SAVE * self._save_s, self._trails
+            left = min(until - interval, self._options.keep_every - interval % self._options.keep_every)
+            is_worth_saving = unsaved_s >= WORK_PER_SAVE * self._save_s and left > len(versions)  # else one comes soon
+            saves, trails = left <= 1 or is_worth_saving, self._trails
             if not (legs := (yield from self._interval(interval, values, saves))):
                 self._trails, saves = trails, False
                 break
