@@ -25,7 +25,7 @@ class _Connection(redis.Connection):
     """Times out on silence only. The socket's timeout covers a whole `sendall`, however large, so each gets a slice."""
 
     def send_packed_command(self, command: Iterable[bytes], check_health: bool = True) -> None:
-        wholes = map(memoryview, command)
+        wholes = [memoryview(piece) for piece in command]
         slices = [whole[at : at + _SLICE_BYTES] for whole in wholes for at in range(0, len(whole), _SLICE_BYTES)]
         super().send_packed_command(slices, check_health)
 
