@@ -13,7 +13,7 @@ import shapely
 
 import dgsim as dg
 from dgsim_stdb.geodata.osm import conversion, elements, layers
-from stdb.geodata.osm_text import BLOCK_M, document, hops, node, nodes, relation, saved, square, way
+from stdb.geodata.osm_text import BLOCK_M, document, hops, node, nodes, relation, saved, square, tagged, way
 from stdb.geodata.places import layer, loaded
 from surroundings import real_data
 
@@ -47,6 +47,8 @@ OVERPASS = document(
     '<note>From OpenStreetMap</note><meta osm_base="2024-01-01T00:00:00Z"/>',
     *(each.replace("<nd", '<center lat="0" lon="0"/><nd', 1) for each in TOWN[8:]),
     '<relation id="1"><member type="way" ref="1" role=""><nd lat="0" lon="0"/><nd/></member></relation>',
+    '<count id="0"><tag k="total" v="11"/></count><area id="3600000001"/>',
+    f'<area id="3600000002">{tagged({"highway": "path", "name": "Mill " * 30})}</area>',
     *TOWN[7::-1],
     way(2, [3, 4, 5], ""),
     TOWN[0],
@@ -88,12 +90,13 @@ def test_the_edges_keep_their_tags(clean):
     assert len(clean[0]) == 6 and len(clean[1]) == 10
 
 
-def test_xml_in_another_encoding_needs_it_named(tmp_path):
-    text = document(nodes(1, 2), way(1, [1, 2], "highway=path name=Cañon"))
-    (path := tmp_path / "town.osm").write_bytes(text.encode("cp1252"))
+@pytest.mark.parametrize(("stated", "used"), [("UTF-8", "cp1252"), ("windows-1252", "cp1252"), ("UTF-16", "utf-16")])
+def test_xml_in_another_encoding_needs_it_named(tmp_path, stated, used):
+    text = document(nodes(1, 2), way(1, [1, 2], "highway=path name=Cañon")).replace("UTF-8", stated)
+    (path := tmp_path / "town.osm").write_bytes(text.encode(used))
     with pytest.raises(dg.InputError, match='encoding="cp1252"'):
         layer("network", path)
-    assert layer("network", path, encoding="cp1252").edges.name[0] == "Cañon"
+    assert layer("network", path, encoding=used).edges.name[0] == "Cañon"
 
 
 @pytest.mark.parametrize(
@@ -165,6 +168,30 @@ def test_any_tag_fills_a_field_and_a_node_without_it_keeps_the_default(tmp_path)
         [0.001, "bench", "", 7, False],
         [0.002, "clinic", "Mill Lane", 12, True],
     ]
+
+
+@pytest.mark.parametrize(("tag", "odd"), [("beds", "1;2"), ("beds", "2.5"), ("beds", "1,500"), ("open", "limited")])
+def test_a_tag_that_does_not_fit_its_field_gets_a_warning_and_the_default(tmp_path, tag, odd):
+    path = saved(tmp_path, node(1, "beds=3 open=no"), node(2, {tag: odd}))
+    with pytest.warns(UserWarning, match=f"'{tag}' has a value that does not fit its field in node 2, such as '{odd}'"):
+        assert loaded(Place, path)[["beds", "open"]].values.tolist() == [[3, False], [7, True]]
+
+
+def test_a_missing_tag_gets_a_warning_if_its_field_declares_no_default(tmp_path):
+    class Ward(dg.Agent):
+        beds: int
+        height: float
+
+    with pytest.warns(UserWarning, match=r"has no tag '\w+' in node [12], so \w+ starts as (0|nan) there") as said:
+        wards = loaded(Ward, saved(tmp_path, node(1, "beds=3"), node(2, "height=2.5")))
+    np.testing.assert_array_equal(wards[["beds", "height"]], [[3, np.nan], [0, 2.5]])
+    assert len(said) == 2
+
+
+def test_a_node_with_tags_and_no_place_is_refused(tmp_path):
+    path = saved(tmp_path, node(1, "amenity=bench"), f'<node id="2">{tagged("amenity=clinic")}</node>')
+    with pytest.raises(dg.InputError, match=r"gives no place for node 2. From Overpass"):
+        loaded(Place, path)
 
 
 AREAS = [

@@ -156,6 +156,22 @@ def test_a_shapefile_in_gbk_with_no_cpg(tmp_path, zipped):
         loaded(Site, path)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [("latin_1", "Åby"), ("mac_roman", "Cañon"), ("euc_kr", "서울"), ("koi8_r", "Омск"), ("cp932", "表ソ")],
+)
+def test_a_shapefile_takes_any_of_pythons_names_for_an_encoding(tmp_path, encoding, name):
+    path = squares(tmp_path, "shp", qqqqqqqq=pa.array(["q" * 8, None]))
+    table = path.with_suffix(".dbf").read_bytes().replace(b"q" * 8, name.encode(encoding).ljust(8, b"\0"))
+    path.with_suffix(".dbf").write_bytes(table)
+    assert loaded(Site, path, encoding=encoding, columns={"name": name}).name.tolist() == [name, ""]
+
+
+def test_a_shapefiles_text_that_does_not_fit_the_named_encoding_is_refused(tmp_path):
+    with pytest.raises(dg.InputError, match="feature 0: column 'town' is not ascii text"):
+        loaded(Site, in_windows_1252(tmp_path, "shp"), encoding="ascii", columns={"name": "town"})
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "UTF8", "utf-16", "cp1252", "mac_roman"])
 def test_a_table_in_a_named_encoding(tmp_path, encoding):
     text = "\ufeff" * ("8" in encoding) + '"lon"\tlat\tname\taño\r\n1\t2\tCañon\t3\r\n'

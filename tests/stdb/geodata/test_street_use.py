@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 
 import numpy as np
+import pandas as pd
 import pyogrio
 import pytest
 
@@ -154,6 +155,12 @@ def test_one_way_streets_that_are_not_obeyed_get_a_warning_unless_that_is_meant(
     with pytest.warns(UserWarning, match=r"has one-way streets, in \w+ 2, .* oneway=True"):
         assert len(hops(path, mode="drive")) == 4
     assert len(hops(path, mode="drive", oneway=False)) == len(hops(path, mode="walk")) == 4
+
+
+def test_no_warning_asks_for_an_option_that_the_source_has_no_column_for():
+    road = pd.DataFrame({"highway": ["motorway"], "WKT": "LINESTRING (0.001 0, 0.002 0)"})
+    assert hops(road, mode="drive", crs=4326) == [(1, 2), (2, 1)]
+    assert hops(road.assign(oneway=""), mode="drive", crs=4326, oneway=np.True_) == [(1, 2)]
 
 
 @pytest.mark.parametrize("tags", ["oneway=yes;no", "oneway=maybe", "motorcar=sometimes", "maxspeed=fast"])

@@ -6,20 +6,18 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import shapely
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.long_integers import are_long
-from dgsim_shared.records.spec import NOBODY, AgentType, Field, Space
+from dgsim_shared.records.spec import AgentType, Space
 from dgsim_stdb.geodata.coordinates import into_space, system_of
+from dgsim_stdb.geodata.field_values import column_values, filled, tag_values
 from dgsim_stdb.geodata.number_parsing import Numerals
 from dgsim_stdb.geodata.rows import Rows, key
 from dgsim_stdb.geodata.sources import axis_of, read_rows, shapes_from_text
 from dgsim_stdb.state.blobs import Table
 
 _GTFS_PLACES = (["stop_lon", "stop_lat"], ["shape_pt_lon", "shape_pt_lat"])
-_TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1) | dict.fromkeys(("false", "no", "n", "f"), 0)
 
 
 def read_agents(
@@ -57,10 +55,10 @@ def read_agents(
                 elements = [numerals.read(rows.require(f"{stem}_{place}")) for place in range(field.width)]
                 table[field.name] = np.column_stack(elements)
         elif (column := named.get(field.name)) in rows.names:
-            if rows.are_tags and field.name in optional and field.kind != "label":
-                table[field.name] = _values_or_default(rows, field, column)
+            if rows.are_tags and field.kind != "label":
+                table[field.name] = tag_values(rows, field, column, has_default=field.name in optional)
             else:
-                table[field.name] = _values(rows, numerals, field, column)
+                table[field.name] = column_values(rows, numerals, field, column)
     if not table:
         rows.check_names()
         raise InputError(
@@ -104,7 +102,7 @@ def _positions(rows: Rows, space: Space, crs: Any, named: dict[str, str], labels
     numerals = Numerals(rows, pair if pair and system and system.is_geographic else (), labels)
     if pair:
         named.update(zip(space.axes, pair, strict=True))
-        points = np.column_stack([_filled(rows, column, numerals.read(column)) for column in pair]).astype(np.float64)
+        points = np.column_stack([filled(rows, column, numerals.read(column)) for column in pair]).astype(np.float64)
     else:
         if (absent := shapely.is_missing(rows.shapes) | shapely.is_empty(rows.shapes)).any():
             raise InputError(f"{rows.who(int(absent.argmax()))} has no shape to place an agent at. Remove the row.")
@@ -137,71 +135,3 @@ def _axis_columns(rows: Rows, axis: str, taken: Collection[str]) -> list[str]:
 
 def _gtfs_columns(rows: Rows, space: Space) -> list[str] | None:
     return next((pair for pair in _GTFS_PLACES if space.on_earth and set(pair) <= set(rows.names)), None)
-
-
-def _values(rows: Rows, numerals: Numerals, field: Field, column: str) -> np.ndarray:
-    if field.kind == "label":
-        rows.voice_doubt(column)
-        _doubt_digits(rows, column, rows.frame[column])
-        return rows.texts(column).to_numpy(object)
-    if field.kind in ("bool", "enum"):
-        return _choices(rows, field, column)
-    if field.kind in ("int", "ref"):
-        _doubt_digits(rows, column, values := numerals.read_whole(column))
-        return _filled(rows, column, values) if field.kind == "int" else np.where(pd.isna(values), NOBODY, values)
-    values = numerals.read(column)
-    if (missing := np.isnan(values)).any():
-        warnings.warn(
-            f"{rows.label}: {column!r} has no value in {rows.listed(missing)}, and read as NaN.", stacklevel=4
-        )
-    return values
-
-
-def _values_or_default(rows: Rows, field: Field, column: str) -> np.ndarray:
-    values, is_tagged = np.full(len(rows), field.default, object), (rows.texts(column) != "").to_numpy(bool)
-    if len(tagged := rows.take(is_tagged)):
-        values[is_tagged] = _values(tagged, Numerals(tagged), field, column)
-    return np.array(values.tolist())
-
-
-def _doubt_digits(rows: Rows, column: str, values: Any) -> None:
-    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
-        values = np.array([cell if isinstance(cell, float) else 0.0 for cell in values])
-    if values.dtype.kind == "f" and (long := are_long(pd.Series(values).to_numpy(np.float64, na_value=np.nan))).any():
-        warnings.warn(
-            f"{rows.label}: {column!r} has a float of over 15 digits in {rows.listed(long)}, so its last digits may "
-            "have been lost. Save long numbers as text, or in a column that holds only integers.",
-            stacklevel=5,
-        )
-
-
-def _choices(rows: Rows, field: Field, column: str) -> np.ndarray:
-    members = field.members or _TRUTHS
-    known = {key(name): number for name, number in members.items()}
-    texts = rows.texts(column)
-    numbers = {str(number): number for number in members.values()}
-    meanings = {
-        text: numbers.get(text.replace(",", ".").partition(".")[0]) if _is_whole(text) else known.get(key(text))
-        for text in texts.unique()
-    }
-    values = texts.map(meanings).to_numpy(np.float64, na_value=np.nan)
-    if (unknown := np.isnan(values)).any():
-        row = int(unknown.argmax())
-        choices = (
-            f"{', '.join(field.members)}, or their numbers" if field.members else "true or false, yes or no, 1 or 0"
-        )
-        raise InputError(f"{rows.who(row)}: in column {column!r}, {texts[row][:60]!r} is none of {choices}.")
-    return values.astype(np.int64)
-
-
-def _is_whole(text: str) -> bool:
-    whole, _, decimals = text.replace(",", ".").partition(".")
-    return whole.removeprefix("-").isdigit() and not decimals.strip("0")
-
-
-def _filled(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
-    if (missing := pd.isna(values)).any():
-        raise InputError(
-            f"{rows.who(int(missing.argmax()))}: column {column!r} has no value. Fill it, or remove the row."
-        )
-    return values

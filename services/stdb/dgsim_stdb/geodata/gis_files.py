@@ -18,6 +18,8 @@ from dgsim_stdb.geodata.lost_digits import restore_digits
 from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count, choose_layer, key
 
 _ZIPPED = (".shp", ".gpkg", ".geojson", ".kml")
+_BYTE_FOR_BYTE = "ISO-8859-1"
+"""GDAL decodes a Shapefile itself, and lacks many of Python's encodings. With this one, it hands the bytes on."""
 
 
 def read_vectors(label: str, path: Path, layer: str | None, encoding: str | None, where: str | None = None) -> Rows:
@@ -30,14 +32,15 @@ def read_vectors(label: str, path: Path, layer: str | None, encoding: str | None
         address, layer = _in_zip(label, path, layer)
     elif path.suffix.lower() == ".shp":
         _check_sidecars(label, path.name, [beside.name for beside in path.parent.iterdir()])
+    asked = _BYTE_FOR_BYTE if encoding and (address.lower().endswith((".shp", ".dbf")) or path.is_dir()) else encoding
     try:
         layer = choose_layer(label, _candidates(address, layer), layer)
-        about = pyogrio.read_info(address, layer=layer, encoding=encoding)
+        about = pyogrio.read_info(address, layer=layer, encoding=asked)
         check_count(label, about["features"])
         if about["driver"] == "GeoJSON":
             check_features(label, path, address, about["features"])
             options["DATE_AS_STRING"] = "YES"  # GDAL would rewrite any text that looks like a date
-        read = partial(pyogrio.read_dataframe, address, layer, encoding, fid_as_index=True, **options)
+        read = partial(pyogrio.read_dataframe, address, layer, asked, fid_as_index=True, **options)
         frame, undecoded = _decodable(partial(read, where=where), about)
         if "geometry" in about["fields"] and about["geometry_type"]:  # pyogrio has put the shapes in its place
             frame = frame.rename_geometry("\0shapes")
@@ -50,6 +53,8 @@ def read_vectors(label: str, path: Path, layer: str | None, encoding: str | None
             f"{label} can't be read as a GeoPackage, Shapefile, GeoJSON or KML file: "
             + str(error).partition("; It might help")[0]
         ) from None
+    if encoding and asked != encoding:
+        frame = _with_bytes(frame, encoding)
     rows = from_frame(label, frame, frame.index.to_numpy(), "feature", encoding)
     rows.undecoded |= dict.fromkeys(undecoded, label)
     if encoding is None and about["encoding"].upper() != "UTF-8":
@@ -104,6 +109,15 @@ def _decodable(read: Callable[..., Any], about: dict[str, Any]) -> tuple[pd.Data
     frame = read(columns=[name for name in names if name not in failing], on_invalid="fix")
     frame[failing] = ""
     return frame, failing
+
+
+def _with_bytes(frame: pd.DataFrame, encoding: str) -> pd.DataFrame:
+    """Its texts as the file has them, for `from_frame` to decode, and its names decoded."""
+    texts = [name for name, values in frame.items() if pd.api.types.infer_dtype(values) == "string"]
+    for name in texts:
+        frame[name] = frame[name].astype(object).map(lambda text: text.encode(_BYTE_FOR_BYTE), "ignore")
+    others = frame.columns.drop(getattr(frame, "active_geometry_name", None), errors="ignore")
+    return frame.rename(columns={name: name.encode(_BYTE_FOR_BYTE).decode(encoding, MARKING) for name in others})
 
 
 def _is_text(dtype: str) -> bool:

@@ -1,12 +1,26 @@
 """The unit of a raster's heights, from its coordinate system or from what its band says."""
 
+import re
 from typing import Any
 
 from dgsim_stdb.geodata.rows import key
 
-_SPELLINGS = {"meter": "metre", "meters": "metre", "metres": "metre", "feet": "foot", "internationalfoot": "foot"}
-_SPELLINGS |= dict.fromkeys(("ussurveyfeet", "ftus", "footus"), "ussurveyfoot")
-_SPELLINGS |= dict.fromkeys(("centimeter", "centimeters", "centimetres"), "centimetre")
+_UNITS = {
+    1.0: "m metre",
+    0.1: "dm decimetre",
+    0.01: "cm centimetre",
+    0.001: "mm millimetre",
+    1000.0: "km kilometre",
+    0.0254: "in inch inches",
+    0.3048: "ft foot internationalfoot intlfoot",
+    1200 / 3937: "usft ftus usfoot footus surveyfoot ussurveyfoot",
+    0.9144: "yd yard yards",
+    1.8288: "fathom fathoms",
+}
+"""PROJ's own table lacks most of these spellings, and has the decimetre as 0.01."""
+_METRES = {name: metres for metres, names in _UNITS.items() for name in names.split()}
+_DATUM = re.compile(r"(?:\(|\b(?:above|a\.?m?\.?s\.?l|msl|mllw|navd|ngvd|egm)).*")
+"""What the heights are measured from, as in "feet above sea level" and "ft NAVD88"."""
 
 
 def height_m(given_crs: Any, own_crs: Any, band_unit: str | None) -> float:
@@ -27,8 +41,7 @@ def _vertical_m(crs: Any) -> float | None:
 
 
 def _length_m(name: str) -> float | None:
-    from pyproj import get_units_map
-
-    name = _SPELLINGS.get(key(name), key(name))
-    units = get_units_map(category="linear").values() if name else ()
-    return next((unit.conv_factor for unit in units if name in (key(unit.name), key(unit.proj_short_name or ""))), None)
+    if "/" in name:  # a rate or a ratio, such as m/m
+        return None
+    spelled = re.sub(r"met(?:er|re)s?", "metre", name.lower()).replace("feet", "foot")
+    return _METRES.get(key(spelled)) or _METRES.get(key(_DATUM.sub("", spelled)))

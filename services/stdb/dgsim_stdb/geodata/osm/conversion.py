@@ -30,6 +30,8 @@ _UNREAD = [
     re.compile(rb"<center\s[^>]*/>"),
     re.compile(rb"<nd(?: lat=[^r>]*)?/>"),  # the points that Overpass's `out geom` lists inside a relation's members
 ]
+_SUMMARY = re.compile(rb"<(?:area|count)\s[^>]*?(/?)>")
+"""Overpass's own elements. One may go on into the next block, so it is made a deleted relation, and not cut out."""
 _FAILURE = re.compile(rb"<remark>\s*(runtime error[^<]*)")
 
 
@@ -65,7 +67,7 @@ def convert(label: str, path: Path, encoding: str | None, out: IO[bytes]) -> Non
         raise InputError(f"{label} {not_text(encoding)}") from None
     except (OSError, EOFError, zlib.error) as error:
         raise _unreadable(label, str(error)) from None
-    if "invalid token" in said:
+    if "invalid token" in said or "unknown encoding" in said:
         raise InputError(f"{_unreadable(label, said)} It is damaged there, or it {not_text(encoding)}")
     if osmium.returncode:
         raise _unreadable(label, said.rpartition("\n")[2] or f"osmium ended with status {osmium.returncode}")
@@ -79,6 +81,8 @@ def _plain_xml(label: str, file: Any, encoding: str | None) -> Iterator[bytes]:
     """The XML without what editors and Overpass add to it, which osmium would refuse or overlook."""
     file = file if encoding is None else codecs.EncodedFile(file, "utf-8", encoding)
     text = file.read(BLOCK_BYTES)
+    if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise UnicodeError
     if (root := _ROOT.search(text)) is None:
         raise _unreadable(label, "it is not XML that begins with <osm>. From Overpass, ask for [out:xml]")
     if not re.search(rb"\sversion\s*=", root[0]):
@@ -96,6 +100,9 @@ def _plain_xml(label: str, file: Any, encoding: str | None) -> Iterator[bytes]:
             )
         for pattern in _UNREAD:
             block = pattern.sub(b"", block)
+        if any(tag in block for tag in (b"<area", b"<count", b"area>", b"count>")):
+            block = _SUMMARY.sub(rb'<relation id="0" visible="false"\1>', block)
+            block = re.sub(rb"</(?:area|count)>", b"</relation>", block)
         yield b"<".join(map(_hidden_if_deleted, block.split(b"<"))) if b"delete" in block else block
 
 

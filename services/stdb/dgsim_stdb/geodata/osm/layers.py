@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from dgsim_shared.errors import InputError
 from dgsim_stdb.geodata.number_parsing import plain_numbers
 from dgsim_stdb.geodata.osm import shapes
 from dgsim_stdb.geodata.osm.elements import NODE, RELATION, WAY, Elements, OsmFile, opened
@@ -96,8 +97,14 @@ def _shaped(elements: Elements, rows: Rows, chosen: np.ndarray) -> tuple[Element
 
 def _points(file: OsmFile) -> tuple[Elements, Rows]:
     nodes = file.tagged(NODE, ".")
-    rows = rows_of(file, nodes, "node", shapely.points(nodes.points()))
-    return _shaped(nodes, rows, _are_things(nodes))
+    rows = rows_of(file, nodes, "node", shapes.points_of(nodes))
+    chosen = _are_things(nodes)
+    if (unplaced := chosen & shapely.is_missing(rows.shapes)).any():
+        raise InputError(
+            f"{file.label} gives no place for {rows.listed(unplaced)}. "
+            "From Overpass, ask for `out body`, and not `out tags`."
+        )
+    return _shaped(nodes, rows, chosen)
 
 
 def _lines(file: OsmFile) -> tuple[Elements, Rows]:

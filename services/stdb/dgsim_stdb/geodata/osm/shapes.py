@@ -20,6 +20,12 @@ def are_areas(ways: Elements, vertices: Vertices) -> np.ndarray:
     return vertices.is_closed & ways.have(AREA_TAGS) & ~ways.have("area=no(?:,|$)")
 
 
+def points_of(nodes: Elements) -> np.ndarray:
+    """None for a node that the file gives no place, as after Overpass's `out tags`."""
+    points = nodes.points()
+    return np.where(np.isnan(points[:, 0]), _NOTHING, shapely.points(points))
+
+
 def lines_of(vertices: Vertices) -> np.ndarray:
     """For each way, the stretches between the nodes that the file lacks, or None."""
     placed = ~np.isnan(vertices.points[:, 0])
@@ -50,7 +56,7 @@ def members_of(file: OsmFile, relations: Elements, with_nodes: bool = False) -> 
     ways, nodes = file.get(WAY, ids[is_way]), file.get(NODE, ids[~is_way])
     vertices, shapes, way_of = file.vertices(ways)[0], np.full(len(ids), None), ways.places_of(ids[is_way])
     shapes[is_way] = np.append(lines_of(vertices), _NOTHING)[way_of]
-    shapes[~is_way] = np.append(shapely.points(nodes.points()), _NOTHING)[nodes.places_of(ids[~is_way])]
+    shapes[~is_way] = np.append(points_of(nodes), _NOTHING)[nodes.places_of(ids[~is_way])]
     lacking = owners[is_way][~np.append(vertices.is_whole, False)[way_of]]
     parts, within = shapely.get_parts(shapes, return_index=True)
     return gathered(parts, owners[within], len(relations)), np.bincount(lacking, minlength=len(relations)) == 0

@@ -29,7 +29,7 @@ def ways_of(streets: Streets, mode: str | None, oneway: bool | str | None) -> np
     """For each row, whether it may be travelled as it is drawn, and against that."""
     rows, ways = streets.rows, np.ones((len(streets.rows), 2), bool)
     if oneway:
-        column = rows.require("oneway" if oneway is True else oneway)
+        column = rows.require(oneway if isinstance(oneway, str) else "oneway")
         if key(column) != "oneway":
             _check_says_ways(rows, column)
         if mode is not None and key(column) == "oneway":
@@ -37,7 +37,7 @@ def ways_of(streets: Streets, mode: str | None, oneway: bool | str | None) -> np
         else:
             keys, rule = (column, "junction", "highway"), partial(rules.drawn_ways, key=column)
         ways = decided(rows, keys, rule, f"It is read as no restriction. {_BOTH_WAYS}", quiet=rules.ACCESS_KEYS)
-    elif oneway is None and mode in ("drive", "bike"):
+    elif oneway is None and mode in ("drive", "bike") and rows.find("oneway"):
         forward, backward = decided(rows, rules.ONEWAY_KEYS, partial(rules.mode_ways, mode=mode), None).T
         if (one_way := forward != backward).any():
             warnings.warn(

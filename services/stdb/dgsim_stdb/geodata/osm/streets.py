@@ -57,6 +57,6 @@ def _built(elements: Elements) -> Elements:
 
 
 def _barriers(file: OsmFile, nodes: Elements) -> Rows:
-    rows = rows_of(file, nodes, "node", shapely.points(nodes.points()))
+    rows = rows_of(file, nodes, "node", shapes.points_of(nodes))
     rows.frame = pd.DataFrame({name: nodes.column(name) for name in BARRIER_KEYS})
     return rows
