@@ -93,7 +93,7 @@ def _is_right_in_numba(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any],
     if ufunc in _AS_ON_NUMBERS:
         is_wide = taken <= {types.int64, types.float64} and taken & given and types.uint64 not in given
         return bool(is_wide) or (taken == {types.boolean} and ufunc in _LOGICAL)
-    if ufunc in (np.floor_divide, np.divmod) or (is_operator and ufunc is not np.power):
+    if ufunc in (np.floor_divide, np.remainder, np.divmod) or (is_operator and ufunc is not np.power):
         return False
     return taken == {types.float64} and types.float64 in given and given <= {types.float64, types.int64}
 
@@ -139,6 +139,8 @@ def _computer(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any]) -> Calla
         return shift
     if ufunc is np.floor_divide and isinstance(kind, types.Float):
         return floor_divide
+    if ufunc is np.remainder and isinstance(kind, types.Float):  # a zero, too, has the divisor's sign
+        return lambda a, b: np.copysign(np.remainder(first(a), second(b)), second(b))
     if ufunc is np.floor_divide and kind.signed:  # numba makes 0 of the least number over -1, which numpy wraps
         return lambda a, b: np.where(b == -1, np.negative(first(a)), np.floor_divide(first(a), second(b))).astype(kind)
     if ufunc is np.sign and isinstance(kind, types.Integer) and not kind.signed:
@@ -150,8 +152,8 @@ def _computer(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any]) -> Calla
     if ufunc in (np.floor, np.ceil, np.trunc) and not isinstance(kind, types.Float):
         return lambda a: a.copy()
     if ufunc is np.divmod:
-        quotient = compiled(_computer(np.floor_divide, kinds, loop))
-        return lambda a, b: (quotient(a, b), np.remainder(first(a), second(b)))
+        quotient, rest = (compiled(_computer(each, kinds, loop)) for each in (np.floor_divide, np.remainder))
+        return lambda a, b: (quotient(a, b), rest(a, b))
     return (lambda a: ufunc(first(a))) if ufunc.nin == 1 else lambda a, b: ufunc(first(a), second(b))
 
 
