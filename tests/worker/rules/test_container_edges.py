@@ -18,6 +18,24 @@ for r in TABLE:
     "a collection that may be None": """
 a = [me.i]; b = a if me.j > 0 else None; d = {1: 2}; e = d if me.k else {1: 2}
 show(a is b); show(d is e); word = "a"; show(word is (word if me.k else "b"))""",
+    "a tuple that may be None": """
+p = (max(0, me.f), me.i) if me.j > 0 else None
+if p is not None:
+    show(-p[0]); show(p[-1]); show(p[:1][0])
+try:
+    show(p[1])
+except Exception:
+    show(7)""",
+    "the truth of what may be None": """
+p = (me.i, 1) if me.j > 0 else None; a = [1] * me.k if me.i > 0 else None; word = "a" * me.k if me.i else None
+v = me.v[:1] if me.k else None; d = {1: 2} if me.k else None
+show(1 if p else 2); show(not p); show(bool(a)); show(not a); show(1 if word else 2); show(bool(v)); show(bool(d))
+show((p or (5, 6))[0])""",
+    "a new dict that counts": """
+d = {}; totals = {}
+for q in range(me.j):
+    d[q % 2] = d.get(q % 2, 0) + 1; totals[q % 3] = totals.get(q % 3, 0) + me.f
+each(d.values()); each(totals.values()); show(totals.get(2, 7))""",
     "a NaN that can't decide": """
 a = [math.nan * me.f, me.g]; show(a == a); show(a <= a); show((a[0], me.i) == (a[0], me.i + 1))""",
     "a list of sets": """

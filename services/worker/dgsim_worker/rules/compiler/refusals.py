@@ -56,6 +56,10 @@ _PHRASES = {
         "This array is read-only. A behaviour can change the vectors of `me`, and others' through ctx.set or ctx.add.",
     r"Compiled code has no `getitem` for \(Tuple\((.+)\), int64\).*":
         r"A tuple that is indexed by a variable holds one type, and this one has \1. Write 1.0 for 1 among floats.",
+    r"Invalid use of getiter with parameters \((?:Tuple\(.*|a constant list.*)":
+        "A loop over a tuple or a constant list needs items of one type. Write 1.0 for 1 among floats.",
+    r"\*args in function call should be a tuple, got Optional.*":
+        "Compiled code can't put * before a tuple that may be None. Unpack it first: `x, y = place`.",
     r"Compiled code has no `getitem` for \(a constant list, int64\).*":
         "A constant list that is indexed by a variable holds one type. Write 1.0 for 1 among floats.",
     r"Compiled code has no `(\w+)` for \(list\(.*":

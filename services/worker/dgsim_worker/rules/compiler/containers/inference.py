@@ -8,7 +8,7 @@ from dgsim_worker.rules.compiler.containers import comprehensions, stand_ins
 from dgsim_worker.rules.compiler.containers.doubts import Doubts
 from dgsim_worker.rules.compiler.containers.evaluation_order import EvaluationOrder
 from dgsim_worker.rules.compiler.containers.lookup import PYTHONS, answer_to, key_of, signature_of, store_of
-from dgsim_worker.rules.compiler.containers.meanings import Check, has_meaning
+from dgsim_worker.rules.compiler.containers.meanings import Check, Method, has_meaning
 from dgsim_worker.rules.compiler.containers.substitution import Substitution
 from dgsim_worker.rules.compiler.containers.view_names import ViewNames
 from dgsim_worker.rules.compiler.containers.widening import Widening
@@ -127,6 +127,8 @@ class _Inferer(typeinfer.TypeInferer):
             return self._resolve(called, given, keywords, operation, receiver)
 
     def _resolve(self, called: Any, given: Any, keywords: Any, operation: Any, receiver: tuple[Any, ...]) -> Any:
+        if operation == Method(types.DictType, "get") and len(given) == 2 and not receiver[0].is_precise():
+            return types.unliteral(given[1])(*given)  # until `d[k] = d.get(k, 0) + 1` has told what a new dict holds
         if not has_meaning(operation):
             return super().resolve_call(called, given, keywords)
         owners = [PYTHONS] * len(receiver) + [self._owners.get(each.name, PYTHONS) for each in self._operands]

@@ -29,6 +29,7 @@ from dgsim_worker.rules.compiler.containers import (  # noqa: F401
     sequences,
     sets,
     sorting,
+    truth,
     views,
 )
 from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, Method, chosen, compiled

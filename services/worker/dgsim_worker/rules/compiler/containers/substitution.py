@@ -58,6 +58,11 @@ class Substitution(TypedBlock):
                 return self._replacement(operator.getitem, [value.value, value.index], value.loc)
             case "static_getitem" if value.index_var and self.state.calltypes.get(value):
                 return self._replacement(operator.getitem, [value.value, value.index_var], value.loc)
+            case "static_getitem" if isinstance(kind := self.kinds[value.value.name], types.Optional):
+                there = self.held(value.value, kind.type)  # numba can't index a tuple that may be None
+                item = ir.Expr.static_getitem(there, value.index, value.index_var, value.loc)
+                self.state.calltypes[item] = None
+                return item
             case "getiter" | "iternext" | "exhaust_iter" | "getattr":
                 return self._replacement(value.op, [value.value], value.loc)
             case "build_map":
