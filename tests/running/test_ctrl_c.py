@@ -66,6 +66,21 @@ def test_ctrl_c_keeps_the_intervals_that_a_long_task_has_computed(one_long_task,
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+def test_a_task_of_slow_intervals_asks_after_each_whether_anyone_is_waiting(monkeypatch, tmp_path):
+    seconds, compute, heard = [], advance._compute, set()
+    monkeypatch.setattr(advance, "_WORK_PER_SAVE", 10**12)
+    monkeypatch.setattr(advance, "perf_counter", lambda: len(seconds))
+    monkeypatch.setattr(advance, "_compute", lambda *given: seconds.append(compute(*given)))
+
+    class Listening(Watcher):
+        def interval(self, interval, until):
+            heard.add(interval)
+
+    execution = Execution(until=20, keep_every=FAR, threads=1)
+    start_run(counting(), tmp_path / "a.dgsim", {}, 0, False, execution, Listening())
+    assert heard >= set(range(1, 20))
+
+
 def test_a_step_counts_from_where_a_long_task_has_come(one_long_task, tmp_path):
     class Stepping(Watcher):
         hold_at = reached = None

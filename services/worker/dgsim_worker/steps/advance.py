@@ -58,6 +58,7 @@ def _advance(job: Job, step: Advance) -> None:
         tables = [(name, each.table) for name, each in patch.agents.items()]
         ahead, is_quiet = patch.inputs.ahead(max(interval, 0), max(step.until, interval + 1)), _is_quiet(job, patch)
         while not is_last:
+            began_s = perf_counter()
             if interval >= 0:
                 patch.inputs.set(interval, values, next(ahead))
             _compute(job, patch, world.programs if interval >= 0 else [world.measuring])  # interval 0 is only measured
@@ -76,8 +77,9 @@ def _advance(job: Job, step: Advance) -> None:
             versions.append(Version(interval, digest and key, agents, values, log, digest, task.revision))
             count = min(step.until - interval, step.keep_every - interval % step.keep_every, _LONGEST_STRETCH) - 1
             is_on_one_thread = crew.threads == 1 or world.programs[0].is_light
-            if count > 0 and is_quiet and is_on_one_thread and interval > 0 and not is_last:
-                _stretch(job, world.stretch, list(islice(ahead, count)), ask_s - perf_counter())
+            spare_s = ask_s - (now_s := perf_counter()) - (now_s - began_s)  # one more interval comes before the asking
+            if count > 0 and spare_s > 0 and is_quiet and is_on_one_thread and interval > 0 and not is_last:
+                _stretch(job, world.stretch, list(islice(ahead, count)), spare_s)
                 if versions[-1].interval < interval + count:
                     ahead = patch.inputs.ahead(versions[-1].interval, step.until)
                 interval, values = versions[-1].interval, versions[-1].metrics
