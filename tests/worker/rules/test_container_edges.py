@@ -63,6 +63,11 @@ each(np.array([q * me.f for q in range(30 * me.k)])); each(me.w[np.array([q for 
     "integers held as floats, where that does not show": """
 a = [0] * 3; a[me.i] += 0.5 if me.k else 2; b = np.array(a); b[0] = 4; me.v = 2 * b + 1; each(b / 3); show(b.sum())
 c = np.array([float(me.i), 0]); c[1] = 0.5; each(c)""",
+    "products and exponents, where no zero's sign shows": """
+a = np.array([max(0, q - me.f) for q in range(3)]); show(np.exp(-a).sum() > 2); show(np.exp(-a / 3).min() > 0.5)
+n = np.array([q for q in range(3) if q < me.i]); total = n.sum()
+if me.j:
+    show(a.max() * me.k * me.k); show(total * me.k)""",
 }
 STOPPING = {
     "np.array(items, np.int64)": "a = np.array([q for q in range(3) if q > 9 + me.i]) + 1\n"
@@ -70,6 +75,8 @@ STOPPING = {
     "from an empty list": "each(np.append([q for q in range(3) if q > 9 + me.i], 2))",
     "Write 0.0 for 0": "a = [0] * 3; a[0] = me.f if me.i > 9 else 1; b = (np.array(a) + 1)[1:]; b[0] = 0.5",
     "that are all integers": "a = np.full(2, 0.5 if me.i > 9 else 2); each(a // (me.i - me.i))",
+    "and here that matters": "show(np.array([q for q in range(3) if q > 9 + me.i]).sum() * (me.k - 5))",
+    "holds these as floats": "a = np.array([max(0, q - 9.5 - me.k) for q in range(3)]); each(1 / -a)",
     "the same one": "a = math.nan * me.f; show([a, 1.0] == [a, 1.0])",
     "both remove a key and add one": "d = {1: 2, 2: 3}\nfor k in d: d[7] = d.pop(2) if k == 1 else 0",
     "equal tuples": "show((me.i, 1) is (me.i, 1))",

@@ -135,6 +135,18 @@ def check_no_zero(lower: Any, flag: Any, value: Any) -> Any:
     return _stop_unless(lower, flag, True, lambda: _all_pass(lower, value, is_no_zero))
 
 
+def product_checker(is_about_reals: bool) -> Callable[..., Any]:
+    """It stops where floats would give -0.0. A single factor is negated."""
+
+    def check(lower: Any, flag: Any, *factors: Any) -> Any:
+        w = Writer(lower)
+        reals = [w.cast(lower.loadvar(each.name), lower.typeof(each.name), types.float64) for each in factors]
+        product = w.b.fmul(*reals) if len(reals) > 1 else w.b.fneg(*reals)
+        return _stop_unless(lower, flag, is_about_reals, lambda: w.b.not_(w.differ_in_sign(product, product.type(0))))
+
+    return check
+
+
 def passed_on(lower: Any, flag: Any, result: Any) -> Any:
     """The result with the doubt, so long as numpy's would have the same numbers."""
     kind, value = lower.typeof(result.name), lower.loadvar(result.name)

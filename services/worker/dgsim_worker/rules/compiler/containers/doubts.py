@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.core import ir, types
+from numba.core import ir, ir_utils, types
 
 from dgsim_worker.rules.compiler.containers import doubt_checks as checks
 from dgsim_worker.rules.compiler.containers.array_marks import holds_arrays
@@ -29,6 +29,7 @@ _TAKE_PLACES |= {"split", "array_split"}
 _WIDE = {types.int64, types.float64, types.boolean}
 _BITWISE = re.compile(r"bitwise_.*|invert|.*_shift|gcd|lcm")
 _FUSED = (np.add, np.subtract, np.multiply, np.negative)
+_DIVIDING = (np.floor_divide, np.remainder, np.divmod)
 
 
 class Doubts:
@@ -40,12 +41,15 @@ class Doubts:
         """The doubts about results that numba never makes, as it fuses their steps with the next."""
         self._signs: dict[str, list[Any]] = {}
         """Those among them about a product, whose zero has a sign only if it is a float."""
+        self._products: dict[str, list[tuple[bool, Any]]] = {}
+        """By their results, the products of single numbers in doubt: whether those are floats, and their flags."""
 
     def follow(self) -> None:
         assignments, count = [step for step in self._steps.all if isinstance(step, ir.Assign)], -1
         while count != (count := len(self._suspects)):
             self._suspects.update(step.target.name for step in assignments if self._may_give_one(step))
-        for block in self._state.func_ir.blocks.values():
+        blocks = self._state.func_ir.blocks
+        for block in map(blocks.get, ir_utils.find_topo_order(blocks)):
             self._block, steps, block.body = TypedBlock(self._state, block), block.body, []
             for step in steps:
                 self._place = step.loc
@@ -117,6 +121,8 @@ class Doubts:
     def _guard(self, step: Any, neighbors: list[Any]) -> None:
         steps, kind = self._steps, self._state.typemap[step.target.name]
         called, given = steps.operation(step.value)
+        for is_about_reals, doubt in self._products.get(step.target.name, ()):
+            self._written(checks.product_checker(is_about_reals), doubt, *given)
         if not self._is_numpys(called, given):
             return self._guard_reading(step, called, given)
         self._guard_operands(step, called, given)
@@ -127,7 +133,9 @@ class Doubts:
             takes_from = any(isinstance(steps.kind(each), CONTAINERS) for each in given)
             is_reached = is_real(kind) or called is not operator.getitem  # an empty array has no item
             if flag and takes_from and is_reached and steps.is_telling(step.target, is_real(kind), set()):
-                self._written(checks.stopper(is_real(kind)), flag)
+                self._guard_number(step.target, is_real(kind), flag)
+        elif steps.is_blind_to_signs(step.target) and (not flag or ufunc_of(called) in _FUSED):
+            pass
         elif self._is_fused(step, neighbors) and (flag or signs):
             is_product = ufunc_of(called) in _FUSED[2:] and is_real(kind) and not any(map(steps.is_positive, given))
             self._signs[step.target.name] = signs + [flag] * bool(flag and is_product)
@@ -139,21 +147,22 @@ class Doubts:
             else:
                 self._written(checks.check_no_zero, self._written(checks.any_of, *signs), result)
 
+    def _guard_number(self, variable: Any, is_about_reals: bool, flag: Any) -> None:
+        if (products := self._steps.products_of(variable, is_about_reals)) is None:
+            self._written(checks.stopper(is_about_reals), flag)
+        for step in products or ():
+            self._products.setdefault(step.target.name, []).append((is_about_reals, flag))
+
     def _is_fused(self, step: Any, neighbors: list[Any]) -> bool:
         uses = self._steps.uses[step.target.name]
         if not (step.target.is_temp and len(uses) == 1 and any(uses[0] is each for each in neighbors)):
             return False
-        is_exact = ufunc_of(self._steps.operation(step.value)[0]) not in (
-            None,
-            np.floor_divide,
-            np.remainder,
-            np.divmod,
-        )
-        return (
-            is_exact
-            and operation_of(getattr(uses[0], "value", None)) in ("binop", "unary")
-            and isinstance(uses[0], ir.Assign)
-        )
+        if not (isinstance(uses[0], ir.Assign) and operation_of(uses[0].value) in ("binop", "unary")):
+            return False
+        then, operands = self._steps.operation(uses[0].value)
+        is_divisor = then in (operator.truediv, operator.floordiv) and operands[1].name == step.target.name
+        is_exact = ufunc_of(self._steps.operation(step.value)[0]) not in (None, *_DIVIDING)
+        return is_exact and not is_divisor and then is not operator.pow  # these make an infinity of a zero's sign
 
     def _guard_reading(self, step: Any, called: Any, given: list[Any]) -> None:
         """By Python's own means, such as a loop or `sum`."""

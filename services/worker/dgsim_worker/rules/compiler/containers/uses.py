@@ -74,6 +74,26 @@ class Uses:
         met.add(variable.name)
         return any(self._tells(step, variable, is_about_reals, met) for step in self.uses[variable.name])
 
+    def products_of(self, variable: Any, is_about_reals: bool) -> list[Any] | None:
+        """The steps that multiply or negate a number, and so tell only by a zero's sign. None if others tell too."""
+        found = []
+        for step in self.uses[variable.name]:
+            if self._tells(step, variable, is_about_reals, {variable.name}):
+                if not self._is_product(step) or (further := self.products_of(step.target, is_about_reals)) is None:
+                    return None
+                found += [step, *further]
+        return found
+
+    def is_blind_to_signs(self, variable: Any) -> bool:
+        """Whether all that becomes of it is a function that gives the same float for 0 and for -0.0."""
+        uses = (self.operation(getattr(step, "value", None)) for step in self.uses[variable.name])
+        return all(ufunc_of(called) in (np.exp, np.exp2, np.cos, np.cosh) and len(given) == 1 for called, given in uses)
+
+    def _is_product(self, step: Any) -> bool:
+        called, given = self.operation(step.value) if isinstance(step, ir.Assign) else (None, [])
+        is_scalar = all(types.unliteral(self._kinds[each.name]) in (types.int64, types.float64) for each in given)
+        return called in (operator.mul, operator.imul, operator.neg) and is_scalar
+
     def _tells(self, step: Any, variable: Any, is_about_reals: bool, met: set[str]) -> bool:
         if isinstance(step, ir.SetItem | ir.StaticSetItem):
             return not (step.value.name == variable.name and isinstance(self.kind(step.target), types.Array))
