@@ -194,6 +194,16 @@ def index_mixed_numbers(me, near, ctx):
     me.wealth = (1, 0.5)[me.health]  # Write 1.0 for 1
 
 
+def loop_over_mixed_numbers(me, near, ctx):
+    for share in (1, 0.5):  # Write 1.0 for 1
+        me.wealth += share
+
+
+def spread_what_may_be_none(me, near, ctx):
+    step = None if me.age else (1.0, 2.0)
+    me.move(*step)  # Unpack it first
+
+
 def use_me_in_a_key(me, near, ctx):
     me.age = min(near, key=lambda other: other.age - me.age).age  # Write a loop
 
@@ -238,8 +248,12 @@ def test_a_misuse_of_the_interface_is_explained(compiled, behavior):
 
 
 @pytest.mark.parametrize(
-    "behavior", [index_mixed_numbers, use_me_in_a_key, read_a_label, read_a_text_parameter, use_a_dict, call_a_library]
-)
+    "behavior",
+    [
+        index_mixed_numbers, loop_over_mixed_numbers, spread_what_may_be_none, use_me_in_a_key, read_a_label,
+        read_a_text_parameter, use_a_dict, call_a_library,
+    ],
+)  # fmt: skip
 def test_what_cannot_compile_is_offered_the_interpreter_and_runs_there(behavior):
     assert_refused(behavior, True)
     assert dg.run(town(behavior, compiled=False), intervals=1).status == "done"
