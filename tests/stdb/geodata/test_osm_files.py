@@ -188,6 +188,12 @@ def test_a_missing_tag_gets_a_warning_if_its_field_declares_no_default(tmp_path)
     assert len(said) == 2
 
 
+def test_ways_that_have_only_a_centre_are_not_left_out_in_silence(tmp_path):
+    clinic = f'<way id="2"><center lat="60" lon="25"/><nd ref="7"/>{tagged("amenity=clinic")}</way>'
+    with pytest.warns(UserWarning, match="also has ways or relations, 1 in all.*out center"):
+        assert len(loaded(Place, saved(tmp_path, node(1, "amenity=clinic"), clinic))) == 1
+
+
 def test_a_node_with_tags_and_no_place_is_refused(tmp_path):
     path = saved(tmp_path, node(1, "amenity=bench"), f'<node id="2">{tagged("amenity=clinic")}</node>')
     with pytest.raises(dg.InputError, match=r"gives no place for node 2. From Overpass"):

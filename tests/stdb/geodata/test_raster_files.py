@@ -196,6 +196,15 @@ def test_whole_numbers_that_no_float_holds_are_refused_unless_they_are_nodata(tm
 US_FOOT = 1200 / 3937
 
 
+@pytest.mark.parametrize(("unit", "metres"), [("FEET", US_FOOT), ("METERS", 1), ("NO", 1)])
+def test_an_old_projection_file_gives_the_heights_unit(tmp_path, unit, metres):
+    (path := tmp_path / "a.asc").write_text("ncols 2\nnrows 1\nxllcorner 500000\nyllcorner 4500000\ncellsize 9\n1 2\n")
+    path.with_suffix(".prj").write_text(
+        f"Projection UTM\nZone 18\nDatum NAD83\nZunits {unit}\nUnits METERS\nParameters\n"
+    )
+    assert read_raster("a", path, None, EARTH)["grid"][raster_grid.HEIGHT_M] == metres
+
+
 @pytest.mark.parametrize(
     ("own", "unit", "given", "metres"),
     [

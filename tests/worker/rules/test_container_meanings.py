@@ -46,15 +46,17 @@ def results(behavior, compiled, *fields):
     return [number for name in ("out", *fields) for number in agents.filter(regex=rf"^{name}\W?_?\d").iloc[1]]
 
 
-def test_a_remainder_of_zero_has_the_sign_of_its_divisor(compiled):
+def test_a_zero_has_the_sign_that_numpy_gives_it(compiled):
     def act(me, ctx):
         me.out[:3] = me.u % -me.one
         me.out[3:6] = np.mod(-me.u, me.half)
         me.out[6:9] = np.divmod(me.u, -me.half)[1]
+        me.out[9] = np.sign(-0.0 * me.half)
         me.v %= -me.half
+        me.u = np.sign(-0.0 * me.u)
 
-    expected = [*[-0.0] * 3, *[0.0] * 3, *[-0.0] * 3, 0.0, *[-0.0] * 3]
-    assert list(map(str, results(act, compiled, "v"))) == list(map(str, expected))
+    expected = [*[-0.0] * 3, *[0.0] * 3, *[-0.0] * 3, 0.0, *[-0.0] * 3, *[0.0] * 3]
+    assert list(map(str, results(act, compiled, "v", "u"))) == list(map(str, expected))
 
 
 def test_assigning_a_vector_leaves_the_old_one_to_whoever_holds_it(compiled):

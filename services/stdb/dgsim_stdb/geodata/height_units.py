@@ -1,6 +1,8 @@
 """The unit of a raster's heights, from its coordinate system or from what its band says."""
 
 import re
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from dgsim_stdb.geodata.rows import key
@@ -29,6 +31,14 @@ def height_m(given_crs: Any, own_crs: Any, band_unit: str | None) -> float:
         return given
     own, named = _vertical_m(own_crs) or 1.0, _length_m(band_unit or "")
     return own if named is None else named if own > 0 else -named
+
+
+def unit_in_projection_file(files: Iterable[str]) -> str | None:
+    """ArcInfo's old `.prj` names the unit of heights, which GDAL passes over. Its feet are US survey feet."""
+    for path in (Path(name) for name in files if name.lower().endswith(".prj")):
+        if path.is_file() and (found := re.search(rb"(?im)^\s*zunits\s+([a-z]+)", path.read_bytes())):
+            return found[1].decode().lower().replace("feet", "us foot")
+    return None
 
 
 def _vertical_m(crs: Any) -> float | None:

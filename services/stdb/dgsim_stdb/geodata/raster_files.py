@@ -11,7 +11,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.long_integers import first_rounded
 from dgsim_shared.records.geometry import extent
 from dgsim_shared.records.spec import Space
-from dgsim_stdb.geodata.height_units import height_m
+from dgsim_stdb.geodata.height_units import height_m, unit_in_projection_file
 from dgsim_stdb.layer_format.raster_grid import HEIGHT_M, affine_grid, earth_grid, parse_crs
 from dgsim_stdb.state.blobs import Table
 
@@ -102,7 +102,8 @@ def _read_dataset(label: str, dataset: Any, space: Space) -> tuple[np.ndarray, A
         raise InputError(f"{label} is damaged or incomplete: {error.__cause__ or error}") from None
     values *= dataset.scales[0]
     values += dataset.offsets[0]
-    return values, transform, dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None, dataset.units[0]
+    unit = dataset.units[0] or unit_in_projection_file(dataset.files)
+    return values, transform, dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None, unit
 
 
 def _read_memory(label: str, source: Any, space: Space) -> tuple[np.ndarray, Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -117,10 +118,13 @@ class OsmFile:
         self.label, self._text = label, text
         self._blocks: list[tuple[int, int, set[str]]] = []
         """Where each block of whole lines begins, its size, and the kinds of element in it."""
+        self.counts = Counter[str]()
+        """Of lines, by kind."""
         text.seek(0)
         while block := text.read(BLOCK_BYTES) + text.readline():
             letters = np.frombuffer(block, np.uint8)
-            kinds = np.unique(np.append(letters[0], letters[1:][letters[:-1] == ord("\n")]))
+            kinds, counts = np.unique(np.append(letters[0], letters[1:][letters[:-1] == ord("\n")]), return_counts=True)
+            self.counts.update(dict(zip(map(chr, kinds), counts.tolist(), strict=True)))
             self._blocks.append((text.tell() - len(block), len(block), set(map(chr, kinds))))
 
     def tagged(self, kind: str, pattern: str) -> Elements:

@@ -104,6 +104,12 @@ def _points(file: OsmFile) -> tuple[Elements, Rows]:
             f"{file.label} gives no place for {rows.listed(unplaced)}. "
             "From Overpass, ask for `out body`, and not `out tags`."
         )
+    if (others := file.counts[WAY] + file.counts[RELATION]) and file.counts[NODE] == len(nodes):
+        warnings.warn(  # with no bare node to draw them from, they were most likely meant as points
+            f"{file.label} also has ways or relations, {others:,} in all. Only nodes are read as points, and not the "
+            "centres that Overpass's `out center` gives. Export the answer as GeoJSON to have those too.",
+            stacklevel=2,
+        )
     return _shaped(nodes, rows, chosen)
 
 

@@ -93,7 +93,7 @@ def _is_right_in_numba(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any],
     if ufunc in _AS_ON_NUMBERS:
         is_wide = taken <= {types.int64, types.float64} and taken & given and types.uint64 not in given
         return bool(is_wide) or (taken == {types.boolean} and ufunc in _LOGICAL)
-    if ufunc in (np.floor_divide, np.remainder, np.divmod) or (is_operator and ufunc is not np.power):
+    if ufunc in (np.floor_divide, np.remainder, np.divmod, np.sign) or (is_operator and ufunc is not np.power):
         return False
     return taken == {types.float64} and types.float64 in given and given <= {types.float64, types.int64}
 
@@ -143,6 +143,8 @@ def _computer(ufunc: np.ufunc, kinds: tuple[Any, ...], loop: list[Any]) -> Calla
         return lambda a, b: np.copysign(np.remainder(first(a), second(b)), second(b))
     if ufunc is np.floor_divide and kind.signed:  # numba makes 0 of the least number over -1, which numpy wraps
         return lambda a, b: np.where(b == -1, np.negative(first(a)), np.floor_divide(first(a), second(b))).astype(kind)
+    if ufunc is np.sign and isinstance(kind, types.Float):  # numba's would keep the sign of a zero
+        return lambda a: np.sign(np.add(first(a), kind(0)))
     if ufunc is np.sign and isinstance(kind, types.Integer) and not kind.signed:
         return lambda a: (a != 0).astype(kind)
     if ufunc is np.reciprocal and isinstance(kind, types.Integer):
@@ -217,7 +219,8 @@ def _in_place(operation: Any, a: Any, b: Any) -> Any:
 def _apply(operation: Any, *given: Any, **keywords: Any) -> Any:
     ufunc, kinds = _OPERATORS.get(operation, operation), tuple(map(types.unliteral, given))
     if not any(isinstance(kind, types.Array) for kind in (*kinds, *keywords.values())):
-        return None
+        is_sign = ufunc is np.sign and len(kinds) == 1 and isinstance(kinds[0], types.Float)
+        return _computer(ufunc, kinds, [kinds[0]] * 2) if is_sign else None
     if not _are_numbers(kinds) or len(kinds) < ufunc.nin:
         return None
     outs = [*kinds[ufunc.nin :], *keywords.values()]
