@@ -1,6 +1,7 @@
 """A world in tiles gives what one task gives, however many they are and whichever of them are forgotten."""
 
 import functools
+import itertools
 import random
 from contextlib import contextmanager
 from unittest import mock
@@ -18,9 +19,10 @@ from dgsim_shared.records.versions import Chunk
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_worker.steps.tiles import HeldTiles
 from dgsim_worker.steps.worker import Worker
+from engine import meadow as meadows
 from engine import pond as ponds
 
-pond = functools.cache(ponds.pond)
+pond, meadow = functools.cache(ponds.pond), functools.cache(meadows.meadow)
 
 
 @contextmanager
@@ -70,6 +72,33 @@ def test_tiles_give_what_one_task_gives(kind, params, monkeypatch):
         assert len({step.area for step in of_kind(steps, AdvanceTile)}) >= 2 * tiles - 1
         assert_same(tiled, whole)
         assert tiled.agents(ponds.Fish).equals(whole.agents(ponds.Fish))
+
+
+def test_so_they_do_with_every_query_and_while_workers_come_and_go():
+    whole, workers = dg.run(meadow(), 9, threads=1), iter([4, 4, 1, 1, 7, 7, 3, 3, 6])
+    assert 0 < whole.metrics().sips[1] < 7000
+
+    def fits_tiles(sizing, *_):
+        sizing.workers = next(workers)
+        return True
+
+    with in_tiles(0.3) as steps, mock.patch.object(Sizing, "fits_tiles", fits_tiles):
+        assert_same(dg.run(meadow(), 9, threads=2), whole)
+    assert not of_kind(steps, Behave)
+    assert {len(step.next_areas) for step in of_kind(steps, AdvanceTile)} == {1, 3, 4, 6, 7}
+
+
+def test_tiles_are_cut_anew_after_an_interval_in_rounds_that_changed_nothing():
+    """Their rims and trails have been trimmed meanwhile."""
+    fits = itertools.cycle([True, False])
+    with (
+        in_tiles() as steps,
+        mock.patch.object(Sizing, "fits_tiles", lambda *_: next(fits)),
+        mock.patch("dgsim_coordinator.resorting._is_due", return_value=False),
+    ):
+        tiled = dg.run(meadow(), 5, threads=2)
+    assert {step.interval for step in of_kind(steps, AdvanceTile) if step.trail is None} == {0, 2, 4}
+    assert_same(tiled, dg.run(meadow(), 5, threads=1))
 
 
 def test_what_has_not_changed_keeps_its_blobs():

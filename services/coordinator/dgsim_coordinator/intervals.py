@@ -111,6 +111,8 @@ class Intervals:
 
     def _in_rounds(self) -> Rounds[tuple[list[Version], list[tasks.Result]]]:
         draft, results = self._draft, list[tasks.Result]()
+        if self._tiling and not self._tiling.has_given_up:
+            self._tiling = None  # even if no agent changes, the next commit has its rims and trails trimmed
         if self._may_be_unsorted:
             yield from resort(draft)
         for ranks in self._stages():
