@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from unittest import mock
 
 import pytest
 
@@ -14,6 +15,7 @@ from dgsim_shared.records.interventions import Proposal, Remove
 from dgsim_shared.records.steering import Abort, Pace, Pause, Play, Step
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.sqlite import LOCK_TIMEOUT_S
+from dgsim_stdb.service.hosting import Host
 
 
 def submitted(cluster, foragers, *arguments):
@@ -56,6 +58,24 @@ def test_a_pause_and_a_pace_outlast_the_stdb_service(cluster, foragers, embedded
         eventually(lambda: (standing := ask(Inquire())).is_held or standing.status != "running")
         standing = ask(Inquire())
         assert (standing.status, standing.interval, standing.steering.pace) == ("running", 2, 50)
+        ask(Steer(Play()))
+    assert_ends_well(client, cluster, foragers, embedded)
+
+
+def test_a_command_that_only_redis_has_is_read_before_strays_are_cleared(cluster, foragers, embedded):
+    client, path = submitted(cluster, foragers, "--paused")
+    with asking(path.stem) as ask:
+        with lock(path):
+            ask(Steer(Pace(50)))
+            cluster.scale(stdb=0)
+        host = Host(cluster.runs, cluster.settings["DGSIM_STORE"], mock.Mock(), slow_lanes := mock.Mock())
+        host.recover()
+        host.tick()
+        for call in slow_lanes.add.call_args_list:
+            call.args[1]()
+        assert host.standing(path.stem).steering.pace == 50
+        host.suspend()
+        cluster.scale(stdb=1)
         ask(Steer(Play()))
     assert_ends_well(client, cluster, foragers, embedded)
 

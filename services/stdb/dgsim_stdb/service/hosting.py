@@ -59,7 +59,7 @@ class Host:
         for run_id in sorted(path.stem for path in self._folder.glob("*.dgsim") if is_run_id(path.stem)):
             with _skipping(run_id), RunFile.open(self.path(run_id)) as file:
                 if (record := file.record()).status == "running" and record.id == run_id:
-                    self._lanes.add(run_id, partial(self._recover, record))
+                    self._lanes.add(run_id, partial(self._recover, record, self._last_steering(record)))
 
     def begin(
         self,
@@ -189,14 +189,18 @@ class Host:
         """A copy, as lanes add and remove runs."""
         return list(self._runs.values())
 
-    def _recover(self, record: RunRecord) -> None:
-        """Redis has a command at once, and the file once its archiver is free. Either may be all that is left."""
+    def _last_steering(self, record: RunRecord) -> Steering:
+        """Redis has a command at once, and the file once its archiver is free. Either may be all that is left.
+
+        It must be read before the first tick, which clears what Redis has of a run that is not yet hosted.
+        """
+        posted = None
+        with suppress(ConnectionError):
+            posted = RedisStore(self._store_url, record.id, record.generation).standing()
+        return posted.steering if posted and posted.steering.serial >= record.steering.serial else record.steering
+
+    def _recover(self, record: RunRecord, steering: Steering) -> None:
         with _skipping(record.id):
-            steering, posted = record.steering, None
-            with suppress(ConnectionError):
-                posted = RedisStore(self._store_url, record.id, record.generation).standing()
-            if posted and posted.steering.serial >= steering.serial:
-                steering = posted.steering
             self.begin(record.id, record.options, steering, record.fingerprints[-1][1] if record.fingerprints else None)
 
     def _save_steering(self, run_id: str) -> None:
