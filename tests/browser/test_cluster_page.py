@@ -45,6 +45,9 @@ def test_the_page_follows_a_run_and_its_workers(tab, cluster, tmp_path):
         assert widths == pytest.approx([whole * part / sum(seconds.values()) for part in seconds.values()], abs=1)
         expect(card.locator(".spent li")).to_contain_text(list(seconds))
 
+        expect(card).to_contain_text(f"for Forager agent 0 in interval {HELD_AT}.", timeout=30_000)
+        expect(card.locator("code")).to_have_text(f"dgsim abort {foragers.record().id}")
+
         tab.page.set_viewport_size({"width": 360, "height": 700})
         assert tab.page.evaluate("document.documentElement.scrollWidth") == 360
 

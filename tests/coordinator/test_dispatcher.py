@@ -89,3 +89,22 @@ def test_a_task_that_is_lost_at_its_seat_goes_to_the_shared_queue_however_long_t
     assert list(map(seat_of, dispatcher.release(0.0))) == [("gone", 0)]
     dispatcher.tick(PATIENCE_S + 0.1, 1, 50)
     assert list(map(seat_of, dispatcher.release(PATIENCE_S + 0.1))) == [None]
+
+
+@pytest.mark.parametrize(
+    ("threads", "seat", "moves"), [(1, None, True), (1, ("a", 0), True), (2, ("a", 0), True), (2, None, False)]
+)
+def test_a_task_does_not_wait_behind_another_runs_call_that_never_returns(threads, seat, moves):
+    dispatcher, stuck = Dispatcher(), task("stuck", 1)
+    tile = replace(task("flock", 1), step=AdvanceTile(0, EVERYWHERE, [EVERYWHERE], 0, {}, 0, "1-a", seat))
+    dispatcher.tick(0.0, 2, 0)
+    for each in (stuck, tile):
+        dispatcher.add(each)
+    dispatcher.release(0.0)
+    sent = []
+    for now_s in range(20):
+        dispatcher.hear(replace(heartbeat(stuck, tile, threads=threads), long_calls=[("stuck", "climb")]), now_s)
+        dispatcher.hear(heartbeat(*sent, name="b"), now_s)
+        dispatcher.tick(now_s, 2, 0)
+        sent += dispatcher.release(now_s)
+    assert [(each.run, seat_of(each)) for each in sent] == [("flock", None)] * moves

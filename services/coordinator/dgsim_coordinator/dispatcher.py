@@ -76,7 +76,7 @@ class Dispatcher:
     def hear(self, heartbeat: WorkerHeartbeat, now_s: float) -> None:
         self._workers[heartbeat.name] = heartbeat, now_s
         for key in heartbeat.in_hand:
-            if ticket := self._sent.get(key):
+            if (ticket := self._sent.get(key)) and not _is_held_up(ticket.task, heartbeat):
                 ticket.seen_s, self._last_taken = now_s, max(self._last_taken, ticket.place)
 
     def answer(self, reply: Reply, now_s: float) -> Result | Failure | Loss | None:
@@ -143,3 +143,9 @@ class Dispatcher:
             if seat_of(ticket.task):
                 ticket.task = replace(ticket.task, step=replace(ticket.task.step, seat=None))
             self._held[ticket.task.run].appendleft(ticket)
+
+
+def _is_held_up(task: Task, worker: WorkerHeartbeat) -> bool:
+    """Whether it may be waiting there for a process that another run's call never gives back, and so is as if lost."""
+    stuck = [run for run, _ in worker.long_calls]
+    return bool(stuck) and task.run not in stuck and (seat_of(task) is not None or len(stuck) >= worker.threads)

@@ -45,7 +45,7 @@ class Laps:
         self._lap[self._part] = self._lap.get(self._part, 0.0) + now_s - self._since_s
         self._part, self._since_s = PART_OF[type(step)] if step else WAITING, now_s
         if step is None:
-            self._laps.append({part: seconds / intervals for part, seconds in self._lap.items()})
+            self._laps += [{part: seconds / intervals for part, seconds in self._lap.items()}] * intervals
             self._lap = {}
 
     def mean(self) -> dict[str, float]:

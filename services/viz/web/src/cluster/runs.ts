@@ -35,6 +35,11 @@ function timeSpent({ seconds }: RunUnderWay): HTMLElement[] {
   ];
 }
 
+function complaints({ id, waiting, long_calls }: RunUnderWay): string[] {
+  const cure = `If that never ends, \`dgsim abort ${id}\` stops the run and frees its workers.`;
+  return [...(waiting ? [waiting] : []), ...(long_calls.length ? [...long_calls, cure] : [])];
+}
+
 export function runCard(run: RunUnderWay): HTMLElement {
   const counts = Object.entries({
     "tasks waiting": run.tasks_waiting,
@@ -66,6 +71,6 @@ export function runCard(run: RunUnderWay): HTMLElement {
       element("ul", {}, ...counts),
     ),
     ...timeSpent(run),
-    ...(run.waiting ? [element("p", { className: "complaint" }, ...prose(run.waiting))] : []),
+    ...complaints(run).map((complaint) => element("p", { className: "complaint" }, ...prose(complaint))),
   );
 }

@@ -27,6 +27,7 @@ export interface RunUnderWay {
   tasks_waiting: number;
   tasks_in_flight: number;
   retries: number;
+  long_calls: string[];
   seconds: Record<string, number>;
 }
 
