@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 
 import pytest
 
@@ -68,6 +69,29 @@ a = np.array([max(0, q - me.f) for q in range(3)]); show(np.exp(-a).sum() > 2); 
 n = np.array([q for q in range(3) if q < me.i]); total = n.sum()
 if me.j:
     show(a.max() * me.k * me.k); show(total * me.k)""",
+    "bools held as integers, where that does not show": """
+a = [0] * 3; a[me.k] = me.i > 0; each(me.w[a]); b = np.array(a); each(b + b); each(~np.array(a))
+for n in range(3): a[n] = me.w[n] > me.f
+c = np.array(a); show(c.sum()); each(c * 2); each(np.where(c & (me.w[:3] > 0), 1.5, me.g)); show(weighed(c, 0.5))
+each(me.w[:3][np.array(a, np.bool_)]); show(sum(c)); show(flags(me.i).sum())""",
+    "an iterator that has ended": """
+a = [me.i, 2]; it = iter(a); pairs = zip(range(9), a); counted = enumerate(a); back = reversed(me.w[:2])
+for n in range(2):
+    each(it); each([p + q for p, q in pairs]); each([p * q for p, q in counted]); each(back); a.append(me.j)
+b = [1, 2, 3]; cut = iter(b[1:]); down = reversed(b); b[1] = me.j; each(cut); each(down); b.append(4); each(down)""",
+    "iterators that outlive their step": """
+rows = [[me.i, 1, 2], [me.j, 3, 4]]; its = [iter(r) for r in rows]; show(next(its[0])); show(next(its[0])); each(its[1])
+a = counted(rows[0]); b = counted(rows[1]); show(next(a)[0]); each([p * q for p, q in b]); show(next(a)[1])
+old = iter(range(1))
+for n in range(3):
+    new = iter(range(n, 9)); show(next(new)); show(next(old)); old = new""",
+    "one iterator in two places": """
+it = iter([1, 2, 3, 4, me.i]); each([p * q for p, q in zip(it, it)]); each(it)
+v = iter(me.w); next(v); show(sum(v))""",
+    "a dict that loses no key in a loop": """
+d = {1: 2, 2: 3, 3: 4}; del d[me.k + 1]; d[7] = 1
+for k in d: d[k] = d.pop(9, me.i) + len([q for q in d])
+each(d.values())""",
 }
 STOPPING = {
     "np.array(items, np.int64)": "a = np.array([q for q in range(3) if q > 9 + me.i]) + 1\n"
@@ -79,8 +103,23 @@ STOPPING = {
     "holds these as floats": "a = np.array([max(0, q - 9.5 - me.k) for q in range(3)]); each(1 / -a)",
     "the same one": "a = math.nan * me.f; show([a, 1.0] == [a, 1.0])",
     "both remove a key and add one": "d = {1: 2, 2: 3}\nfor k in d: d[7] = d.pop(2) if k == 1 else 0",
+    "can't both remove": "d = {0: 0, 1: 2, 2: 3}; del d[0]\nfor k in d:\n    show(k)\n"
+    "    for n in range(48 * (k == 1)): d[n + 3] = d.pop(n + 2)",
+    "an array of bools": "a = [0] * 2; a[0] = me.i < 9; a[1] = me.i > 9; each(me.w[:2][a])",
+    "all True or False": "a = [0] * 2; a[0] = a[1] = me.i < 9; b = np.array(a)[1:]; each(b + b)",
+    "Write False for 0": "each(~np.array([q > me.i if q < 9 + me.k else 2 for q in range(3)]))",
+    "these as 1 and 0": "b = flags(me.i); each(b + b)",
     "equal tuples": "show((me.i, 1) is (me.i, 1))",
 }
+HELPERS = {
+    "weighed(": "def weighed(mask, weight):\n    return (mask * weight).sum()\n",
+    "counted(": "def counted(items):\n    return enumerate(items, 5)\n",
+    "flags(": "def flags(n):\n    a = [0] * 2\n    a[0] = a[1] = n < 9\n    return np.array(a)\n",
+}
+
+
+def source_of(text):
+    return "".join(helper for call, helper in HELPERS.items() if call in text) + container_grammar.as_case(text)
 
 
 @pytest.fixture(scope="module")
@@ -88,8 +127,8 @@ def trials():
     rng = random.Random(1)
     rows = [container_grammar.row(rng) for _ in range(40)]
     rows = [row for row in rows if math.isfinite(row["f"] + row["g"])]
-    found = {name: harness.Trial(container_grammar.as_case(text), rows) for name, text in AGREEING.items()}
-    found |= {name: harness.Trial(container_grammar.as_case(text), rows[:1]) for name, text in STOPPING.items()}
+    found = {name: harness.Trial(source_of(text), rows) for name, text in AGREEING.items()}
+    found |= {name: harness.Trial(source_of(text), rows[:1]) for name, text in STOPPING.items()}
     harness.carry_out(container_grammar, list(found.values()))
     return found
 
@@ -105,5 +144,5 @@ def test_it_gives_pythons_answer(trials, name):
 def test_it_stops_at_its_line(trials, words):
     trial = trials[words]
     assert not trial.refusal and not trial.differences
-    (stop,) = trial.stops
+    (stop,) = (re.sub(r"_\d+\(", "(", each) for each in trial.stops)  # the harness numbers each helper
     assert words in stop and any(line.strip() in stop for line in trial.source.splitlines()[1:])

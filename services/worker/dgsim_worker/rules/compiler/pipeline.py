@@ -8,6 +8,7 @@ from numba.core import compiler, ir, typed_passes, untyped_passes
 from numba.core.compiler_machinery import register_pass
 
 from dgsim_worker.rules.compiler import rewriting, translation
+from dgsim_worker.rules.compiler.containers.held_bools import HeldBoolsLower
 from dgsim_worker.rules.compiler.containers.inference import Infer
 from dgsim_worker.rules.compiler.containers.typed_blocks import WrittenLower
 from dgsim_worker.rules.compiler.containers.wrapping import WrappingLower
@@ -15,7 +16,6 @@ from dgsim_worker.rules.compiler.decorated import OPTIONS
 from dgsim_worker.rules.compiler.linking import HelperLibrary
 from dgsim_worker.rules.compiler.passes import as_pass, operation_of, swapped
 from dgsim_worker.rules.compiler.recursion import RecursionLower
-from dgsim_worker.rules.compiler.scalars.lowering import NumberLower
 from dgsim_worker.rules.compiler.scalars.origin_flow import Origins
 from dgsim_worker.rules.compiler.scalars.programs import Program, Typed
 from dgsim_worker.rules.compiler.scalars.tags import TYPED
@@ -98,7 +98,7 @@ def _inline_overloads(state: Any) -> None:
         typed_passes.InlineOverloads().run_pass(state)
 
 
-class _Lower(UnwindLower, TryLower, StopLower, UnsetLower, RecursionLower, WrittenLower, WrappingLower, NumberLower):
+class _Lower(UnwindLower, TryLower, StopLower, UnsetLower, RecursionLower, WrittenLower, WrappingLower, HeldBoolsLower):
     pass
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from numba.core import imputils, ir, ir_utils, registry, types
 from numba.extending import models, register_model
 
-from dgsim_worker.rules.compiler import cloning, python_meanings
+from dgsim_worker.rules.compiler import cloning, kept_iterators, python_meanings
 from dgsim_worker.rules.compiler.arguments import ASSIGN
 from dgsim_worker.rules.compiler.passes import constant, definition, held, refusal
 from dgsim_worker.rules.compiler.scalars.functions import SameClass
@@ -23,10 +23,11 @@ _ITERATED = (enumerate, slice(1)), (zip, slice(None)), (map, slice(1, None)), (f
 def rewrite(state: Any) -> None:
     function = state.func_ir
     function._definitions = ir_utils.build_definitions(function.blocks)
+    keepers = kept_iterators.Keepers(function).by_step
     for block in function.blocks.values():
         body, block.body = block.body, []
         for step in body:
-            _Step(function, block, step.loc).append(step)
+            _Step(function, block, step.loc, keepers.get(id(step))).append(step)
     function._definitions = ir_utils.build_definitions(function.blocks)
 
 
@@ -55,8 +56,8 @@ imputils.lower_constant(_PassedType)(lambda context, builder, kind, function: co
 class _Step:
     """Appends one step to a block, rewritten if need be."""
 
-    def __init__(self, function: Any, block: Any, place: Any) -> None:
-        self._function, self._block, self._place = function, block, place
+    def __init__(self, function: Any, block: Any, place: Any, keeper: Any) -> None:
+        self._function, self._block, self._place, self._keeper = function, block, place, keeper
 
     def append(self, step: Any) -> None:
         if isinstance(step, ir.SetAttr):
@@ -99,6 +100,12 @@ class _Step:
         if places := next((places for each, places in _ITERATED if called is each), None):
             call.args = list(call.args)  # numba would make iterators of its own, which don't see a dict or set change
             call.args[places] = [self._held(self._call(iter, each)) for each in call.args[places]]
+            if self._keeper:
+                call.args[places] = [self._held(self._call(self._keeper, each)) for each in call.args[places]]
+        if self._keeper:  # `reversed` makes a view of an array
+            return self._call(
+                self._keeper, self._held(self._call(iter, self._held(call)) if called is reversed else call)
+            )
         if len(call.args) != 1 or call.vararg:
             return call
         if isinstance(called, python_meanings.Members):

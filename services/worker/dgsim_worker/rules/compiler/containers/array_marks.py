@@ -14,10 +14,10 @@ from dgsim_worker.rules.compiler.containers.meanings import compiled
 from dgsim_worker.rules.compiler.handles import present
 from dgsim_worker.rules.compiler.stops import stop
 
-_NOTED, _DOUBTED, CONSTANT, OF_A_HELPER = 1, 2, 4, 8
+_NOTED, _DOUBTED, CONSTANT, OF_A_HELPER, _OF_BOOLS = 1, 2, 4, 8, 16
 """A helper gives its views the same names in each call."""
-NAME_SHIFT = 4
-_TURN_SHIFT = 36
+NAME_SHIFT = 5
+_TURN_SHIFT = 37
 """A name is 32 bits for the step that made the view, and above them a count of the views that were made before."""
 _WORD = cgutils.intp_t
 
@@ -97,6 +97,18 @@ def is_doubted(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 def doubted(context: Any, builder: Any, kind: Any, value: Any, flag: Any) -> Any:
     def change(old: Any, _: int) -> Any:
         return builder.select(flag, builder.or_(old, _WORD(_NOTED | _DOUBTED)), old)
+
+    return _changed(context, builder, kind, value, change)
+
+
+def is_of_bools(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """Only from a helper's `return` to its caller."""
+    return cgutils.is_not_null(builder, builder.and_(_notes(context, builder, kind, value), _WORD(_OF_BOOLS)))
+
+
+def of_bools(context: Any, builder: Any, kind: Any, value: Any, flag: Any) -> Any:
+    def change(old: Any, _: int) -> Any:
+        return builder.select(flag, builder.or_(old, _WORD(_NOTED | _OF_BOOLS)), builder.and_(old, _WORD(~_OF_BOOLS)))
 
     return _changed(context, builder, kind, value, change)
 

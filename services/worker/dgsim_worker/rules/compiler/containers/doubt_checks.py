@@ -36,8 +36,8 @@ def is_real(kind: Any) -> bool:
     return any(isinstance(each, types.Float) for each in numbers_in(kind))
 
 
-def _every(w: Writer, kind: Any, value: Any, test: Callable[[Writer, Any], Any]) -> Any:
-    """Whether each number in the value passes."""
+def every(w: Writer, kind: Any, value: Any, test: Callable[[Writer, Any, Any], Any]) -> Any:
+    """Whether each number in the value passes. The test is given its type too."""
     b, result = w.b, cgutils.alloca_once_value(w.b, cgutils.true_bit)
 
     def take(kind: Any, value: Any) -> None:
@@ -57,8 +57,7 @@ def _every(w: Writer, kind: Any, value: Any, test: Callable[[Writer, Any], Any])
             with cgutils.loop_nest(b, cgutils.unpack_tuple(b, array.shape), cgutils.intp_t) as place:
                 take(kind.dtype, b.load(cgutils.get_item_pointer(w.context, b, kind, array, place)))
         else:
-            real = w.cast(value, kind, types.float64) if isinstance(kind, types.Float) else None
-            b.store(b.and_(b.load(result), test(w, real)), result)
+            b.store(b.and_(b.load(result), test(w, kind, value)), result)
 
     take(kind, value)
     return b.load(result)
@@ -74,7 +73,10 @@ def _is_whole(w: Writer, real: Any) -> Any:
 
 
 def _all_pass(lower: Any, variable: Any, test: Callable[[Writer, Any], Any]) -> Any:
-    return _every(Writer(lower), lower.typeof(variable.name), lower.loadvar(variable.name), test)
+    def of_real(w: Writer, kind: Any, value: Any) -> Any:
+        return test(w, w.cast(value, kind, types.float64) if isinstance(kind, types.Float) else None)
+
+    return every(Writer(lower), lower.typeof(variable.name), lower.loadvar(variable.name), of_real)
 
 
 def _is_empty(lower: Any, variable: Any) -> Any:

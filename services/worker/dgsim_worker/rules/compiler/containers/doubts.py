@@ -13,6 +13,7 @@ import numpy as np
 from numba.core import ir, ir_utils, types
 
 from dgsim_worker.rules.compiler.containers import doubt_checks as checks
+from dgsim_worker.rules.compiler.containers import held_bools
 from dgsim_worker.rules.compiler.containers.array_marks import holds_arrays
 from dgsim_worker.rules.compiler.containers.doubt_checks import is_real, numbers_in
 from dgsim_worker.rules.compiler.containers.elementwise import ufunc_of
@@ -54,7 +55,10 @@ class Doubts:
             for step in steps:
                 self._place = step.loc
                 if isinstance(step, ir.SetItem | ir.StaticSetItem):
-                    self._guard_store(*store_of(step)[1])
+                    target, index, value = store_of(step)[1]
+                    self._guard_store(target, index, value)
+                    if index and isinstance(self._steps.kind(target), types.Array):
+                        held_bools.guard(self._steps, self._block, step, operator.getitem, [target, index])
                 elif isinstance(step, ir.Assign) and isinstance(step.value, ir.Expr):
                     self._guard(step, steps)
                 block.append(step)
@@ -125,6 +129,7 @@ class Doubts:
             self._written(checks.product_checker(is_about_reals), doubt, *given)
         if not self._is_numpys(called, given):
             return self._guard_reading(step, called, given)
+        held_bools.guard(steps, self._block, step, called, given)
         self._guard_operands(step, called, given)
         signs = [flag for each in given for flag in self._signs.get(each.name, ())]
         sources = [] if operation_of(step.value) == "inplace_binop" else self._sources(step)

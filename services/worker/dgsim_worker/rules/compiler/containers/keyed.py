@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
 from numba.extending import intrinsic
 
 from dgsim_worker.rules.compiler.containers.meanings import Check, Method, chosen, compiled, is_absent, meaning
@@ -11,6 +11,8 @@ from dgsim_worker.rules.compiler.containers.widening import cast, holds, joined
 from dgsim_worker.rules.compiler.stops import stop
 
 _NUMBER = types.Integer | types.Float | types.Boolean
+_SIZE_OF_MEMORY = 4
+"""A word of `MemInfo`, in numba's nrt.cpp."""
 
 
 @intrinsic
@@ -77,6 +79,25 @@ def keeper(key: Any, wanted: Any) -> Any:
     return compiled(keep)
 
 
+def removal_count(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """The address of a word that grows whenever a dict loses keys. Nothing in its table outlasts a rebuild.
+
+    It is the size in the dict's `MemInfo`, which numba reads only when it debugs its memory.
+    """
+    words = builder.bitcast(context.make_helper(builder, kind, value).meminfo, cgutils.intp_t.as_pointer())
+    return cgutils.gep(builder, words, _SIZE_OF_MEMORY)
+
+
+@intrinsic
+def _count_removal(_: Any, items: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        count = removal_count(context, builder, items, values[0])
+        builder.store(builder.add(builder.load(count), cgutils.intp_t(0 if config.DEBUG_NRT else 1)), count)
+        return context.get_dummy_value()
+
+    return types.none(items), write
+
+
 def _key_type(keys: Any, key: Any) -> Any:
     chosen("key", (key,), {})
     return keys.key_type
@@ -97,12 +118,15 @@ def _contains(_: Any, keys: Any, key: Any) -> Any:
 def _look_up(act: Any, keys: Any, key: Any) -> Any:
     if not _is_keyed(keys):
         return None
-    kind = _key_type(keys, key)
+    kind, removes = _key_type(keys, key), act is not operator.getitem
 
     def look_up(keys: Any, key: Any) -> Any:
         if not fits(key, kind):
             raise KeyError
-        return act(keys, cast(key, kind))
+        found = act(keys, cast(key, kind))
+        if removes:
+            _count_removal(keys)
+        return found
 
     return look_up
 
@@ -131,10 +155,21 @@ def _get(method: Method, items: Any, key: Any, default: Any = None, /) -> Any:
 
     def get(items: Any, key: Any, default: Any = None) -> Any:
         if fits(key, kind) and cast(key, kind) in items:
+            if removes:
+                _count_removal(items)
             return items.pop(cast(key, kind)) if removes else items[cast(key, kind)]
         return default
 
     return get
+
+
+@meaning(Method(types.DictType, "popitem"), Method(types.DictType, "clear"))
+def _remove(_: Any, items: Any, /) -> Any:
+    def count(items: Any) -> None:
+        if len(items):
+            _count_removal(items)
+
+    return Check(count) if _is_keyed(items) else None
 
 
 @meaning(Method(types.DictType, "setdefault"))

@@ -12,14 +12,15 @@ from numba.extending import intrinsic, models, register_model
 
 from dgsim_shared.errors import InputError
 from dgsim_worker.rules.compiler.containers.backwards import backwards
+from dgsim_worker.rules.compiler.containers.keyed import removal_count
 from dgsim_worker.rules.compiler.containers.meanings import meaning
 from dgsim_worker.rules.compiler.stops import write_stop
 
 _WORDS = types.Array(types.intp, 1, "C")
 _VIEWS = types.DictKeysIterableType, types.DictValuesIterableType, types.DictItemsIterableType
-_DICT, _TABLE, _SIZE, _PLACE, _ROOM, _ENDED = range(6)
+_DICT, _TABLE, _SIZE, _PLACE, _REMOVED, _ENDED = range(6)
 """The words of a loop. The first four are an iterator of numba's dictobject.h. There a dict begins with its size and
-its table, and the table's second word is the room that is left, of which each new key takes some."""
+its table."""
 _SWAPPED = "In compiled code a loop over a dict can't both remove a key and add one. Write `for key in list(d)`."
 
 
@@ -52,9 +53,9 @@ def _walk(_: Any, items: Any, order: Any, words: Any) -> Any:
             builder.store(SetInstance(context, builder, items, first).payload.used, _word(builder, words, _SIZE))
         else:
             inner = context.make_helper(builder, items, first)
-            cgutils.memcpy(builder, words, _word(builder, inner.state, 0), cgutils.intp_t(_ROOM))
-            room = builder.load(_word(builder, builder.load(_word(builder, words, _TABLE)), 1))
-            builder.store(room, _word(builder, words, _ROOM))
+            cgutils.memcpy(builder, words, _word(builder, inner.state, 0), cgutils.intp_t(_REMOVED))
+            removed = builder.load(removal_count(context, builder, items.parent, inner.parent))
+            builder.store(removed, _word(builder, words, _REMOVED))
             inner.state = builder.bitcast(words, inner.state.type)
             first = inner._getvalue()
         parts = cgutils.make_anonymous_struct(builder, [first, *values[1:]])
@@ -99,8 +100,9 @@ def _next_of_dict(context: Any, builder: Any, kind: Any, parts: Any, words: Any,
     """Whether Python goes on after a swap of keys depends on when it rebuilds its table, and so that stops."""
     size, table = (builder.load(_word(builder, builder.load(_word(builder, words, _DICT)), at)) for at in range(2))
     _check_size(context, builder, size, words)
-    room = builder.load(_word(builder, table, 1))
-    is_swapped = builder.or_(_differs(builder, table, words, _TABLE), _differs(builder, room, words, _ROOM))
+    whole = context.make_helper(builder, kind.items, parts.items).parent
+    removed = builder.load(removal_count(context, builder, kind.items.parent, whole))
+    is_swapped = builder.or_(_differs(builder, table, words, _TABLE), _differs(builder, removed, words, _REMOVED))
     with cgutils.if_unlikely(builder, is_swapped):
         write_stop(context, builder, _SWAPPED)
     source = (kind.items, parts.items) if kind.order == types.none else (kind.order, parts.order)

@@ -14,6 +14,7 @@ from dgsim_worker.rules.compiler.containers.elementwise import ufunc_of
 from dgsim_worker.rules.compiler.containers.lookup import key_of
 from dgsim_worker.rules.compiler.containers.meanings import name_of
 from dgsim_worker.rules.compiler.handles import present
+from dgsim_worker.rules.compiler.kept_iterators import KEEPERS
 from dgsim_worker.rules.compiler.passes import operation_of, read_by
 
 _OF_ITS_OWN_TYPE = re.compile(
@@ -22,8 +23,8 @@ _OF_ITS_OWN_TYPE = re.compile(
     r"corrcoef|cov|len|bool|float|int|contains|identical|distinct"
 )
 """The functions whose results have the same type for integers and for floats."""
-_MOVES = ("phi", "cast", "getiter", "iternext", "pair_first", "pair_second", "exhaust_iter", "build_tuple")
-PASS_ON = (min, max, abs, sum, round, iter, enumerate, zip, list, sorted, reversed)
+MOVES = ("phi", "cast", "getiter", "iternext", "pair_first", "pair_second", "exhaust_iter", "build_tuple")
+PASS_ON = (min, max, abs, sum, round, iter, enumerate, zip, list, sorted, reversed, *KEEPERS)
 
 
 class Uses:
@@ -107,7 +108,7 @@ class Uses:
         if result == types.boolean or takes_floats or meets_a_float or not keeps_type(called):
             return False
         is_plain = ufunc in (np.add, np.subtract) or (ufunc is np.multiply and all(map(self.is_positive, others)))
-        is_move = isinstance(step.value, ir.Var) or called in _MOVES or any(called is each for each in PASS_ON)
+        is_move = isinstance(step.value, ir.Var) or called in MOVES or any(called is each for each in PASS_ON)
         is_move |= called is operator.getitem and given[0].name == variable.name
         is_followed = is_move or (is_plain and not isinstance(result, types.Array))
         return not is_followed or self.is_telling(step.target, is_about_reals, met)

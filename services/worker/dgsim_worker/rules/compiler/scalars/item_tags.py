@@ -5,6 +5,7 @@ another name, makes them void, and its items are then known only by their values
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from llvmlite import ir as llvm
@@ -14,7 +15,8 @@ from numba.cpython import listobj
 from dgsim_worker.rules.compiler.passes import definition, operation_of, read_by
 from dgsim_worker.rules.compiler.scalars.contents import Path
 from dgsim_worker.rules.compiler.scalars.inference import number_type
-from dgsim_worker.rules.compiler.scalars.tags import TAG, TagLower, tag_of
+from dgsim_worker.rules.compiler.scalars.plans import Kind
+from dgsim_worker.rules.compiler.scalars.tags import TAG, TagLower, may_be, tag_of
 
 _KEPT = 64
 _WORD = llvm.IntType(64)
@@ -55,6 +57,17 @@ class ItemTagLower(TagLower):
             self._write(receiver, value.func, self.builder.sub(size, _WORD(1)), self.tag(value.args[0]))
         elif operation_of(value) in ("build_list", "binop"):
             self._begin(step.target, value)
+
+    def items_may_be(self, variable: Any, choose: Callable[[list[Kind]], list[Kind]]) -> Any:
+        """False if it is a list with an item that is known to be of none of the chosen kinds."""
+        if not self._is_mixed(variable):
+            return cgutils.true_bit
+        b, kinds = self.builder, choose(self.flow.item_kinds(variable))
+        answer = cgutils.alloca_once_value(b, cgutils.true_bit)
+        with cgutils.for_range(b, self._list(variable).size) as loop:
+            tag = self._read(variable, loop.index)
+            b.store(b.and_(b.load(answer), b.or_(cgutils.is_null(b, tag), may_be(b, tag, *kinds))), answer)
+        return b.load(answer)
 
     def _passed_tag(self, step: Any, path: Path, result: Any) -> Any:
         by_value = super()._passed_tag(step, path, result)

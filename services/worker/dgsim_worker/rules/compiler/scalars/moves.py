@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.core import types
 
-from dgsim_worker.rules.compiler import generators, python_meanings
+from dgsim_worker.rules.compiler import generators, kept_iterators, python_meanings
 from dgsim_worker.rules.compiler.handles import Handle, present
 from dgsim_worker.rules.compiler.passes import UNKNOWN, constant, definition, operation_of
 from dgsim_worker.rules.compiler.scalars import contents, origins
@@ -15,7 +15,7 @@ from dgsim_worker.rules.compiler.scalars.heap import Heap
 from dgsim_worker.rules.compiler.scalars.inference import number_type
 from dgsim_worker.rules.compiler.scalars.plans import Kind
 
-_KEEP_ITEMS = (list, set, sorted, reversed, iter, filter, heapq.nsmallest, heapq.nlargest)
+_KEEP_ITEMS = (list, set, sorted, reversed, iter, filter, heapq.nsmallest, heapq.nlargest, *kept_iterators.KEEPERS)
 _ONLY_READ = (len, min, max, sorted, list, any, all)
 _PUSHES = (heapq.heappush, heapq.heappushpop, heapq.heapreplace)
 _GIVE_AN_ITEM = (min, max, next, heapq.heappop, *_PUSHES[1:], python_meanings.min_or_max, python_meanings.looked_up)

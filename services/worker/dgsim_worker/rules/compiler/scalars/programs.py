@@ -27,6 +27,8 @@ class Typed:
         order = ir_utils.find_topo_order(self.function.blocks)
         self.steps = [step for label in order for step in self.function.blocks[label].body]
         self._flows: dict[Given, Flow] = {}
+        self.gives_bools = False
+        """Whether it may return an array that holds bools in a wider type."""
 
     def complete(self, lower: Any) -> None:
         """When its types are known, and its lowering begins."""
