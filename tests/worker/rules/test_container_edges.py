@@ -69,6 +69,23 @@ a = np.array([max(0, q - me.f) for q in range(3)]); show(np.exp(-a).sum() > 2); 
 n = np.array([q for q in range(3) if q < me.i]); total = n.sum()
 if me.j:
     show(a.max() * me.k * me.k); show(total * me.k)""",
+    "the sum of an empty list's array, negated and stored": """
+a = np.array([q for q in range(3) if q < me.i]); me.k = -a.sum(); me.f = -a.sum(); show(a.sum() * (me.j - 2) * 2)
+less = -a.prod() * me.j; me.v[1] = less; me.u[me.j % 3] = -less; me.g = less * -a.sum()""",
+    "the least, greatest and sum of integers and floats": """
+show(-min([max(0, x) for x in me.v]) * me.j); show(-max([min(0, q * me.f) for q in range(me.k, 3)]))
+a = [max(0, 70 - q + me.f) for q in range(90)]; show(-min(a)); show(-sum([max(0, -q - me.g) for q in range(90)]))
+b = [0.0 if q == me.k else 0 for q in range(3)]; show(-max(b))
+c = [0] * 70; c[66] = -0.0 * me.k; show(-c[66])""",
+    "numpy's functions of a number that is narrow in some cases": """
+h = BYTES[me.k] if me.i > 0 else 0; show(np.abs(h) + 100); show(np.square(h)); show(np.negative(h))
+show(np.clip(h, 5, 150) * 2); show(np.mod(h, 7)); show(np.invert(me.v[0] > 0 if me.j > 0 else 2))
+s = SINGLES[me.k] if me.i > 0 else me.f; show(np.sqrt(np.abs(s))); show(np.sign(s) * 0.1); show(np.round(s, 1))
+show(np.negative(max(0, me.f)))""",
+    "keywords of builtins": """
+each([n * q for n, q in enumerate(me.v, start=me.i)]); each([n for n, _ in enumerate(start=1, iterable={1: 2})])
+show(round(number=me.v[0], ndigits=1)); show(complex(1, imag=me.f).imag)
+each([p for p, _ in zip(me.v, me.w, strict=False)])""",
     "bools held as integers, where that does not show": """
 a = [0] * 3; a[me.k] = me.i > 0; each(me.w[a]); b = np.array(a); each(b + b); each(~np.array(a))
 for n in range(3): a[n] = me.w[n] > me.f
@@ -99,7 +116,7 @@ STOPPING = {
     "from an empty list": "each(np.append([q for q in range(3) if q > 9 + me.i], 2))",
     "Write 0.0 for 0": "a = [0] * 3; a[0] = me.f if me.i > 9 else 1; b = (np.array(a) + 1)[1:]; b[0] = 0.5",
     "that are all integers": "a = np.full(2, 0.5 if me.i > 9 else 2); each(a // (me.i - me.i))",
-    "and here that matters": "show(np.array([q for q in range(3) if q > 9 + me.i]).sum() * (me.k - 5))",
+    "and here that matters": "show(np.array([q for q in range(3) if q > 9 + me.i]).sum() * (me.k - 5) / 2)",
     "holds these as floats": "a = np.array([max(0, q - 9.5 - me.k) for q in range(3)]); each(1 / -a)",
     "the same one": "a = math.nan * me.f; show([a, 1.0] == [a, 1.0])",
     "both remove a key and add one": "d = {1: 2, 2: 3}\nfor k in d: d[7] = d.pop(2) if k == 1 else 0",
@@ -109,6 +126,7 @@ STOPPING = {
     "all True or False": "a = [0] * 2; a[0] = a[1] = me.i < 9; b = np.array(a)[1:]; each(b + b)",
     "Write False for 0": "each(~np.array([q > me.i if q < 9 + me.k else 2 for q in range(3)]))",
     "these as 1 and 0": "b = flags(me.i); each(b + b)",
+    "has a sign only if": "a = [0] * 70; a[66] = 0.0 * me.k; show(-a[67])",
     "equal tuples": "show((me.i, 1) is (me.i, 1))",
 }
 HELPERS = {

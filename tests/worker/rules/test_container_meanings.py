@@ -227,9 +227,19 @@ def drawing(me, ctx):
     me.out[0] = (lambda module: module.random.random())(np)
 
 
+def grouping(me, ctx):
+    {}.setdefault(me.one, []).append(me.half)
+
+
+def zipping_strictly(me, ctx):
+    me.out[0] = len(list(zip(me.out, me.out, strict=True)))
+
+
 @pytest.mark.parametrize(
     ("behavior", "words"),
     [
+        (grouping, "can't hold lists"),
+        (zipping_strictly, "can't take `strict=`"),
         (through_a_set, "Write sorted"),
         (leaving_out_a_field, "must be given all of"),
         (dividing_in_place, "can't take a result of float64 in place"),

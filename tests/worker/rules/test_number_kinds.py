@@ -133,8 +133,9 @@ def test_a_narrow_number_stays_narrow_through_helpers_and_collections(compiled):
         show(ctx, sum([byte * 2 for byte in BYTES], BYTES[1]))
         show(ctx, sum(list(SINGLES)))
         show(ctx, [single_or(place, 0.7) for place in range(3)][me.two] * 0.3)
+        show(ctx, max([BYTES[1], 100]) + 100)
 
-    assert_logs(act, compiled, 44, 300, SINGLES[0] * 0.3, 0.15, 94, SINGLES[0] + SINGLES[1], 0.7 * 0.3)
+    assert_logs(act, compiled, 44, 300, SINGLES[0] * 0.3, 0.15, 94, SINGLES[0] + SINGLES[1], 0.7 * 0.3, 44)
 
 
 def add_to(row, place, amount):
@@ -239,15 +240,15 @@ def go_beyond(me, ctx):
     elif case == 3:
         me.share = negative(row[me.zero]) / 2  # has a sign only if
     elif case == 4:
-        me.share = max([BYTES[1], 100]) + 100  # several kinds
+        me.share = sorted([BYTES[1], 100])[1] + 100  # several kinds
     elif case == 5:
-        me.share = np.sqrt(single_or(me.zero, 0.5))  # float(...)
+        me.share = np.sqrt(byte_or(me.zero, 4))  # float(...)
     elif case == 6:
         me.share = me.share is me.share * 1  # ==
     elif case == 7:
         me.share = me.two * 1000 is me.two * 500 * me.two  # ==
     elif case == 8:
-        me.share = max([me.mood, me.two]).value  # several kinds
+        me.share = sorted([me.mood, me.two])[1].value  # several kinds
     elif case == 9:
         me.share = len(repr(me.mood))  # int(...)
 

@@ -16,12 +16,9 @@ from dgsim_worker.kernels.jit import kernel
 from dgsim_worker.layers.layer_columns import unknown_column
 from dgsim_worker.rules import vocabulary
 from dgsim_worker.rules.compiler import layers
-from dgsim_worker.rules.compiler.handles import Code, Handle, Member, Seen
+from dgsim_worker.rules.compiler.handles import ASSIGN, Code, Handle, Member, Seen
 from dgsim_worker.rules.compiler.lowering import LABELS, Lowering
 from dgsim_worker.rules.frame_layout import CLOCK, Block, Layout
-
-ASSIGN = "="
-"""`x.field = value` is rewritten as a call of the method named `=field`, which sees the value's own type."""
 
 
 class Arguments:

@@ -19,6 +19,8 @@ from numba.extending import models, register_model, typeof_impl
 
 from dgsim_shared.errors import InputError
 
+ASSIGN = "="
+"""`x.field = value` is rewritten as a call of the method named `=field`, which sees the value's own type."""
 MARK = "\u2063"
 """Brackets our own messages, so that they can be picked out of numba's."""
 

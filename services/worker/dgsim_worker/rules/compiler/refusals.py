@@ -18,7 +18,7 @@ def reason(error: Exception, function: FunctionType) -> str:
     files = {called.__code__.co_filename for called in reached(function) if not is_library(called.__globals__)}
     places = (Place(file, int(line)) for file, line in _mentioned(report + notes, files))
     place = next(places, place_of(function))
-    for pattern, advice in _MISUSES.items():
+    for pattern, advice in (_MISUSES | _LIMITS).items():
         if found := re.search(pattern, re.sub(_TAG, "", report)):
             return f"{found.expand(advice)}\n{place}"
     if MARK in report:
@@ -44,6 +44,11 @@ _MISUSES = {
     r"Invalid use of class\((\w+)\)": r"Make an agent with ctx.spawn(\1).",
 }
 """The interpreter would refuse these, too."""
+_LIMITS = {
+    r"(?s)Undecided type.*\.setdefault\(|setitem\(DictType\[undefined.{,99}?, (?:list|set)\([^\n]*\)\n|"
+    r"(?:list|set)\([^\n]* as value is forbidden":
+        "A dict can't hold lists or sets in compiled code. Write a list of (key, item) pairs, or pass compiled=False.",
+}  # fmt: skip
 _PHRASES = {
     r"Untyped global name '(\w+)': Cannot determine Numba type of <class '([\w.]+)'>":
         r"`\1` is a \2, which compiled code can't use.",
@@ -62,6 +67,9 @@ _PHRASES = {
         "Compiled code can't put * before a tuple that may be None. Unpack it first: `x, y = place`.",
     r"Compiled code has no `getitem` for \(a constant list, int64\).*":
         "A constant list that is indexed by a variable holds one type. Write 1.0 for 1 among floats.",
+    r"Compiled code has no `(min|max)` for \(list\(.*default=.*":
+        r"In compiled code `\1` takes default= only with a generator expression and no key. Drop the [brackets], "
+        "or test for an empty list first.",
     r"Compiled code has no `(\w+)` for \(list\(.*":
         r"Compiled code has no `\1` for a list. Wrap the list in np.array(...).",
     r"Unknown attribute '(\w+)' of type class\((\w+)\)":

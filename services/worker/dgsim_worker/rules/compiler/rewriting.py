@@ -11,7 +11,7 @@ from numba.core import imputils, ir, ir_utils, registry, types
 from numba.extending import models, register_model
 
 from dgsim_worker.rules.compiler import cloning, kept_iterators, python_meanings
-from dgsim_worker.rules.compiler.arguments import ASSIGN
+from dgsim_worker.rules.compiler.handles import ASSIGN
 from dgsim_worker.rules.compiler.passes import constant, definition, held, refusal
 from dgsim_worker.rules.compiler.scalars.functions import SameClass
 
@@ -92,8 +92,6 @@ class _Step:
             self._check_arguments(original, call)
         if isinstance(called, type) and getattr(called, "_field_defaults", None) and not call.vararg:
             return self._with_defaults(called, call)
-        if called is round and list(keywords) == ["ndigits"]:
-            return ir.Expr.call(call.func, [*call.args, keywords["ndigits"]], (), self._place, call.vararg)
         if called is isinstance and len(call.args) == 2 and (classes := self._classes(call.args[1])):
             check = self._held(ir.Global("check", SameClass(classes), self._place))
             self._held(ir.Expr.call(check, call.args[:1], (), self._place))

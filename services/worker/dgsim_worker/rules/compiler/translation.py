@@ -9,7 +9,7 @@ from typing import Any
 from numba.core import bytecode, cpu, errors, inline_closurecall, interpreter, ir, ir_utils, postproc
 
 from dgsim_shared.modeling.bytecode_references import steps_of
-from dgsim_worker.rules.compiler import generators, unset_variables
+from dgsim_worker.rules.compiler import generators, keywords, unset_variables
 from dgsim_worker.rules.compiler.passes import definition, operation_of, refusal, swapped
 from dgsim_worker.rules.compiler.set_literals import slots_of
 from dgsim_worker.rules.compiler.try_blocks import TryInterpreter, split_attempts
@@ -98,6 +98,7 @@ def inline(function: Any) -> None:
         split_attempts(function, shared)
     if cells := function.func_id.code.co_cellvars:  # only now is it plain where these are used
         unset_variables.guard(function, cells.__contains__)
+    keywords.place(function)
     postproc.PostProcessor(function).run()
     ir_utils.fixup_var_define_in_scope(function.blocks)
 

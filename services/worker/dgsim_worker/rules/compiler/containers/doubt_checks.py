@@ -137,13 +137,18 @@ def check_no_zero(lower: Any, flag: Any, value: Any) -> Any:
     return _stop_unless(lower, flag, True, lambda: _all_pass(lower, value, is_no_zero))
 
 
+def product_of(lower: Any, factors: tuple[Any, ...]) -> Any:
+    """As a float. A single factor is negated."""
+    w = Writer(lower)
+    reals = [w.cast(lower.loadvar(each.name), lower.typeof(each.name), types.float64) for each in factors]
+    return w.b.fmul(*reals) if len(reals) > 1 else w.b.fneg(*reals)
+
+
 def product_checker(is_about_reals: bool) -> Callable[..., Any]:
-    """It stops where floats would give -0.0. A single factor is negated."""
+    """It stops where floats would give -0.0."""
 
     def check(lower: Any, flag: Any, *factors: Any) -> Any:
-        w = Writer(lower)
-        reals = [w.cast(lower.loadvar(each.name), lower.typeof(each.name), types.float64) for each in factors]
-        product = w.b.fmul(*reals) if len(reals) > 1 else w.b.fneg(*reals)
+        w, product = Writer(lower), product_of(lower, factors)
         return _stop_unless(lower, flag, is_about_reals, lambda: w.b.not_(w.differ_in_sign(product, product.type(0))))
 
     return check

@@ -21,6 +21,7 @@ from dgsim_worker.rules.compiler.containers.lookup import store_of
 from dgsim_worker.rules.compiler.containers.making import dtype_of
 from dgsim_worker.rules.compiler.containers.meanings import CONTAINERS, name_of
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter, is_numpy
+from dgsim_worker.rules.compiler.containers.stored_products import StoredProducts
 from dgsim_worker.rules.compiler.containers.typed_blocks import TypedBlock
 from dgsim_worker.rules.compiler.containers.uses import PASS_ON, Uses, keeps_type
 from dgsim_worker.rules.compiler.passes import operation_of, read_by
@@ -36,6 +37,7 @@ _DIVIDING = (np.floor_divide, np.remainder, np.divmod)
 class Doubts:
     def __init__(self, state: Any) -> None:
         self._state, self._steps = state, Uses(state)
+        self._stored = StoredProducts(state, self._steps)
         self._suspects = set[str]()
         """The variables that may hold an array in doubt."""
         self._flags: dict[str, Any] = {}
@@ -54,6 +56,7 @@ class Doubts:
             self._block, steps, block.body = TypedBlock(self._state, block), block.body, []
             for step in steps:
                 self._place = step.loc
+                self._stored.store(self._block, step)
                 if isinstance(step, ir.SetItem | ir.StaticSetItem):
                     target, index, value = store_of(step)[1]
                     self._guard_store(target, index, value)
@@ -125,8 +128,13 @@ class Doubts:
     def _guard(self, step: Any, neighbors: list[Any]) -> None:
         steps, kind = self._steps, self._state.typemap[step.target.name]
         called, given = steps.operation(step.value)
-        for is_about_reals, doubt in self._products.get(step.target.name, ()):
-            self._written(checks.product_checker(is_about_reals), doubt, *given)
+        products = self._products.get(step.target.name, [])
+        is_followed = self._stored.follow(
+            self._block, step, [doubt for is_of_reals, doubt in products if not is_of_reals]
+        )
+        for is_about_reals, doubt in products:
+            if is_about_reals or not is_followed:
+                self._written(checks.product_checker(is_about_reals), doubt, *given)
         if not self._is_numpys(called, given):
             return self._guard_reading(step, called, given)
         held_bools.guard(steps, self._block, step, called, given)

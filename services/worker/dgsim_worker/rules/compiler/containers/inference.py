@@ -16,6 +16,8 @@ from dgsim_worker.rules.compiler.containers.wrapping import wrapping
 from dgsim_worker.rules.compiler.handles import MARK
 from dgsim_worker.rules.compiler.scalars import inference as number_typing
 
+_NO_KEYWORD = "Write it with no keyword, or pass compiled=False."
+
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
 class Infer(typed_passes.NopythonTypeInference):
@@ -124,7 +126,15 @@ class _Inferer(typeinfer.TypeInferer):
             raise errors.TypingError(f"{MARK}This named tuple must be given all of ({', '.join(fields)}).{MARK}")
         operation, receiver = key_of(called)
         with wrapping((*receiver, *given) if stand_ins.is_numpy(operation, given) else ()):
-            return self._resolve(called, given, keywords, operation, receiver)
+            try:
+                return self._resolve(called, given, keywords, operation, receiver)
+            except AssertionError:  # numba's way to say that one of its functions takes no keywords
+                if not keywords or isinstance(called, types.Dispatcher):
+                    raise
+                named = " or ".join(f"`{name}=`" for name in keywords)
+                raise errors.TypingError(
+                    f"{MARK}In compiled code this call can't take {named}. {_NO_KEYWORD}{MARK}"
+                ) from None
 
     def _resolve(self, called: Any, given: Any, keywords: Any, operation: Any, receiver: tuple[Any, ...]) -> Any:
         if operation == Method(types.DictType, "get") and len(given) == 2 and not receiver[0].is_precise():

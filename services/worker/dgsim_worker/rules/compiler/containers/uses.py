@@ -80,7 +80,7 @@ class Uses:
         found = []
         for step in self.uses[variable.name]:
             if self._tells(step, variable, is_about_reals, {variable.name}):
-                if not self._is_product(step) or (further := self.products_of(step.target, is_about_reals)) is None:
+                if not self.is_product(step) or (further := self.products_of(step.target, is_about_reals)) is None:
                     return None
                 found += [step, *further]
         return found
@@ -90,7 +90,7 @@ class Uses:
         uses = (self.operation(getattr(step, "value", None)) for step in self.uses[variable.name])
         return all(ufunc_of(called) in (np.exp, np.exp2, np.cos, np.cosh) and len(given) == 1 for called, given in uses)
 
-    def _is_product(self, step: Any) -> bool:
+    def is_product(self, step: Any) -> bool:
         called, given = self.operation(step.value) if isinstance(step, ir.Assign) else (None, [])
         is_scalar = all(types.unliteral(self._kinds[each.name]) in (types.int64, types.float64) for each in given)
         return called in (operator.mul, operator.imul, operator.neg) and is_scalar

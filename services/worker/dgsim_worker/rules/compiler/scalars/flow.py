@@ -8,7 +8,7 @@ from typing import Any
 from numba.core import ir, types
 
 from dgsim_worker.rules.compiler.passes import constant, definition, operation_of
-from dgsim_worker.rules.compiler.scalars import contents, origins, readings, routes
+from dgsim_worker.rules.compiler.scalars import contents, origins, readings, routes, widened
 from dgsim_worker.rules.compiler.scalars.contents import EMPTY, Contents, Doubt, Given, under, union
 from dgsim_worker.rules.compiler.scalars.heap import Heap
 from dgsim_worker.rules.compiler.scalars.inference import Planned, number_type, operands_of
@@ -152,8 +152,8 @@ class Flow(Moves):
             return self._made(name, items=union(flow.result for flow in passed))
         if not call.kws and all(map(number_type, map(self._type, [step.target, *variables]))):
             given = list(map(self.operand, variables))
-            if readings.meets_widened(called, given):
-                return contents.untagged(contents.of_number(readings.numpys_results(called, given).values()))
+            if widened.is_met(called, given):
+                return contents.untagged(contents.of_number(widened.results(called, given).values()))
         return self._builtin(step, called, variables)
 
     def _enter(self, name: str, helper: Typed, given: list[Contents | None]) -> "Flow":

@@ -4,8 +4,9 @@ They lie beside the variables of the function that made the list. Any use that m
 another name, makes them void, and its items are then known only by their values.
 """
 
+import contextlib
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from llvmlite import ir as llvm
@@ -15,10 +16,11 @@ from numba.cpython import listobj
 from dgsim_worker.rules.compiler.passes import definition, operation_of, read_by
 from dgsim_worker.rules.compiler.scalars.contents import Path
 from dgsim_worker.rules.compiler.scalars.inference import number_type
-from dgsim_worker.rules.compiler.scalars.plans import Kind
+from dgsim_worker.rules.compiler.scalars.plans import Kind, Writer
 from dgsim_worker.rules.compiler.scalars.tags import TAG, TagLower, may_be, tag_of
 
 _KEPT = 64
+"""One more tag has the kinds of all the zeros among the later items, as it is a zero's sign that most often shows."""
 _WORD = llvm.IntType(64)
 
 
@@ -36,6 +38,8 @@ class ItemTagLower(TagLower):
         self._next: dict[str, Any] = {}
         """The tag of what an iterator has just given, by the variable that holds that."""
         self._taken: Any = None
+        self._choices: Any = None
+        """The list of which the step takes the least or the greatest."""
 
     def lower_inst(self, step: Any) -> None:
         value: Any = step.value if isinstance(step, ir.Assign) else None
@@ -45,16 +49,18 @@ class ItemTagLower(TagLower):
             self._taken = self._read(value.value, self._place_in(value.value, _index_of(value)))
         elif operation_of(value) == "pair_first" and value.value.name in self._next:
             self._taken = self.builder.load(self._next[value.value.name])
+        elif self._is_extreme(step):
+            self._choices = value.args[0]
         elif not (isinstance(step, ir.Del) or self._is_indexed(step) or self._leaves_items_in_place(step)):
             for site in (site for each in read_by(step) for site in self.flow.mixed_lists(each)):
                 self.builder.store(_WORD(0), self._tags(site).owner)
         super().lower_inst(step)
-        self._taken = None
+        self._taken = self._choices = None
         if self._is_indexed(step):
-            self._write(step.target, step.target, self._place_in(step.target, _index_of(step)), self.tag(step.value))
+            self._write(step.target, step.target, self._place_in(step.target, _index_of(step)), step.value)
         elif operation_of(value) == "call" and (receiver := self._appended_to(value)):
             size = self._list(value.func, self.typeof(receiver.name)).size
-            self._write(receiver, value.func, self.builder.sub(size, _WORD(1)), self.tag(value.args[0]))
+            self._write(receiver, value.func, self.builder.sub(size, _WORD(1)), value.args[0])
         elif operation_of(value) in ("build_list", "binop"):
             self._begin(step.target, value)
 
@@ -71,9 +77,20 @@ class ItemTagLower(TagLower):
 
     def _passed_tag(self, step: Any, path: Path, result: Any) -> Any:
         by_value = super()._passed_tag(step, path, result)
-        if self._taken is None:
+        taken = self._tag_of_first(self._choices, step.target, result) if self._choices else self._taken
+        if taken is None:
             return by_value
-        return self.builder.select(cgutils.is_null(self.builder, self._taken), by_value, self._taken)
+        taken = self.builder.and_(taken, by_value)
+        return self.builder.select(cgutils.is_null(self.builder, taken), by_value, taken)
+
+    def _tag_of_first(self, variable: Any, target: Any, result: Any) -> Any:
+        """That of the first item that equals the result, which is the one that `min` and `max` keep."""
+        b, w, items = self.builder, Writer(self), self._list(variable)
+        wanted, tag = w.cast(result, self.typeof(target.name), items.dtype), cgutils.alloca_once_value(b, TAG(0))
+        with cgutils.for_range(b, items.size) as loop, b.if_then(b.not_(w.differ(items.getitem(loop.index), wanted))):
+            b.store(self._read(variable, loop.index), tag)
+            loop.do_break()
+        return b.load(tag)
 
     def _begin(self, variable: Any, made: Any) -> None:
         if not self._is_mixed(variable):
@@ -81,11 +98,13 @@ class ItemTagLower(TagLower):
         b, tags, new = self.builder, self._tags(self.flow.mixed_lists(variable)[0]), self._list(variable)
         b.store(b.ptrtoint(new.meminfo, _WORD), tags.owner)
         cgutils.memset(b, tags.items, _WORD(_KEPT * TAG.width // 8), 0)
+        is_long = b.icmp_signed(">", new.size, _WORD(_KEPT))
+        b.store(b.select(is_long, tag_of(self.flow.item_kinds(variable)), TAG(0)), b.gep(tags.items, [_WORD(_KEPT)]))
         if made.op == "build_list":
             for place, item in enumerate(made.items[:_KEPT]):
                 b.store(self.tag(item), b.gep(tags.items, [_WORD(place)]))
         elif made.fn is operator.mul and len(kinds := self.flow.item_kinds(made.lhs)) == 1:
-            count = b.select(b.icmp_signed("<", new.size, _WORD(_KEPT)), new.size, _WORD(_KEPT))
+            count = b.select(b.icmp_signed("<", new.size, _WORD(_KEPT + 1)), new.size, _WORD(_KEPT + 1))
             with cgutils.for_range(b, count) as loop:
                 b.store(tag_of(kinds), b.gep(tags.items, [loop.index]))
 
@@ -96,33 +115,41 @@ class ItemTagLower(TagLower):
             state = listobj.ListIterInstance(
                 self.context, self.builder, self.typeof(iterator.name), self.loadvar(iterator.name)
             )
-            tag = self._read(made.value, state.index, state._iter.meminfo)
+            tag = self._read(made.value, state.index, state)
             self._next[step.target.name] = cgutils.alloca_once_value(self.builder, tag)
 
-    def _read(self, variable: Any, place: Any, memory: Any = None) -> Any:
+    def _read(self, variable: Any, place: Any, iterator: Any = None) -> Any:
         """If the variable may hold lists from several steps, an old address may by now be another's."""
-        tag = cgutils.alloca_once_value(self.builder, TAG(0))
+        b, tag = self.builder, cgutils.alloca_once_value(self.builder, TAG(0))
         if len(self.flow.of(variable)) == 1:
-            tags = self._tags(self.flow.mixed_lists(variable)[0])
-            with self.builder.if_then(self._is_kept(tags, memory or self._list(variable).meminfo, place)):
-                self.builder.store(self.builder.load(self.builder.gep(tags.items, [place])), tag)
-        return self.builder.load(tag)
+            tags, items = self._tags(self.flow.mixed_lists(variable)[0]), iterator or self._list(variable)
+            with self._tag_at(tags, items, (iterator._iter if iterator else items).meminfo, place) as address:
+                b.store(b.load(address), tag)
+        return b.load(tag)
 
-    def _write(self, variable: Any, holder: Any, place: Any, tag: Any) -> None:
-        memory = self._list(holder, self.typeof(variable.name)).meminfo
+    def _write(self, variable: Any, holder: Any, place: Any, item: Any) -> None:
+        b, items, tag = self.builder, self._list(holder, self.typeof(variable.name)), self.tag(item)
         for tags in map(self._tags, self.flow.mixed_lists(variable)):
-            with self.builder.if_then(self._is_kept(tags, memory, place)):
-                self.builder.store(tag, self.builder.gep(tags.items, [place]))
+            with self._tag_at(tags, items, items.meminfo, place) as address:
+                is_own = b.icmp_unsigned("<", place, _WORD(_KEPT))
+                b.store(b.select(is_own, tag, b.or_(b.load(address), tag)), address)
 
-    def _is_kept(self, tags: _Tags, memory: Any, place: Any) -> Any:
+    @contextlib.contextmanager
+    def _tag_at(self, tags: _Tags, items: Any, memory: Any, place: Any) -> Iterator[Any]:
+        """The address of the item's tag, in a branch that is taken only if it has one."""
         b = self.builder
         is_owner = b.icmp_unsigned("==", b.load(tags.owner), b.ptrtoint(memory, _WORD))
-        return b.and_(is_owner, b.icmp_unsigned("<", place, _WORD(_KEPT)))
+        is_own = b.icmp_unsigned("<", place, _WORD(_KEPT))
+        has_tag = cgutils.alloca_once_value(b, is_own)
+        with cgutils.if_unlikely(b, b.and_(b.not_(is_own), b.icmp_unsigned("<", place, items.size))):
+            b.store(cgutils.is_scalar_zero(b, items.getitem(place)), has_tag)
+        with b.if_then(b.and_(is_owner, b.load(has_tag))):
+            yield b.gep(tags.items, [b.select(is_own, place, _WORD(_KEPT))])
 
     def _tags(self, site: Any) -> _Tags:
         if site not in self._lists:
             self._lists[site] = _Tags(
-                cgutils.alloca_once(self.builder, _WORD), cgutils.alloca_once(self.builder, TAG, _KEPT)
+                cgutils.alloca_once(self.builder, _WORD), cgutils.alloca_once(self.builder, TAG, _KEPT + 1)
             )
         return self._lists[site]
 
@@ -136,6 +163,13 @@ class ItemTagLower(TagLower):
     def _is_mixed(self, variable: Any) -> bool:
         kind = self.typeof(variable.name)
         return bool(isinstance(kind, types.List) and number_type(kind.dtype) and self.flow.mixed_lists(variable))
+
+    def _is_extreme(self, step: Any) -> bool:
+        """Whether it is `min` or `max` of such a list, with no key."""
+        if not (isinstance(step, ir.Assign) and operation_of(call := step.value) == "call"):
+            return False
+        is_of_one = len(call.args) == 1 and not (call.kws or call.vararg) and self._is_mixed(call.args[0])
+        return is_of_one and self.flow.called_for(step.target) in (min, max)
 
     def _is_indexed(self, access: Any) -> bool:
         """Whether it is a read or a store of one item of such a list."""

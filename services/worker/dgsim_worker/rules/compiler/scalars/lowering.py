@@ -9,18 +9,17 @@ from typing import Any
 from numba.core import cgutils, types, typing
 
 from dgsim_worker.rules.compiler import generators
-from dgsim_worker.rules.compiler.passes import called_by, operation_of
-from dgsim_worker.rules.compiler.scalars import readings
+from dgsim_worker.rules.compiler.passes import UNKNOWN, called_by, operation_of
+from dgsim_worker.rules.compiler.scalars import readings, widened
 from dgsim_worker.rules.compiler.scalars.contents import Doubt
 from dgsim_worker.rules.compiler.scalars.inference import number_type, operands_of
 from dgsim_worker.rules.compiler.scalars.item_tags import ItemTagLower
-from dgsim_worker.rules.compiler.scalars.plans import BOOL, EITHER, FLOAT, INT, Kind, Plan, Writer
+from dgsim_worker.rules.compiler.scalars.plans import BOOL, EITHER, FLOAT, INT, WIDENED, Kind, Plan, Writer
 from dgsim_worker.rules.compiler.scalars.readings import Operand, Reading
 from dgsim_worker.rules.compiler.scalars.tags import TAG, UNSURE_SIGN, may_be, tag_of
 
 _EQUALITIES = {operator.eq: "==", operator.is_: "==", operator.ne: "!=", operator.is_not: "!="}
 _NO_TEXT = "Compiled code can make text only of a single number. Write print(a, b) with commas, or pass compiled=False."
-_WIDENED = "This number's type changes from case to case, and numpy's answer depends on it. Write float(...) around it."
 
 
 class NumberLower(ItemTagLower):
@@ -53,17 +52,17 @@ class NumberLower(ItemTagLower):
 
     def lower_print(self, step: Any) -> None:
         """An integer that a float holds is shown as an integer."""
-        widened = [each for each in step.args if self._is_widened(each)]
-        if step.vararg or not widened:
+        wholes = [each for each in step.args if self._is_widened(each)]
+        if step.vararg or not wholes:
             return super().lower_print(step)
-        kinds = [types.unicode_type if each in widened else self.typeof(each.name) for each in step.args]
+        kinds = [types.unicode_type if each in wholes else self.typeof(each.name) for each in step.args]
         values = [
-            self._operate_on_zeros(str, [each], types.unicode_type)[0] if each in widened else self.loadvar(each.name)
+            self._operate_on_zeros(str, [each], types.unicode_type)[0] if each in wholes else self.loadvar(each.name)
             for each in step.args
         ]
         self.context.get_function(print, typing.signature(types.none, *kinds))(self.builder, values)
         for each, value in zip(step.args, values, strict=True):
-            if each in widened:
+            if each in wholes:
                 self.decref(types.unicode_type, value)
 
     def _is_widened(self, variable: Any) -> bool:
@@ -81,15 +80,20 @@ class NumberLower(ItemTagLower):
             return result
         if called in generators.CHOOSERS:
             self.set_tag(step.target, (), self._tag_of_choice(value.args, result, stored))
-        elif all(map(self._stored, value.args)) and readings.meets_widened(
-            called, list(map(self.flow.operand, value.args))
-        ):
-            given = list(map(self._operand, value.args))
-            known = readings.numpys_results(called, given)
-            others = (each for each in readings.every(given) if each not in known)
-            w.stop_if(w.any_of(self._fits(given, each) for each in others), _WIDENED)
-            self.set_tag(step.target, (), self._tag_by_readings(given, known))
+        elif all(map(self._stored, value.args)):
+            if (original := self.flow.called_for(step.target)) is not UNKNOWN:
+                called = original
+            if widened.is_met(called, list(map(self.flow.operand, value.args))):
+                return self._as_numpy(called, step, result, stored)
         return result
+
+    def _as_numpy(self, function: Any, step: Any, result: Any, stored: Any) -> Any:
+        w, given = Writer(self), list(map(self._operand, step.value.args))
+        known = widened.results(function, given)
+        w.stop_if(w.any_of(self._fits(given, each) for each in readings.every(given) if each not in known), WIDENED)
+        self.set_tag(step.target, (), self._tag_by_readings(given, known))
+        plans = {reading: widened.plan(function, reading, given, result, stored) for reading in known}
+        return self._by_plans(plans, given, stored) if plans else result
 
     def _check_member(self, number: Operand) -> None:
         if plain := [kind for kind in number.kinds if not kind.enum]:
@@ -171,10 +175,14 @@ class NumberLower(ItemTagLower):
         return result, tag
 
     def _by_every_plan(self, function: Any, given: list[Operand], stored: Any) -> Any:
+        plans = {reading: readings.plan(function, reading, given) for reading in readings.every(given)}
+        return self._by_plans(plans, given, stored)
+
+    def _by_plans(self, by_reading: dict[Reading, Plan], given: list[Operand], stored: Any) -> Any:
         """Where tags leave a doubt, each plan that may apply is used, and all must agree. A float's comes last."""
         b, w, plans = self.builder, Writer(self), dict[Plan, list[Reading]]()
-        for reading in sorted(readings.every(given), key=lambda kinds: sum(k.is_float for k in kinds)):
-            plans.setdefault(readings.plan(function, reading, given), []).append(reading)
+        for reading in sorted(by_reading, key=lambda kinds: sum(k.is_float for k in kinds)):
+            plans.setdefault(by_reading[reading], []).append(reading)
         if len(plans) == 1:
             return _carry_out(w, *next(iter(plans.items())), given, stored)
         applies = [w.any_of(self._fits(given, each) for each in group) for group in plans.values()]
@@ -229,5 +237,5 @@ def _carry_out(w: Writer, plan: Plan, group: list[Reading], given: list[Operand]
     held = w.cast(result, plan.gives, stored)
     kinds = number_type(plan.gives), number_type(stored)
     if all(kinds) and w.context.typing_context.unify_pairs(*kinds) != kinds[1]:  # types were inferred for other kinds
-        w.stop_if(w.differ(w.cast(held, stored, plan.gives), result), _WIDENED)
+        w.stop_if(w.differ(w.cast(held, stored, plan.gives), result), WIDENED)
     return held

@@ -42,10 +42,14 @@ class Moves:
     def mixed_lists(self, variable: Any) -> list[Any]:
         return self._heap.mixed(self.of(variable))
 
+    def called_for(self, target: Any) -> Any:
+        """What the user's code calls to set this variable. The step that is lowered may call a replacement."""
+        made = definition(self._function, target)
+        return constant(self._function, made.func) if operation_of(made) == "call" else UNKNOWN
+
     def only_reads(self, target: Any) -> bool:
         """Whether the step that sets this variable is a call that leaves its arguments as they are."""
-        made = definition(self._function, target)
-        return operation_of(made) == "call" and constant(self._function, made.func) in _ONLY_READ
+        return self.called_for(target) in _ONLY_READ
 
     def _type(self, variable: Any) -> Any:
         return present(self._types.get(variable.name)) if variable else None

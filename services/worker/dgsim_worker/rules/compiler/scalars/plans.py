@@ -77,6 +77,7 @@ EITHER = (
     "A number here comes from a collection that holds several kinds, such as integers and floats, or Python's and "
     "numpy's, and they give different answers. Write float(...) or int(...) around it, or around what is put in."
 )
+WIDENED = "This number's type changes from case to case, and numpy's answer depends on it. Write float(...) around it."
 
 
 def _is_compound(value: Any) -> bool:

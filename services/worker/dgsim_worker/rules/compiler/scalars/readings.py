@@ -6,20 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numba.core import types
 
 from dgsim_worker.rules.compiler.scalars import functions, inference, operators
 from dgsim_worker.rules.compiler.scalars.functions import SameClass
 from dgsim_worker.rules.compiler.scalars.inference import kinds_of, number_type
-from dgsim_worker.rules.compiler.scalars.plans import BOOL, FLOAT, INT, Kind, Plan, kind_of_result
+from dgsim_worker.rules.compiler.scalars.plans import BOOL, FLOAT, INT, Kind, Plan
 
 Reading = tuple[Kind, ...]
 
 _KEEP_OWNER = {*operators.OPERATORS, round} - {operator.is_, operator.is_not}
 SIGNING_ZEROS = (operator.neg, operator.mul, operator.floordiv, operator.mod, divmod)
-_EXACT_FOR_WHOLES = (np.abs, np.sign, np.square, np.clip, np.round, np.floor, np.ceil, np.trunc)
-"""On an integer that a float holds, these give numpy's value."""
 
 
 @dataclass
@@ -66,23 +63,6 @@ def results(function: Any, given: list[Operand]) -> dict[Reading, Kind]:
             is_numpy &= function is not round or len(reading) > 1
             found[reading] = kinds_of(number, frozenset({is_numpy or function in functions.NUMPYS}))[0]
     return found
-
-
-def numpys_results(function: Any, given: list[Operand]) -> dict[Reading, Kind]:
-    """For a function of numpy's with no plan, which numba computes in the types that hold its operands.
-
-    It leaves out the readings in which numpy would compute otherwise, and is empty if no operand is held widened.
-    """
-    held = kind_of_result(function, tuple(Kind(each.stored) for each in given))
-    found = {reading: kind_of_result(function, reading) for reading in every(given)}
-    exact = {getattr(held, "type", None), *([types.int64] if function in _EXACT_FOR_WHOLES else [])}
-    return {reading: kind for reading, kind in found.items() if kind and kind.type in exact}
-
-
-def meets_widened(function: Any, given: list[Operand]) -> bool:
-    """Whether it is a function for `numpys_results`, and some operand's type is wider than it is in Python."""
-    is_numpys = isinstance(function, np.ufunc) or function in _EXACT_FOR_WHOLES
-    return is_numpys and any(kind.type != each.stored for each in given for kind in each.kinds)
 
 
 def may_invert(function: Any, found: Iterable[Kind], given: list[Operand]) -> bool:
