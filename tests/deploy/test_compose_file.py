@@ -7,7 +7,7 @@ from dotenv import dotenv_values
 
 from deploy.image import HOME, copy_context
 from deploy.project import compose_config, generate_secrets, published, services_of, volumes
-from dgsim.cluster.up import ENV_HEADER
+from dgsim.cluster.env_file import _HEADER
 from surroundings import REPOSITORY
 
 SECRETS = ("RABBITMQ_PASSWORD", "REDIS_PASSWORD", "DGSIM_SECRET", "DGSIM_TOKEN")
@@ -35,7 +35,7 @@ def test_secrets_are_generated_once_and_join_the_users_own_settings(tmp_path):
     assert env.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("text", [f"{ENV_HEADER}DGSIM_BROKER=amqp://a:b@c\n", "export dgsim_secret = mine\n"])
+@pytest.mark.parametrize("text", [f"{_HEADER}\nDGSIM_BROKER=amqp://a:b@c\n", "export dgsim_secret = mine\n"])
 def test_another_clusters_settings_are_left_alone(tmp_path, text):
     (tmp_path / ".env").write_text(text)
     refusal = generate_secrets(tmp_path)

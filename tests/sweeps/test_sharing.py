@@ -145,9 +145,12 @@ def test_a_run_that_is_stopped_midway_keeps_its_series(tmp_path, monkeypatch):
 
     committed, commit, out = [], MemoryStore.commit, tmp_path / "t.parquet"
     monkeypatch.setattr(MemoryStore, "commit", commit_noting)
+    for patience in ("MOMENT_S", "_WORK_PER_SAVE"):  # or one task would reach the end
+        monkeypatch.setattr(f"dgsim_worker.steps.advance.{patience}", 0)
     plan = Plan(drift.__file__, Design({}, None, "lhs", 1, 0), {}, None, Execution(until=2000), True)
     with swept(plan, out, None, False, Impatient()) as journal:
         stopped = dg.open(journal.run_file(0))
         assert stopped.status == "stopped" and 1 < len(stopped.metrics()) < 2000
+    monkeypatch.undo()
     resumed = dg.sweep(drift.__file__, intervals=2000, series=True, out=out)
     pd.testing.assert_frame_equal(resumed, dg.sweep(drift.__file__, intervals=2000, series=True))
