@@ -107,6 +107,21 @@ def test_a_failure_amid_unkept_intervals_leaves_the_run_at_the_one_before(tmp_pa
     assert_same_end(failed, dg.run(model, 5, threads=1))
 
 
+def test_threads_blame_the_agent_that_one_thread_blames():
+    model, messages = dg.Model("frail", space=dg.Plane(10, 10)), set()
+    model.setup(lambda world, params: world.spawn(Ant, 100_000, x=1.0, y=1.0, food=np.arange(100_000) % 7001 - 7000.0))
+
+    @model.behavior(Ant)
+    def eat(me, ctx):
+        me.food = 1 / me.food
+
+    for threads in (1, 2, 2, 3):
+        with pytest.raises(dg.RunError, match="ZeroDivisionError") as raised:
+            dg.run(model, 1, threads=threads)
+        messages.add(str(raised.value).splitlines()[0])
+    assert len(messages) == 1
+
+
 @pytest.mark.parametrize(("threads", "moment_s"), [(1, 60), (2, 60), (1, 0.0005)])
 def test_intervals_that_run_on_in_machine_code_have_the_metrics_of_kept_ones(monkeypatch, threads, moment_s):
     model, stretched, run = colony(300, dg.Plane(10_000, 10_000, wrap=True), spread=10), [], Stretch.run

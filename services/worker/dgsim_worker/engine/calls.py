@@ -1,11 +1,16 @@
 """Calls a behaviour for the agents that meet its `where`, against the frozen state."""
 
+from typing import Any
+
+from numba.core import types
+from numba.extending import intrinsic
+
 from dgsim_worker.engine.world import INTERVAL, Call, Draft, copy_of, link
 from dgsim_worker.kernels.frames import SEEDS
 from dgsim_worker.kernels.hashing import keyed
 from dgsim_worker.kernels.jit import inlined, rare
 from dgsim_worker.kernels.memory import as_word, at, clear, copy, flags, resized, subroutine
-from dgsim_worker.kernels.ops import call_back, invoke, now_ns, op, share
+from dgsim_worker.kernels.ops import call_back, invoke, now_ns, op
 from dgsim_worker.tables.admission import FaultError, are_plainly_fine
 from dgsim_worker.tables.columns import VECTOR
 from dgsim_worker.tables.filters import select
@@ -13,6 +18,7 @@ from dgsim_worker.tables.filters import select
 ADDRESSES, POINT_A, POINT_B, POINT_C, ENDS, FOUND, BLOCK_WORDS = range(7)
 """A block of a frame describes one table: the callers', or what a query found. The columns' addresses follow these."""
 
+_SPANS_PER_THREAD, _LONGEST_SPAN = 8, 8192
 MOST_CALLS = 256
 _BLOCK_PAIRS = 1 << 15
 """So many calls, and so many agents seen by them, stay in the processor's cache from the search to the rule."""
@@ -22,7 +28,7 @@ _BLOCK_PAIRS = 1 << 15
 def open_draft(draft: Draft) -> None:
     """`rows` has been chosen."""
     rows = draft.table.rows if draft.rows.used else 0
-    draft.is_unsure = draft.spawns = draft.lost.is_any = 0
+    draft.is_unsure = draft.spawns = draft.lost.is_any = draft.taken[0] = 0
     for call in draft.calls:
         if call:
             call.records.used = 0
@@ -59,12 +65,26 @@ def run(call: Call, first: int, last: int) -> None:
         call.is_running = 0
 
 
+@intrinsic
+def _take(_: Any, counter: Any, amount: Any) -> Any:
+    """Add to a word that threads share, and give what it held."""
+    return types.int64(counter, types.int64), lambda c, b, s, values: b.atomic_rmw("add", *values, "monotonic")
+
+
 @op
 def call_behavior(draft: Draft, part: int, parts: int) -> None:
-    call, rows, count, size = draft.calls[part], draft.rows.data, draft.rows.used, 16
-    first, end = share(count, part, parts)
-    if first == end:
-        return
+    """Threads take a span of calls at a time, so that a slow core or a crowded region holds nobody up."""
+    count = draft.rows.used
+    span = min(count // (_SPANS_PER_THREAD * parts) + 1, _LONGEST_SPAN) if parts > 1 else count
+    first = _take(draft.taken, span) if parts > 1 else 0
+    while first < count:
+        _call_span(draft, draft.calls[part], first, min(first + span, count), parts)
+        first = _take(draft.taken, span) if parts > 1 else count
+
+
+@inlined
+def _call_span(draft: Draft, call: Call, first: int, end: int, parts: int) -> None:
+    rows, count, size = draft.rows.data, draft.rows.used, 16
     link(call)
     call.calls, began_ns = call.calls + end - first, now_ns()
     while first < end:

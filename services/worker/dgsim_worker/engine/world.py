@@ -109,6 +109,8 @@ class Draft(Buffered):
     rows: Buffer
     """Those that are called."""
     known_rows: int
+    taken: Longs
+    """How many of those calls threads have taken on."""
     writes: list[Write]
     flags: list[Flags]
     calls: list[Call]

@@ -159,6 +159,7 @@ class Drafting:
             writes=list(self.writes.values()),
             flags=list(self.flags.values()),
             is_events=self.is_events,
+            taken=np.zeros(1, np.int64),
         )
         self.draft.lost = Flags()
         self.parts = [[Calling(self, rule, queries, inputs) for rule in rules] for _ in range(threads)]

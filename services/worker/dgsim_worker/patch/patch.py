@@ -12,6 +12,7 @@ from dgsim_shared.records.tasks import Tally
 from dgsim_worker.engine import births, claims, effects, tallies
 from dgsim_worker.engine.world import Barrier, World
 from dgsim_worker.frozen_state import ADDRESS
+from dgsim_worker.kernels.frames import CALL
 from dgsim_worker.patch.agents import Agents, Commons, Needs
 from dgsim_worker.patch.drafts import Drafting
 from dgsim_worker.patch.faults import raise_for_call, raise_for_fault
@@ -126,7 +127,8 @@ class Patch:
     def explain(self, error: Exception) -> None:
         """Raise it in words, if an op has raised it."""
         for drafting in self.drafts:
-            for calling in (each for part in drafting.parts for each in part):
+            callings = [each for part in drafting.parts for each in part]
+            for calling in sorted(callings, key=lambda each: each.words[CALL]):  # the call that one thread would blame
                 if calling.call.fault.code:
                     raise_for_fault(calling.call.fault, self.commons.names, self.inputs)
                 if calling.call.is_running:
