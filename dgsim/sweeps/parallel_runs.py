@@ -1,8 +1,9 @@
 """Carries out a sweep's runs, several at once, and leaves nothing of each but its outcome in the journal."""
 
 import contextlib
+import gc
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
@@ -42,7 +43,11 @@ def run_trials(plan: Plan, journal: Journal, jobs: int | None, watcher: Watcher)
         return
     threads = plan.execution.thread_count(plan.options)
     jobs = min(jobs or (CLUSTER_JOBS if plan.execution.cluster else threads), len(waiting))
-    with _errands(plan.execution.cluster) as errands, ThreadPoolExecutor(jobs, "dgsim-sweep") as pool:
+    with (
+        _old_objects_set_aside(),
+        _errands(plan.execution.cluster) as errands,
+        ThreadPoolExecutor(jobs, "dgsim-sweep") as pool,
+    ):
         crew = _Crew(plan, journal, waiting, None if errands else max(threads // jobs, 1), watcher, errands)
         try:
             busy = {pool.submit(crew.carry_out) for _ in range(jobs)}
@@ -54,6 +59,19 @@ def run_trials(plan: Plan, journal: Journal, jobs: int | None, watcher: Watcher)
                     watcher.interval(len(ended) + len(crew.ended), len(plan.trials))
         finally:
             crew.halt()
+
+
+@contextlib.contextmanager
+def _old_objects_set_aside() -> Iterator[None]:
+    """A full collection halts every thread to scan numba's million objects, for as long as a dozen small runs take."""
+    if gc.get_freeze_count():  # the program has its own plans for them
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def discard_run(path: Path, cluster: bool) -> None:

@@ -1,5 +1,7 @@
 """A sweep's runs share what they can, and none can tell."""
 
+import gc
+
 import pandas as pd
 import pytest
 
@@ -154,3 +156,14 @@ def test_a_run_that_is_stopped_midway_keeps_its_series(tmp_path, monkeypatch):
     monkeypatch.undo()
     resumed = dg.sweep(drift.__file__, intervals=2000, series=True, out=out)
     pd.testing.assert_frame_equal(resumed, dg.sweep(drift.__file__, intervals=2000, series=True))
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_a_sweep_leaves_the_collector_as_it_found_it(is_frozen):
+    if is_frozen:
+        gc.freeze()
+    try:
+        dg.sweep(drift.__file__, intervals=1)
+        assert bool(gc.get_freeze_count()) == is_frozen
+    finally:
+        gc.unfreeze()
