@@ -12,8 +12,9 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.records.spec import AgentType, Space
 from dgsim_stdb.geodata.coordinates import into_space, system_of
 from dgsim_stdb.geodata.field_values import column_values, filled, tag_values
+from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.number_parsing import Numerals
-from dgsim_stdb.geodata.rows import Rows, key
+from dgsim_stdb.geodata.rows import Rows
 from dgsim_stdb.geodata.sources import axis_of, read_rows, shapes_from_text
 from dgsim_stdb.state.blobs import Table
 

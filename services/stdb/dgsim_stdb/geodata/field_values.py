@@ -9,8 +9,9 @@ import pandas as pd
 from dgsim_shared.errors import InputError
 from dgsim_shared.long_integers import are_long
 from dgsim_shared.records.spec import NOBODY, Field
+from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.number_parsing import Numerals
-from dgsim_stdb.geodata.rows import Rows, key
+from dgsim_stdb.geodata.rows import Rows
 
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1) | dict.fromkeys(("false", "no", "n", "f"), 0)
 _WHOLE_TAG, _FLOAT_TAG = r"[+-]?[0-9]{1,19}(?:\.0*)?", r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"

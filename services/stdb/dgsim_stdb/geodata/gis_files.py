@@ -15,7 +15,8 @@ from dgsim_shared.errors import InputError
 from dgsim_stdb.geodata.encodings import ADVICE, MARKING, not_text
 from dgsim_stdb.geodata.geojson_text import check_features
 from dgsim_stdb.geodata.lost_digits import restore_digits
-from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count, choose_layer, key
+from dgsim_stdb.geodata.name_keys import key
+from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count, choose_layer
 
 _ZIPPED = (".shp", ".gpkg", ".geojson", ".kml")
 _BYTE_FOR_BYTE = "ISO-8859-1"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from dgsim_stdb.geodata.rows import key
+from dgsim_stdb.geodata.name_keys import key
 
 _UNITS = {
     1.0: "m metre",

@@ -1,7 +1,5 @@
 """`Rows`: what any table or vector source is read into, and how its columns are found by name."""
 
-import re
-import unicodedata
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -12,6 +10,7 @@ import pandas as pd
 
 from dgsim_shared.errors import InputError, suggest
 from dgsim_stdb.geodata.encodings import UNDECODED, not_text
+from dgsim_stdb.geodata.name_keys import key
 
 MAX_ROWS = 20_000_000
 SHAPE_COLUMNS = ("wkt", "geometry", "geom", "thegeom", "wkb", "wkbgeometry")
@@ -110,11 +109,6 @@ class Rows:
 
 def _without_point(cell: object) -> object:
     return str(cell).removesuffix(".0") if isinstance(cell, float) and cell == cell else cell
-
-
-def key(name: object) -> str:
-    """What is left of a name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def check_count(label: str, rows: int) -> None:

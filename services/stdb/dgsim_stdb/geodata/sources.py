@@ -13,9 +13,10 @@ import shapely
 from dgsim_shared.errors import InputError
 from dgsim_stdb.geodata import csv_and_spreadsheets, gis_files
 from dgsim_stdb.geodata.encodings import check_encoding
+from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.osm.conversion import PACKED, is_osm
 from dgsim_stdb.geodata.osm.layers import read_layer
-from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count, key
+from dgsim_stdb.geodata.rows import SHAPE_COLUMNS, Rows, check_count
 
 MAX_FILE_BYTES = 2_000_000_000
 MAX_PACKED_BYTES = 500_000_000

@@ -14,13 +14,14 @@ import shapely
 from dgsim_shared.errors import InputError
 from dgsim_stdb.geodata import gis_files, graphml
 from dgsim_stdb.geodata.encodings import check_encoding
+from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.osm import streets as osm_streets
 from dgsim_stdb.geodata.osm.conversion import is_osm
 from dgsim_stdb.geodata.osm.layers import STANDING_COLUMNS
 from dgsim_stdb.geodata.osm.shapes import AREA_KEYS
 from dgsim_stdb.geodata.osm.street_rules import BARRIER_KEYS, BOTH, STREET_KEYS, Tags, drawn_ways
 from dgsim_stdb.geodata.osm.tag_sets import Streets, decided
-from dgsim_stdb.geodata.rows import Rows, choose_layer, key
+from dgsim_stdb.geodata.rows import Rows, choose_layer
 from dgsim_stdb.geodata.sources import checked_file, read_rows
 
 _HSTORE = re.compile(r'"((?:[^"\\]|\\.)*)"=>"((?:[^"\\]|\\.)*)"')

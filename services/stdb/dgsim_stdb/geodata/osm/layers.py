@@ -13,10 +13,11 @@ import pandas as pd
 import shapely
 
 from dgsim_shared.errors import InputError
+from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.number_parsing import plain_numbers
 from dgsim_stdb.geodata.osm import shapes
 from dgsim_stdb.geodata.osm.elements import NODE, RELATION, WAY, Elements, OsmFile, opened
-from dgsim_stdb.geodata.rows import Rows, choose_layer, key
+from dgsim_stdb.geodata.rows import Rows, choose_layer
 
 MAX_TAG_CELLS = 20_000_000
 """A large file has thousands of keys, most of them on a few rows. The commonest get columns, up to this size."""

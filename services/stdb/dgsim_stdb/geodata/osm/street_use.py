@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from dgsim_shared.errors import InputError
+from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.osm import street_rules as rules
 from dgsim_stdb.geodata.osm.tag_sets import Streets, decided
-from dgsim_stdb.geodata.rows import Rows, key
+from dgsim_stdb.geodata.rows import Rows
 
 _BOTH_WAYS = "Write yes for one-way as drawn, -1 for against that, and no or nothing for both ways."
 

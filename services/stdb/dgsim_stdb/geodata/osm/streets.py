@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.osm import shapes
 from dgsim_stdb.geodata.osm.elements import NODE, RELATION, WAY, Elements, OsmFile, opened
 from dgsim_stdb.geodata.osm.layers import rows_of, warn_of_gaps
 from dgsim_stdb.geodata.osm.street_rules import BARRIER_KEYS, STREET_KEYS, UNBUILT
 from dgsim_stdb.geodata.osm.tag_sets import Streets
-from dgsim_stdb.geodata.rows import Rows, key
+from dgsim_stdb.geodata.rows import Rows
 
 _STORED = (
     *("name", "highway", "oneway", "junction", "access", "foot", "vehicle", "motor_vehicle", "motorcar"),
