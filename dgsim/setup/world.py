@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import array
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from dgsim_shared.modeling.agents import Agent
 from dgsim_shared.modeling.model import Handler, check_agent_type
 from dgsim_shared.modeling.value_checks import Who, by_id, given_columns, new_agents, spread, stored
 from dgsim_shared.number_checks import whole
-from dgsim_shared.records.spec import NOBODY, AgentType, Cells, Field, Spec
+from dgsim_shared.records.spec import NOBODY, AgentType, Cells, Features, Field, Spec
 from dgsim_stdb.reading.queries import flat
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.chunks import widen
@@ -42,7 +42,7 @@ class World:
         self.rng = np.random.default_rng(spec.seed)
         layers = {name: copy.copy(layer) for name, layer in layers.items()}  # other runs share those that are given
         self.layers: Any = Names("world.layers", layers)
-        self._layers, self._cells = layers, dict[str, Cells]()
+        self._layers, self._cells, self._features = layers, dict[str, Cells](), dict[str, Features]()
         for layer in layers.values():
             vars(layer).update(_rng=self.rng, _layers=layers)  # until `drain`
         self._spec = spec
@@ -85,11 +85,32 @@ class World:
         """
         kind = self._type(type)
         fields, places, made = cell_fields(kind, self._spec.space, self._layers, raster, columns)
-        if (earlier := self._cells.setdefault(kind.name, made)) != made:
-            raise InputError(f"{kind.name} already stands for the cells of {earlier.layer!r}. Declare another type.")
+        if self._cells.get(kind.name) != made:
+            self._check_free(kind)
+        self._cells[kind.name] = made
         return self._add(
             kind, len(places), fields, lambda n: "Raster {!r}, row {}, column {}".format(raster, *places[n])
         )
+
+    def edges(self, type: type[Agent], network: str, columns: Mapping[str, str] | None = None) -> np.ndarray:
+        """Make an agent halfway along each directed edge, in order, and return their ids.
+
+        A column of `.edges` fills the field of its name, or the one that `columns`, as `{field: column}`, gives it to.
+        A field named `edge` gets the edge's number.
+        """
+        from dgsim.setup.layer_features import edge_fields
+
+        return self._add_features(self._type(type), network, columns, edge_fields)
+
+    def areas(self, type: type[Agent], polygons: str, columns: Mapping[str, str] | None = None) -> np.ndarray:
+        """Make an agent inside each polygon, in order, and return their ids.
+
+        A column of `.rows` fills the field of its name, or the one that `columns`, as `{field: column}`, gives it to.
+        A field named `row` gets the row's number.
+        """
+        from dgsim.setup.layer_features import area_fields
+
+        return self._add_features(self._type(type), polygons, columns, area_fields)
 
     def agents(self, type: type[Agent]) -> pd.DataFrame:
         """A copy of the agents of a type and of those that extend it, by id."""
@@ -150,6 +171,20 @@ class World:
         self._first_ids.append(first + len(ids))
         return ids.copy()
 
+    def _add_features(
+        self, kind: AgentType, layer: str, columns: Mapping[str, str] | None, fields_of: Callable[..., Any]
+    ) -> np.ndarray:
+        self._check_free(kind)
+        fields, rows = fields_of(kind, self._spec, self._layers, layer, columns)
+        ids = self._add(kind, len(rows), fields, rows.who)
+        self._features[kind.name] = Features(layer, int(ids[0]), len(ids))
+        return ids
+
+    def _check_free(self, kind: AgentType) -> None:
+        if earlier := self._cells.get(kind.name) or self._features.get(kind.name):
+            parts = {"raster": "cells", "network": "edges"}.get(self._spec.layers[earlier.layer].kind, "areas")
+            raise InputError(f"{kind.name} already stands for the {parts} of {earlier.layer!r}. Declare another type.")
+
     def _type(self, cls: type[Agent]) -> AgentType:
         check_agent_type(cls, "world.spawn(Person, 100)")
         return self._spec.type(cls.__name__)
@@ -167,7 +202,11 @@ def drain(world: World) -> tuple[dict[str, Table], int, Spec]:
         layer._rng = None
         if isinstance(layer, Network):
             layers[name] = replace(layers[name], goals=layer._sets)
-    return tables, world._first_ids[-1], replace(world._spec, layers=layers, cells=world._cells)
+    return (
+        tables,
+        world._first_ids[-1],
+        replace(world._spec, layers=layers, cells=world._cells, features=world._features),
+    )
 
 
 def first_events(world: World, type_name: str, ids: np.ndarray) -> np.ndarray:

@@ -163,6 +163,17 @@ class Cells(Struct, frozen=True):
     """No two points of adjacent cells are farther apart."""
 
 
+class Features(Struct, frozen=True):
+    """Says that a type's agents were made from a network's edges, or from the rows of a layer of polygons.
+
+    Edge or row `i` belongs for good to the id `first_id + i`. The type's other agents stand for nothing.
+    """
+
+    layer: str
+    first_id: int
+    count: int
+
+
 class Source(Struct, frozen=True):
     """A model's code: its file, and the files beside it that it imports."""
 
@@ -219,6 +230,8 @@ class Spec(Struct, frozen=True):
     """The metrics that are drawn as counters, each with its colour."""
     global_hashes: dict[str, str] = {}
     """Of the data that behaviours and handlers read from outside themselves, by name, before setup ran."""
+    features: dict[str, Features] = {}
+    """By type."""
 
     @property
     def rules(self) -> tuple[Behavior, ...]:

@@ -44,6 +44,11 @@ def check_spec(spec: Spec) -> None:
     for name, cells in spec.cells.items():
         is_raster = cells.layer in spec.layers and spec.layers[cells.layer].kind == "raster"
         require(is_raster and name in spec.types and spec.types[name].spatial, "its cells belong to no raster")
+    for name, made in spec.features.items():
+        is_vector = made.layer in spec.layers and spec.layers[made.layer].kind in ("network", "polygons")
+        is_placed = name in spec.types and spec.types[name].spatial
+        has_ids = 0 <= made.first_id < made.first_id + made.count <= _LARGEST
+        require(is_vector and is_placed and has_ids, "its edges or areas belong to no layer")
     require(spec.source is None or spec.source.main in spec.source.files, "its source lacks the main file")
 
 

@@ -191,7 +191,9 @@ def borrowed(model: LoadedModel, is_whole: bool, threads: int = 1) -> Iterator[P
     """A patch for this thread alone. One in which anything has failed is not used again."""
     if not is_whole:
         model.drop_large_patches(only_whole=True)
-    idle = model.idle_patches.setdefault((is_whole, threads, tuple(model.spec.cells.items())), [])
+    idle = model.idle_patches.setdefault(
+        (is_whole, threads, *model.spec.cells.items(), *model.spec.features.items()), []
+    )
     try:
         patch = idle.pop()
     except IndexError:

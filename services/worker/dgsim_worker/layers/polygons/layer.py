@@ -60,18 +60,20 @@ class Polygons:
         """West, south, east and north. Across the antimeridian, east is above 180."""
         return vectors.bounds_of(self._table["points"], self._space.on_earth)
 
-    def random_points(self, n: int, weight: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    def random_points(self, n: int, weight: Any = None, *, rows: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The x and y of `n` points inside the polygons, evenly by area.
 
         `weight` is a column, by name or as an array, that gives each row its share; or a raster layer, by name or
-        itself, that gives each of its cells its share.
+        itself, that gives each of its cells its share. Or `rows` lists the row of each point, in order.
         """
-        rng = checked_rng(self._rng, n)
+        rng, firsts = checked_rng(self._rng, n), self._table["shapes"]
+        if rows is not None:
+            rows = self._listed_rows(n, weight, rows)
+            return self._scatter(rng, firsts[rows], firsts[rows + 1])
         if isinstance(weight, str) and weight not in dir(self.rows):
             weight = self._layers.get(weight, weight)
         if isinstance(weight, Raster):
             return weight._weighted_points(rng, n, self.bounds, lambda x, y: self.find(x, y) >= 0)
-        firsts = self._table["shapes"]
         if weight is None:
             return self._scatter(rng, np.zeros(n, np.int64), np.full(n, firsts[-1]))
         weights = weights_of(weight, self.rows, "row")
@@ -79,6 +81,22 @@ class Polygons:
             raise InputError(f"Row {shapeless.argmax()} of {self._name!r} has a weight but no shape. Give it weight 0.")
         rows = deal(rng, n, weights)
         return self._scatter(rng, firsts[rows], firsts[rows + 1])
+
+    def _listed_rows(self, n: int, weight: Any, listed: Any) -> np.ndarray:
+        if weight is not None:
+            raise InputError("random_points takes weight= or rows=, and not both.")
+        rows = np.asarray(listed)
+        if rows.dtype.kind not in "iuf" or rows.shape != (n,):
+            raise InputError(
+                f"rows= takes a row's number for each of the {n:,} points, such as np.repeat(np.arange(len(counts)), "
+                f"counts), and not an array of {rows.dtype} with the shape {rows.shape}."
+            )
+        if not (fine := np.isin(rows, np.flatnonzero(np.diff(self._table["shapes"])))).all():
+            raise InputError(
+                f"rows[{fine.argmin()}] is {rows[fine.argmin()]}, and {self._name!r} has no such row with a shape. "
+                f"Its rows are 0 to {len(self.rows) - 1:,}."
+            )
+        return rows.astype(np.int64)
 
     def _compiled_values(self) -> dict[str, Any]:
         """What compiled code reads, by path."""
