@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         Same,
         Sample,
         Sum,
+        Under,
         Via,
     )
     from dgsim_shared.modeling.editor_types import Context, Seen
@@ -44,8 +45,8 @@ if TYPE_CHECKING:
 __all__ = [
     "NOBODY", "Adjacent", "Agent", "All", "Context", "Count", "Earth", "Error", "Grid", "InputError", "LiveRun",
     "Logged", "Max", "Mean", "Members", "Min", "Model", "Near", "Nearest", "Param", "Params", "Plane", "Ref", "Run",
-    "RunError", "Same", "Sample", "Seen", "Sum", "Vector", "Via", "World", "__version__", "behaviors", "open", "run",
-    "start", "sweep", "zeros",
+    "RunError", "Same", "Sample", "Seen", "Sum", "Under", "Vector", "Via", "World", "__version__", "behaviors", "open",
+    "run", "start", "sweep", "zeros",
 ]  # fmt: skip
 
 _HOMES = {

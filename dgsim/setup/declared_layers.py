@@ -16,7 +16,7 @@ from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.params import Params, watched
 from dgsim_shared.modeling.spec_building import resolve
 from dgsim_shared.records.geometry import gap
-from dgsim_shared.records.spec import Layer, Space, Spec
+from dgsim_shared.records.spec import Layer, Query, Space, Spec
 from dgsim_stdb.layer_format.checks import format_of
 from dgsim_stdb.state.blobs import Table, encode_table
 from dgsim_stdb.state.chunks import ChunkWriter
@@ -75,15 +75,26 @@ def _read(kind: str, name: str, space: Space, source: Any, options: dict[str, An
 def check_cells(model: Model, spec: Spec) -> None:
     for behavior in spec.behaviors:
         for query in behavior.queries:
-            if query.kind != "adjacent":
-                continue
-            rasters = {spec.cells[name].layer for name in spec.types[query.type].covers if name in spec.cells}
-            if len(rasters) > 1 or not (rasters or spec.space.is_lattice):
-                raise InputError(
-                    f"Behaviour {behavior.name}: dg.Adjacent needs the agents of {query.type} to be the cells of one "
-                    f'raster. Make them with world.cells({query.type}, "NAME"), or use dg.Near.\n'
-                    f"{place_of(model._behaviors[behavior.name].function)}"
-                )
+            if lack := _lack_of_ground(spec, query):
+                place = place_of(model._behaviors[behavior.name].function)
+                raise InputError(f"Behaviour {behavior.name}: {lack}\n{place}")
+
+
+def _lack_of_ground(spec: Spec, query: Query) -> str | None:
+    name = query.type
+    rasters = {spec.cells[own].layer for own in spec.types[name].covers if own in spec.cells}
+    if query.kind == "adjacent" and (len(rasters) > 1 or not (rasters or spec.space.is_lattice)):
+        return (
+            f"dg.Adjacent needs the agents of {name} to be the cells of one raster. "
+            f'Make them with world.cells({name}, "NAME"), or use dg.Near.'
+        )
+    if query.kind == "under" and not spec.is_ground(name):
+        return (
+            f"dg.Under needs the agents of {name} to be the cells or the areas of one layer. Make them with "
+            f'world.cells({name}, "NAME") or world.areas({name}, "NAME"), and make none of its other types so. '
+            f'For the street that an agent is on, use dg.Same({name}, "edge").'
+        )
+    return None
 
 
 def check_nearness(model: Model, spec: Spec, layers: Mapping[str, OpenLayer], tables: Mapping[str, Table]) -> None:

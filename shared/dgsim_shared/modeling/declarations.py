@@ -79,6 +79,13 @@ class Adjacent(Query):
 
 
 @dataclass(frozen=True)
+class Under(Query):
+    """The agent of the cell or the polygon that I am in, of a type that `world.cells` or `world.areas` made."""
+
+    type: type[Agent]
+
+
+@dataclass(frozen=True)
 class All(Query):
     """A whole small population, by id."""
 

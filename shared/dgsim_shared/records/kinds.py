@@ -34,7 +34,7 @@ class QueryKind(NamedTuple):
 
 
 QUERIES = {
-    **dict.fromkeys(("near", "nearest", "adjacent"), QueryKind()),
+    **dict.fromkeys(("near", "nearest", "adjacent", "under"), QueryKind()),
     "all": QueryKind(ZERO, ZERO),
     "sample": QueryKind(RANK, RANK),
     "via": QueryKind(FIELD, "id"),

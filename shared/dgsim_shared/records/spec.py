@@ -241,6 +241,8 @@ class Spec(Struct, frozen=True):
     @property
     def format(self) -> int:
         """The first run-file format that can hold the run, which is the one that its file is given."""
+        if any(query.kind == "under" for behavior in self.behaviors for query in behavior.queries):
+            return 2
         return max((layer.format for layer in self.layers.values()), default=1)
 
     @property
@@ -266,6 +268,16 @@ class Spec(Struct, frozen=True):
         """Those of a type, or of any that extends it."""
         made = [self.cells[name] for name in self.types[type_name].covers if name in self.cells]
         return max(made, key=lambda cells: cells.reach, default=None)
+
+    def features_of(self, type_name: str) -> list[Features]:
+        """Those of a type, and of any that extends it."""
+        return [self.features[name] for name in self.types[type_name].covers if name in self.features]
+
+    def is_ground(self, type_name: str) -> bool:
+        """Whether `Under` can find it: just one of the types that it covers was made from cells or from polygons."""
+        made = self.cells | self.features
+        kinds = [self.layers[made[name].layer].kind for name in self.types[type_name].covers if name in made]
+        return kinds in (["raster"], ["polygons"])
 
     def type(self, name: str) -> AgentType:
         if name not in self.types:

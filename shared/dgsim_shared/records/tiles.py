@@ -26,6 +26,8 @@ def reach_of(spec: Spec, query: Query) -> float:
     """It finds nobody farther away."""
     if query.kind == "adjacent":
         return made.reach if (made := spec.cells_of(query.type)) else 1.0
+    if query.kind == "under" and (made := spec.cells_of(query.type)):
+        return made.reach
     return query.radius if query.is_spatial else math.inf
 
 

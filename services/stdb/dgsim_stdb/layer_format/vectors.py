@@ -34,6 +34,13 @@ def bounds_of(points: np.ndarray, on_earth: bool) -> tuple[float, float, float, 
     return west, south, east, north
 
 
+def edge_pieces(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """For each of a network's edges, its piece, and 1 if it runs along that backwards."""
+    piece, is_backward = np.nonzero(table["piece_ways"])
+    order = np.argsort(table["piece_nodes"][piece, is_backward], kind="stable")
+    return piece[order], is_backward[order]
+
+
 def owners(starts: np.ndarray) -> np.ndarray:
     """For each item, the group that it is in, given where the groups begin."""
     return np.repeat(np.arange(len(starts) - 1), np.diff(starts))

@@ -49,6 +49,8 @@ def check_spec(spec: Spec) -> None:
         is_placed = name in spec.types and spec.types[name].spatial
         has_ids = 0 <= made.first_id < made.first_id + made.count <= _LARGEST
         require(is_vector and is_placed and has_ids, "its edges or areas belong to no layer")
+    grounds = [query.type for rule in spec.rules for query in rule.queries if query.kind == "under"]
+    require(all(map(spec.is_ground, grounds)), "a rule looks under its agents at neither cells nor areas")
     require(spec.source is None or spec.source.main in spec.source.files, "its source lacks the main file")
 
 

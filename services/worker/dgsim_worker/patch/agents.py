@@ -15,7 +15,7 @@ from dgsim_worker.frozen_state import ADDRESS
 from dgsim_worker.kernels.memory import Buffer
 from dgsim_worker.kernels.structs import place_of
 from dgsim_worker.patch.program import Program, Step, run_once
-from dgsim_worker.search import adjacent
+from dgsim_worker.search import adjacent, under
 from dgsim_worker.tables import admission, columns, derived
 from dgsim_worker.tables.columns import Column, Table
 from dgsim_worker.tables.filters import Filter, filter_of
@@ -137,6 +137,12 @@ class Agents:
         op = adjacent.derive_raster_cells if raster else adjacent.derive_grid_cells
         position = self.position(needs) if raster else [self.columns[axis] for axis in self.space.axes]
         return self._derive(op, position, 1, needs, subject, raster)[0]
+
+    def area_ids(self, polygons: Any, first_id: int, needs: Needs) -> Column:
+        def subject(made: derived.Derived) -> under.AreaIds:
+            return under.AreaIds(derived=made, layer=polygons._packed.address, first_id=first_id)
+
+        return self._derive(under.derive_area_ids, self.position(needs), 1, needs, subject, (polygons, first_id))[0]
 
     def filter(
         self,

@@ -66,6 +66,7 @@ class Indexed:
         self._common = conjunction([term for term in terms if not names_in(term, "mine")])
         self._personal = conjunction([term for term in terms if names_in(term, "mine")])
         self._raster = layers[made.layer] if (made := spec.cells_of(query.type)) else None
+        self._areas = [(layers[made.layer], made.first_id) for made in spec.features_of(query.type)]
         self._bounds = sorted(filter(None, map(self._bound, terms)), key=lambda bound: bound[1] != EQUAL)
         is_own_cell = query.kind == "near" and spec.space.is_lattice and query.radius < 1
         self.way = "own_cell" if is_own_cell else query.kind if query.is_spatial else "keyed"
@@ -105,8 +106,10 @@ class Indexed:
 
     def finder(self, callers: Agents, needs: Needs, stream: int) -> Finder:
         query, mine = self.search.query, [callers.table.ids]
-        if self.way in ("adjacent", "own_cell"):
-            mine.append(callers.cell_keys(self._raster if self.way == "adjacent" else None, needs))
+        if self.way == "under" and not self._raster:
+            mine.append(callers.area_ids(*self._areas[0], needs))
+        elif self.way in ("adjacent", "own_cell", "under"):
+            mine.append(callers.cell_keys(None if self.way == "own_cell" else self._raster, needs))
         elif query.is_spatial:
             mine += (callers.position(needs) if self.way == "near" else []) + callers.points(needs)
         elif query.keys[0] not in (ZERO, RANK):
@@ -163,6 +166,12 @@ class Indexed:
                 "columns_wrap": int(raster._grid[geo.COLUMNS_WRAP]),
                 "rows_wrap": int(raster._grid[geo.ROWS_WRAP]),
             }
+
+    def _lay_out_under(self) -> None:
+        raster = self._raster
+        keys = [each.cell_keys(raster, self.needs) for each in self.sources] if raster else self._field("id")
+        self._make_index(keyed.find_by_key, [keys], keyed.key_by_field)
+        self._settings["k"] = 1
 
     def _lay_out_keyed(self) -> None:
         query = self.search.query

@@ -37,12 +37,11 @@ def read_for(job: Job, patch: Patch, step: Behave, query: Indexed, finder: Finde
     chunks, finder.population = state.chunks_of(search.type), step.offered.get(search.topic, -1)
     if search.topic in step.offered:
         load_found(patch, query, job.received(f"answer:{search.topic}") or _table(job, query, chunks[:0]))
-    elif state.rows_in(chunks) <= tasks.SMALL_ROWS or not search.query.is_spatial:
-        _read_whole(job, patch, query, chunks)
-    elif search.query.kind == "nearest":
+    elif state.rows_in(chunks) > tasks.SMALL_ROWS and search.query.kind == "nearest":
         return _widen(job, patch, step.span, query, finder, callers)
+    elif state.rows_in(chunks) <= tasks.SMALL_ROWS or (reach := reach_of(job.spec, search.query)) == np.inf:
+        _read_whole(job, patch, query, chunks)
     else:
-        reach = reach_of(job.spec, search.query)
         load_found(patch, query, _table(job, query, chunks[state.gaps(step.span, chunks) <= reach]))
     _index(patch, query, search.topic in step.offered)
 

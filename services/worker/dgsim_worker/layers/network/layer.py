@@ -34,9 +34,7 @@ class Network:
     def __init__(self, name: str, table: Table, space: Space, goals: Mapping[str, list[int]]) -> None:
         self._name, self._space, self._positions, self._sets = name, space, table["points"], dict(goals)
         pieces, ends, positions = table["pieces"], table["piece_nodes"], table["points"]
-        piece, is_backward = np.nonzero(table["piece_ways"])
-        order = np.argsort(ends[piece, is_backward], kind="stable")
-        piece, is_backward = piece[order], is_backward[order]
+        piece, is_backward = vectors.edge_pieces(table)
         edge_of = np.full(ends.shape, -1, np.int32)
         edge_of[piece, is_backward] = np.arange(len(piece))
         self._edges = edges = {
