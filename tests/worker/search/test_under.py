@@ -72,7 +72,7 @@ def test_it_finds_the_first_polygon_and_the_cell_that_hold_me(space, compiled, m
         visits += np.bincount(walkers.zone[walkers.zone >= 0], minlength=3)
         is_inner = (walkers.x % 10 > 0) & (walkers.y % 10 > 0)
         inner = walkers[is_inner]
-        patch = patches[3 - (inner.y // 10).astype(int), (inner.x // 10).astype(int)]
+        patch = patches[(inner.y // 10).astype(int), (inner.x // 10).astype(int)]
         assert inner.patch.tolist() == np.where(patch == inner.id % 7, -1, patch).tolist()
     assert run.agents(Zone).visits.tolist() == [*visits[:2], 0]
     with closing(sqlite3.connect(run.path)) as file:
