@@ -25,7 +25,7 @@ from dgsim_shared.release import VERSION
 
 def main() -> None:
     warnings.showwarning = lambda message, *details: note(f"Warning: {' '.join(str(message).split())}")
-    gc.set_threshold(100_000)  # importing numba makes a million objects, which the usual setting scans again and again
+    gc.set_threshold(300_000)  # importing the engine leaves nearly so many objects, none of them worth a scan
     atexit.register(gc.freeze)
     try:
         _app()(prog_name="dgsim")

@@ -55,7 +55,7 @@ def replay(
             note("Ctrl-C closes the viewer.")
             try:
                 while True:
-                    time.sleep(3600)  # on Windows, Ctrl-C ends a sleep but not a wait for a lock
+                    time.sleep(0.2)  # a Ctrl-C that comes just as a sleep begins is heard only when it ends
             except KeyboardInterrupt:
                 return
 

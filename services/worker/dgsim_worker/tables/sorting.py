@@ -12,7 +12,7 @@ from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, clear, in
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.structs import copied, struct
 
-_CROWDED = 24
+_CROWDED, _BLOCK = 24, 1024
 _GROUP, _MOST_GROUPS = 4096, 2048
 _LARGEST = 2**63 - 1
 
@@ -71,27 +71,42 @@ def size_bins(s: Sorter, keys: Longs, ties: Longs, thirds: Longs, stride: int, c
     resized(s.rows, count)
 
 
+@inlined
+def _side_of(s: Sorter, begin: int, end: int, first: int, last: int) -> int:
+    """-1 or 1 if these rows all lie before or after these bins. Most do for all threads but one, as few rows move."""
+    if last - first == s.bins:
+        return 0
+    lowest, highest = bounds_of(at(s.given_keys, begin * s.stride), s.stride, end - begin)
+    return (_bin_of(lowest, s.lowest, s.shift) >= last) - (_bin_of(highest, s.lowest, s.shift) < first)
+
+
 @subroutine
 def sort_bins(original: Sorter, first: int, last: int) -> tuple[int, int]:
     """Those from `first` to `last`, whatever is done to others meanwhile. Gives the sorted places that they fill."""
     s = copied(original)
     starts, keys, stride, low = ints(s.starts.data), s.given_keys, s.stride, 0
     clear(at(starts, first), last - first)
-    for row in range(s.count):
-        place = _bin_of(keys[row * stride], s.lowest, s.shift)
-        low += place < first
-        if first <= place < last:
-            starts[place] += 1
+    for begin in range(0, s.count, _BLOCK):
+        end = min(begin + _BLOCK, s.count)
+        side = _side_of(s, begin, end, first, last)
+        low += (end - begin) * (side < 0)
+        for row in range(begin, begin if side else end):
+            place = _bin_of(keys[row * stride], s.lowest, s.shift)
+            low += place < first
+            if first <= place < last:
+                starts[place] += 1
     fullest, high = 0, low
     for place in range(first, last):
         fullest, high = max(fullest, starts[place]), high + starts[place]
         starts[place] = high
-    for row in range(s.count - 1, -1, -1):
-        key = keys[row * stride]
-        place = _bin_of(key, s.lowest, s.shift)
-        if first <= place < last:
-            to = starts[place] - 1
-            s.keys.data[to], s.ties.data[to], s.rows.data[to], starts[place] = key, s.given_ties[row * stride], row, to
+    for end in range(s.count, 0, -_BLOCK):
+        begin = max(end - _BLOCK, 0)
+        for row in range(end - 1, (end if _side_of(s, begin, end, first, last) else begin) - 1, -1):
+            key = keys[row * stride]
+            place = _bin_of(key, s.lowest, s.shift)
+            if first <= place < last:
+                to = starts[place] = starts[place] - 1
+                s.keys.data[to], s.ties.data[to], s.rows.data[to] = key, s.given_ties[row * stride], row
     # Shell sort. Its last pass takes all the bins at once: they are already in order, so no row leaves its own.
     for place in range(first, last if fullest > _CROWDED else first):
         end = starts[place + 1] + 0 if place + 1 < last else high

@@ -1,5 +1,6 @@
 """Compiles a behaviour, with its helpers, into one loop over calls."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,12 +17,7 @@ from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_worker.kernels.jit import compile_clock, is_stored, kernel, load_compiler, transient_kernel
 from dgsim_worker.kernels.maths.libraries import depends_on_platform
 from dgsim_worker.rules.compiler import recursion, side_by_side
-from dgsim_worker.rules.compiler.arguments import Arguments
-from dgsim_worker.rules.compiler.cloning import clone
 from dgsim_worker.rules.compiler.code_keys import is_transient, loop_key
-from dgsim_worker.rules.compiler.pipeline import Compiler
-from dgsim_worker.rules.compiler.refusals import reason
-from dgsim_worker.rules.compiler.scalars.programs import Program
 from dgsim_worker.rules.frame_layout import Layout
 
 Loop = Callable[[int, int, int], None]
@@ -78,6 +74,17 @@ def _loop_in(scope: dict[str, Any], key: str) -> Any:
 
 
 def _compile(title: str, function: FunctionType, layout: Layout, key: str) -> Loop:
+    if is_stored(stored := _loop_in({}, key), _SIGNATURE):
+        with contextlib.suppress(errors.TypingError):  # its file is damaged or gone, and it has nothing to call
+            stored.compile(_SIGNATURE)
+            return stored
+    # A start with nothing to compile is spared the time that importing these takes.
+    from dgsim_worker.rules.compiler.arguments import Arguments
+    from dgsim_worker.rules.compiler.cloning import clone
+    from dgsim_worker.rules.compiler.pipeline import Compiler
+    from dgsim_worker.rules.compiler.refusals import reason
+    from dgsim_worker.rules.compiler.scalars.programs import Program
+
     program = Program()
     while True:
         given = Arguments(layout)
