@@ -15,6 +15,7 @@ _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["pytest", "geopandas", "scipy.stats", "dgsim.cli.local_runs", "dgsim_viz.server"])
 _STAYS = {"--watch", "--paused", "replay"}
 _READY = ("Watch at http", "Paused. ")
+_PATIENCE_S = 400
 
 
 def run_commands(text):
@@ -46,13 +47,13 @@ class _Command:
             eventually(lambda: not self.process.is_alive() or any(map(self._screen.read_text().count, _READY)), 500)
             self._expect(None)
         else:
-            self.process.join()
+            self.process.join(_PATIENCE_S)
             self._expect(0)
 
     def close(self):
         if self._stays:
             os.kill(self.process.pid, signal.SIGINT)
-            self.process.join()
+            self.process.join(_PATIENCE_S)
             self._expect(0, 130)
 
     def _expect(self, *statuses):
