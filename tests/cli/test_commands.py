@@ -128,3 +128,32 @@ def test_a_second_start_compiles_nothing_even_if_a_rule_passes_a_function_on(tmp
     (tmp_path / "keyed.py").write_text(MODEL.replace(rule, rule + keyed))
     first, second = (summary(tmp_path, "run", "keyed.py") for _ in range(2))
     assert (second["seconds"]["compile"], second["digest"]) == (0, first["digest"])
+
+
+def test_a_start_with_stored_code_imports_no_compiler_and_damaged_code_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("DGSIM_CACHE", str(tmp_path / "cache"))
+    raster = "import numpy\nmodel.raster('ground', (numpy.ones((2, 2)), (0, 0, 100, 100)))\n"
+    (tmp_path / "walk.py").write_text(MODEL + raster)
+    first = summary(tmp_path, "run", "walk.py")
+    command = [sys.executable, "-X", "importtime", "-m", "dgsim", "run", "walk.py"]
+    lines = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines}
+    assert "dgsim_worker.rules.compiler.build" in imported
+    assert not imported & {"dgsim_worker.rules.compiler.pipeline", "pandas", "pyarrow", "pika", "redis"}
+    for path in (tmp_path / "cache").rglob("*.nbc"):
+        path.write_bytes(b"damaged")
+    again = summary(tmp_path, "run", "walk.py")
+    assert again["seconds"]["compile"] > 0
+    assert again["digest"] == first["digest"]
+
+
+def test_replay_ends_on_a_ctrl_c_that_does_not_wake_its_main_thread(folder):
+    """As one that comes just before a sleep doesn't. Here the thread that opens the browser takes it."""
+    dgsim(folder, "run", "walk.py", "--no-compile", "--out", "a.dgsim")
+    program = (
+        "import signal, time, webbrowser, dgsim.cli\n"
+        "webbrowser.open = lambda url: (time.sleep(0.5), signal.raise_signal(signal.SIGINT))\n"
+        "dgsim.cli.main()"
+    )
+    done = subprocess.run([sys.executable, "-c", program, "replay", "a.dgsim"], cwd=folder, timeout=120)
+    assert done.returncode in (0, 130)
