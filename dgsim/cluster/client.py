@@ -32,8 +32,9 @@ STEERING_PATIENCE_S = 30.0
 
 def check_reachable() -> None:
     """Raise unless the settings are sound and the servers and services are there. Workers may come later."""
-    with _connected(load_settings()):
-        pass
+    settings = load_settings()
+    with Broker(settings.broker).closed_unawaited() as broker:
+        _check_services(broker, settings)
 
 
 def run_on_cluster(path: Path, options: Options, pace: float | None, paused: bool, watcher: Watcher) -> None:
@@ -89,11 +90,15 @@ def fetch(run_id: str, path: Path) -> None:
 @contextmanager
 def _connected(settings: Settings) -> Iterator[Broker]:
     with Broker(settings.broker) as broker:
-        check_store(settings.store)
-        services = {messages.NO_STDB: messages.STDB, messages.NO_COORDINATOR: messages.COORDINATOR}
-        if missing := [advice for advice, queue in services.items() if not broker.load(queue).listeners]:
-            raise RunError("\n".join(missing))
+        _check_services(broker, settings)
         yield broker
+
+
+def _check_services(broker: Broker, settings: Settings) -> None:
+    check_store(settings.store)
+    services = {messages.NO_STDB: messages.STDB, messages.NO_COORDINATOR: messages.COORDINATOR}
+    if missing := [advice for advice, queue in services.items() if not broker.load(queue).listeners]:
+        raise RunError("\n".join(missing))
 
 
 @contextmanager

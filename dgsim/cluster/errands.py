@@ -37,7 +37,7 @@ class Errands(ExitStack):
         self._broker = Broker(self._settings.broker)
 
     def __enter__(self) -> "Errands":
-        self.enter_context(self._broker)
+        self.enter_context(self._broker.closed_unawaited())
         self._broker.listen(errand_queue(self._client))
         threading.Thread(target=self._receive, name="dgsim-errands", daemon=True).start()
         self.callback(setattr, self, "_is_closing", True)

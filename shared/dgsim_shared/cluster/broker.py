@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from threading import Event, RLock
+from threading import Event, RLock, Thread
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -90,6 +90,14 @@ class Broker:
         with self._lock:
             self._retry_at_s, self._lost = float("inf"), "The connection to the broker is closed."
             self._connection.abort(timeout=0 if self.alarm else CONNECT_TIMEOUT_S)
+
+    @contextmanager
+    def closed_unawaited(self) -> Iterator[Self]:
+        """For a `with` block that leaves no message on its way. pika sleeps 50 ms for each channel that it closes."""
+        try:
+            yield self
+        finally:
+            Thread(target=self.__exit__, name="dgsim-hang-up").start()
 
     @property
     def alarm(self) -> str | None:
