@@ -29,7 +29,7 @@ cluster: install
 # Three of the processes spend their first minutes waiting for clusters, so a fourth keeps the cores busy.
 # The tests start hundreds of processes, and each would otherwise compile the sources to bytecode again.
 test: .venv/.installed-dev $(KERNELS) $(PAGE) servers chromium
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 4 --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder
 
 lint: .venv/.installed-dev $(WEB)/node_modules/.installed
 	$(BIN)/ruff check .

@@ -38,10 +38,17 @@ def _no_outside_settings(tmp_path_factory):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under `-n`, tests that need RabbitMQ keep to two processes, so that it starts twice. They spend long waiting."""
+    """Under `-n`, a file's tests keep to one process, so that their models are compiled once.
+
+    Those that need RabbitMQ keep to two, so that it starts twice. They spend long waiting, so they begin first.
+    """
     for item in items:
         if "broker_url" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(f"cluster-{item.path.stem in FAULTS}"))
+    items.sort(key=lambda item: not item.get_closest_marker("xdist_group"))
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
 
 
 def _serve(private_server):

@@ -8,8 +8,6 @@ import pytest
 
 from worker.rules.fuzzing import container_grammar, harness
 
-pytestmark = pytest.mark.xdist_group("container edges")  # in one process, so that they are compiled once
-
 AGREEING = {
     "a view is another object": """
 a = me.v; b = a[:]; c = a if me.i > 0 else b
