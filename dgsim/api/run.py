@@ -99,7 +99,7 @@ class Run:
         with self._open() as file:
             spec = file.spec(version := _version(file, at))
             agent_type = spec.type(str(getattr(type, "__name__", type)))
-            chosen = queries.Filter(spec, agent_type, where, bbox, within)
+            chosen = queries.Filter(spec, agent_type, where, bbox, within, version.interval)
             if geo and not agent_type.spatial:
                 raise InputError(f"{agent_type.name} has no position, so it can't be a GeoDataFrame. Drop geo=True.")
             table = queries.select_agents(file, file.manifest(version), chosen, agent_type.covers)

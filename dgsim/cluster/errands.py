@@ -72,7 +72,7 @@ class Errands(ExitStack):
         if not isinstance(reply, Result):
             return None
         last = reply.versions[-1]
-        if last.interval == options.until or Metrics(spec).call_for_stop(last.metrics):
+        if last.interval == options.until or Metrics(spec).call_for_stop(last.metrics, last.interval):
             return reply.versions
         self._are_runs_long |= reply.seconds >= LONGEST_S  # otherwise a rule has failed in the next interval
         return None

@@ -64,7 +64,7 @@ def _sample(
     condition = Condition(where, spec, kind, spec.types[me] if me else None) if where else None
     if condition is None or condition.my_names:
         return table, 1.0
-    chosen = condition.holds(len(table["id"]), table)
+    chosen = condition.holds(len(table["id"]), table, interval=0)
     return take(table, chosen), float(chosen.mean())
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from dgsim.running.embedded import Embedded, raise_if_failed
 from dgsim.setup.creation import Template
+from dgsim.setup.declared_layers import warn_of_ends
 from dgsim.setup.model_lookup import load_model
 from dgsim.setup.scenario_file import read_scenario
 from dgsim.steering.inbox import answering
@@ -188,9 +189,12 @@ def _run_here(file: RunFile, loaded: LoadedModel, hot: MemoryStore, execution: E
         watcher.began(record.id, embedded)
         watcher.interval(version.interval, record.options.until)
         embedded.run(file, watcher)
+    warn_of_ends(loaded.spec, file.reached().interval)
 
 
 def _run_on_cluster(path: Path, options: Options, execution: Execution, watcher: Watcher) -> None:
     from dgsim.cluster.client import run_on_cluster
 
     run_on_cluster(path, options, execution.pace, execution.paused, watcher)
+    with RunFile.open(path) as file:
+        warn_of_ends(file.spec(), file.reached().interval)

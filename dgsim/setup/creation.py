@@ -16,7 +16,7 @@ from dgsim_shared.modeling.error_lines import blaming, place_of
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.model_source import source_of
 from dgsim_shared.modeling.params import Params, watched
-from dgsim_shared.modeling.spec_building import describe
+from dgsim_shared.modeling.spec_building import describe, with_fixed_start
 from dgsim_shared.records.versions import Manifest, Options, chunk_size_for
 from dgsim_stdb.state.blobs import encode_record
 from dgsim_stdb.state.chunks import ChunkWriter
@@ -72,6 +72,7 @@ class Template:
             self._check_globals()
         tables, next_id, spec = drain(world)
         spec = replace(spec, setup_params=tuple(sorted(self._read)), global_hashes=self._global_hashes)
+        spec = with_fixed_start(spec, model, params) if world._dates.is_used else spec
         check_cells(model, spec)
         check_nearness(model, spec, self._loaded.layers, tables)
         review_reach(model, spec, tables)

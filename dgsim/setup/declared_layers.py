@@ -11,11 +11,15 @@ from msgspec.structs import replace
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import code_in, reached
+from dgsim_shared.modeling.dates import Dates
 from dgsim_shared.modeling.error_lines import blaming, place_of
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.params import Params, watched
-from dgsim_shared.modeling.spec_building import resolve
+from dgsim_shared.modeling.spec_building import resolve, with_fixed_start
+from dgsim_shared.modeling.time_zones import END_YEAR
+from dgsim_shared.records.clock import Clock
 from dgsim_shared.records.geometry import gap
+from dgsim_shared.records.interval_edges import ROUNDING
 from dgsim_shared.records.spec import Layer, Query, Space, Spec
 from dgsim_stdb.layer_format.checks import format_of
 from dgsim_stdb.state.blobs import Table, encode_table
@@ -31,6 +35,7 @@ _FAR_M = 5000.0
 
 def with_layers(spec: Spec, model: Model, given: Params, store: Store) -> Spec:
     space, layers, fixed = spec.space, dict[str, Layer](), dict(spec.fixed_params)
+    dates = Dates(spec)
     for name, declared in model._layers.items():
         (kind, source, options), (params, read) = declared.value, watched(given)
         with blaming(fallback=declared.place):
@@ -40,29 +45,55 @@ def with_layers(spec: Spec, model: Model, given: Params, store: Store) -> Spec:
             options = {option: resolve(value, params) for option, value in options.items()}
             if not isinstance(credit := options.pop("credit"), str | None):
                 raise InputError(f"credit= takes a line of text, not {credit!r}.")
-            table, known_credit = _read(kind, name, space, resolve(source, params), options)
+            table, known_credit = _read(kind, name, space, resolve(source, params), options, dates)
             if len(data := encode_table(table)) > MAX_LAYER_BYTES:
                 raise InputError(
                     f"Layer {name!r} takes {len(data):,} bytes, and a layer may take {MAX_LAYER_BYTES:,}. "
                     "Crop it, or drop the columns that the model does not use."
                 )
         writer = ChunkWriter(space, 0)
-        layers[name] = Layer(kind, writer.blob(data), credit or known_credit, format=format_of(table))
+        layer = Layer(kind, writer.blob(data), credit or known_credit)
+        last_time = float(table["times"][-1]) if "times" in table else None
+        layers[name] = replace(layer, format=format_of(table) if layer.is_spatial else 2, last_time=last_time)
         store.put(writer.blobs)
         fixed = dict.fromkeys(sorted(read), f"layer {name!r}") | fixed
-    return replace(spec, layers=layers, fixed_params=fixed)
+    spec = replace(spec, layers=layers, fixed_params=fixed)
+    return with_fixed_start(spec, model, given) if dates.is_used else spec
+
+
+def warn_of_ends(spec: Spec, intervals: int) -> None:
+    """Of a run that has so many intervals, if the last begins after all that a layer or the time zone knows."""
+    time = (intervals - 1) * spec.dt
+    for name, layer in spec.layers.items():
+        if layer.last_time is not None and time > 0 and time * (1 - ROUNDING) > layer.last_time:
+            warnings.warn(
+                f"The run passes the last time of {layer.kind} {name!r}, which is model time {layer.last_time:.10g}, "
+                f"and keeps its last {'band' if layer.kind == 'raster' else 'row'} from then on. "
+                "If that is meant, repeat it with a time at or after the run's end.",
+                stacklevel=2,
+            )
+    if spec.zone and intervals > 0 and Clock(spec).at(intervals - 1)["year"] >= END_YEAR:
+        warnings.warn(f"The run reaches {END_YEAR}, from when its clock follows no summer time.", stacklevel=2)
 
 
 def _required_arguments(function: FunctionType) -> int:
     return sum(each.default is each.empty for each in inspect.signature(function).parameters.values())
 
 
-def _read(kind: str, name: str, space: Space, source: Any, options: dict[str, Any]) -> tuple[Table, str | None]:
+def _read(
+    kind: str, name: str, space: Space, source: Any, options: dict[str, Any], dates: Dates
+) -> tuple[Table, str | None]:
     """Each reader loads its own heavy libraries."""
     if kind == "raster":
         from dgsim_stdb.geodata.raster_files import read_raster
 
-        return read_raster(name, source, options["crs"], space), None
+        return read_raster(name, source, space=space, dates=dates, **options), None
+    if kind in ("table", "array"):
+        from dgsim_stdb.geodata.data_layers import read_array, read_table
+
+        return (
+            read_array(name, source, dates) if kind == "array" else read_table(name, source, dates=dates, **options)
+        ), None
     if kind == "polygons":
         from dgsim_stdb.geodata.polygons import read_polygons
 
@@ -105,6 +136,7 @@ def check_nearness(model: Model, spec: Spec, layers: Mapping[str, OpenLayer], ta
         (type_name, layer): behavior.name
         for behavior in spec.behaviors
         for layer in _layers_named(model._behaviors[behavior.name].function, layers)
+        if spec.layers[layer].is_spatial
         for type_name in spec.types[behavior.type].covers
         if spec.types[type_name].spatial and len(tables[type_name]["id"])
     }

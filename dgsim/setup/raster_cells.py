@@ -31,6 +31,8 @@ def cell_fields(
         raise InputError(f"{kind.name} has no position, so it can't stand for a cell.")
     raster = rasters[name]
     places = np.argwhere(~np.isnan(raster.cells))
+    if not len(places):
+        raise InputError(f"Raster {name!r} has no data when the run begins. Make the cells from another raster.")
     parts = [raster._centres(places[first : first + _BATCH]) for first in range(0, len(places), _BATCH)]
     x, y = np.hstack([centres for centres, _ in parts])
     if (lost := raster._cell_numbers(x, y) != places @ (raster.cells.shape[1], 1)).any():

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from msgspec.structs import replace
 
-from dgsim.setup.event_times import event_times
+from dgsim.setup.given_times import event_times, with_model_times
 from dgsim.setup.raster_cells import cell_fields
 from dgsim_shared.errors import InputError
 from dgsim_shared.missing_values import with_nan
 from dgsim_shared.modeling.agents import Agent
+from dgsim_shared.modeling.dates import Dates
 from dgsim_shared.modeling.model import Handler, check_agent_type
 from dgsim_shared.modeling.value_checks import Who, by_id, given_columns, new_agents, spread, stored
 from dgsim_shared.number_checks import whole
@@ -45,7 +46,7 @@ class World:
         self._layers, self._cells, self._features = layers, dict[str, Cells](), dict[str, Features]()
         for layer in layers.values():
             vars(layer).update(_rng=self.rng, _layers=layers)  # until `drain`
-        self._spec = spec
+        self._spec, self._dates = spec, Dates(spec)
         self._batches: list[tuple[AgentType, Table]] = []
         self._first_ids = array.array("q", [0])
         """Of each batch, and of the next."""
@@ -55,7 +56,7 @@ class World:
     def spawn(self, type: type[Agent], n: int = 1, /, **fields: Any) -> np.ndarray:
         """Make `n` agents, and return their ids. Each field takes one value for all, or an array with one for each."""
         kind = self._type(type)
-        return self._add(kind, n, fields, lambda row: f"{kind.name}, row {row}")
+        return self._add(kind, n, with_model_times(self._dates, kind, fields), lambda row: f"{kind.name}, row {row}")
 
     def load(
         self,
@@ -75,7 +76,9 @@ class World:
         from dgsim_stdb.geodata.agent_rows import read_agents
 
         kind = self._type(type)
-        fields, rows = read_agents(kind, self._spec.space, source, crs, layer, columns, encoding, dir(type))
+        fields, rows = read_agents(
+            kind, self._spec.space, source, crs, layer, columns, encoding, dir(type), self._dates
+        )
         return self._add(kind, len(rows), fields, rows.who)
 
     def cells(self, type: type[Agent], raster: str, columns: Mapping[str, str] | None = None) -> np.ndarray:
@@ -127,7 +130,8 @@ class World:
         places, changes = np.arange(len(ids)), []
         for batch, chosen in groups(np.searchsorted(self._first_ids, ids, "right") - 1):
             (kind, table), some = self._batches[batch], ids[chosen]
-            given = {name: spread(kind.field(name), value, len(ids))[places[chosen]] for name, value in fields.items()}
+            timed = with_model_times(self._dates, kind, fields)
+            given = {name: spread(kind.field(name), value, len(ids))[places[chosen]] for name, value in timed.items()}
             columns = given_columns(self._spec.space, kind, len(some), given, by_id(some))
             changes.append((table, some - self._first_ids[batch], columns))
         for table, rows, columns in changes:
@@ -145,7 +149,7 @@ class World:
         number, value = names.index(handler.__name__), with_nan(value).ravel()
         if value.dtype.kind in "mM":
             raise InputError("An event's value is a number, not a date or a span of time.")
-        given = event_times(self._spec, at), self._ids(to, "world.schedule"), value.astype(float)
+        given = event_times(self._dates, at), self._ids(to, "world.schedule"), value.astype(float)
         if len(lengths := {len(part) for part in given} - {1}) > 1:
             raise InputError(f"world.schedule was given arrays of different lengths: {sorted(lengths)}.")
         at, ids, value = np.broadcast_arrays(*given)

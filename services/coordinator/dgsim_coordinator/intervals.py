@@ -45,7 +45,7 @@ class Intervals:
         return self._draft.count(self._spec.types)
 
     def stop_condition_holds(self) -> bool:
-        return self.interval >= 0 and self._metrics.call_for_stop(self.metrics)
+        return self.interval >= 0 and self._metrics.call_for_stop(self.metrics, self.interval)
 
     def manifest_key(self, ahead: int = 1) -> str:
         """Of the state as it stands, so many intervals on. `take_blobs` then gives what must be stored for it."""
@@ -118,9 +118,11 @@ class Intervals:
         for ranks in self._stages():
             results += yield from Stage(draft, ranks, self.interval).rounds()
         yield from resort(draft)
-        totals = self.metrics if draft.manifest is self._measured else (yield from self._measure())
+        is_measured = draft.manifest is self._measured and not self._metrics.clock_names
+        totals = self.metrics if is_measured else (yield from self._measure())
         agents = {name: draft.manifest.count(name) for name in self._spec.types}
-        metrics = self._metrics.values(totals, agents, sum((Counter(result.logged) for result in results), Counter()))
+        logged = sum((Counter(result.logged) for result in results), Counter[str]())
+        metrics = self._metrics.values(totals, agents, logged, self.interval + 1)
         log, self._may_be_unsorted = tuple(key for result in results for key in result.log), False
         return [Version(self.interval + 1, self.manifest_key(), agents, metrics, log, None, self.revision)], results
 

@@ -79,7 +79,8 @@ class Tiling:
                 versions[-1].metrics,
                 unsaved_s + sum(max(r.work_s for r in _reports(leg)) for leg in legs),
             )
-            if saves or self.has_given_up or is_awaited() or not self.is_current or self._metrics.call_for_stop(values):
+            is_over = self.has_given_up or self._metrics.call_for_stop(values, interval)
+            if saves or is_over or is_awaited() or not self.is_current:
                 break
         if not versions:
             return [], []
@@ -133,7 +134,9 @@ class Tiling:
         metrics, results = self._metrics, [result for leg in legs for result in leg]
         agents = {name: sum(report.agents[name] for report in _reports(legs[-1])) for name in self._spec.types}
         totals = {m.name: metrics.total(m, [result.tallies[m.name] for result in legs[-1]]) for m in metrics.tallied}
-        values = metrics.values(totals, agents, sum((Counter(result.logged) for result in results), Counter()))
+        values = metrics.values(
+            totals, agents, sum((Counter(result.logged) for result in results), Counter()), interval
+        )
         return Version(interval, None, agents, values, tuple(key for result in results for key in result.log))
 
 

@@ -108,7 +108,7 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
         if not 1 <= side <= raster_images.MAX_SIDE:
             raise BadRequest(f"`size` must be from 1 to {raster_images.MAX_SIDE}.")
         with runs.find(run_id).reading() as reading:
-            if name not in (layers := reading.spec.layers):
+            if name not in (layers := {own: layer for own, layer in reading.spec.layers.items() if layer.is_spatial}):
                 raise NotFound(f"The run has no layer {name[:80]!r}. {suggest(name, layers)}")
             if layers[name].kind != "raster":
                 return Response(vector_outlines.paths(reading, name), mimetype=_BINARY)

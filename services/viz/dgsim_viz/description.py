@@ -21,7 +21,7 @@ def describe(reading: Reading) -> dict[str, Any]:
         "space": spec.space,
         "types": [_type(reading, agent_type) for agent_type in spec.types.values()],
         "metrics": [metric.name for metric in spec.metrics],
-        "layers": [_layer(reading, name) for name in spec.layers],
+        "layers": [_layer(reading, name) for name, layer in spec.layers.items() if layer.is_spatial],
         "params": spec.params,
         "params_schema": spec.params_schema,
         "fixed_params": spec.fixed_params,

@@ -20,6 +20,7 @@ from numba.extending import is_jitted
 
 from dgsim_worker.kernels import call_checks, frames, hilbert_curve, jit, memory, ops, random_draws, spaces
 from dgsim_worker.kernels.source_keys import key_of
+from dgsim_worker.layers import clock_kernels
 from dgsim_worker.layers.network import kernels as networks
 from dgsim_worker.layers.opening import KINDS
 from dgsim_worker.layers.polygons import kernels as polygons
@@ -107,6 +108,10 @@ def _of_layers() -> Iterator[tuple[Any, tuple[Any, ...]]]:
         yield locating.cell_numbers, (*raster, _TABLE, _LONGS)
     for column in (_FIXED_FLOATS, _FIXED_LONGS, types.Array(types.int32, 1, "C", readonly=True)):
         yield layers._element, (column, types.int64)
+    for number, dimensions in itertools.product((types.float32, types.float64, types.int64), (2, 3)):
+        yield layers._element, (types.Array(number, dimensions, "C", readonly=True), types.int64)
+    yield from _annotated(clock_kernels)
+    yield clock_kernels.place_now, (types.int64, _FIXED_FLOATS)
 
 
 def _annotated(*modules: ModuleType) -> Iterator[tuple[Any, tuple[Any, ...]]]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from dgsim_shared import maths
 from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.records.clock import DATES, NEEDS_START, Clock, members_of
 from dgsim_shared.records.spec import NOBODY, AgentType, Field, Spec
 
 MAX_LENGTH = 2000
@@ -19,7 +20,8 @@ MAX_DEPTH = 100
 
 Values = Mapping[str, Any]
 Term = tuple[Any, ...]
-"""("constant", value), ("theirs", field), ("mine", field), or the name of a numpy function and then its terms."""
+"""("constant", value), ("theirs", field), ("mine", field), ("clock", member), or a numpy function's name and terms."""
+LEAVES = ("constant", "theirs", "mine", "clock")
 
 _ARITHMETIC: dict[type, str] = {
     ast.Add: "add",
@@ -73,15 +75,19 @@ class Condition:
         if level:
             self._refuse(f"It nests more than {MAX_DEPTH} deep.")
         self.term = self._number(tree)
+        self._clock = Clock(spec) if names_in(self.term, "clock") else None
 
-    def value(self, values: Values, mine: Values | None = None) -> Any:
-        """The result for columns or single values, which are 64 bits wide."""
+    def value(self, values: Values, mine: Values | None = None, interval: int | None = None) -> Any:
+        """The result for columns or single values, which are 64 bits wide. `ctx` tells the time of `interval`."""
+        if self._clock and interval is None:
+            self._refuse("`ctx` has no one time here. Use the columns `interval` and `time`.")
+        clock = self._clock.at(interval or 0) if self._clock else {}
         with np.errstate(all="ignore"):
-            return _value(self.term, values, mine or {})
+            return _value(self.term, {"theirs": values, "mine": mine or {}, "clock": clock})
 
-    def holds(self, rows: int, values: Values, mine: Values | None = None) -> np.ndarray:
+    def holds(self, rows: int, values: Values, mine: Values | None = None, interval: int | None = None) -> np.ndarray:
         """One boolean for each of `rows` rows."""
-        result = np.asarray(self.value(values, mine), dtype=bool)
+        result = np.asarray(self.value(values, mine, interval), dtype=bool)
         return result if result.ndim else np.full(rows, result)
 
     def _refuse(self, reason: str) -> NoReturn:
@@ -107,6 +113,11 @@ class Condition:
                 return self._read(name, mine=True)
             case ast.Attribute(value=ast.Name(id="params"), attr=name):
                 return self._constant(self._member("Params", self._spec.params, name))
+            case ast.Attribute(value=ast.Name(id="ctx"), attr=name):
+                if name in DATES and not self._spec.start:
+                    self._refuse(f"ctx has no {name!r}. {NEEDS_START}")
+                self._member("In a condition, ctx", members_of(self._spec), name)
+                return ("constant", self._spec.dt) if name == "dt" else ("clock", name)
             case ast.Attribute(value=ast.Name(id=owner), attr=name) if owner in self._spec.enums:
                 return self._constant(self._member(owner, self._spec.enums[owner], name))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
@@ -122,10 +133,34 @@ class Condition:
             case ast.Compare(left=left, ops=ops, comparators=rest) if all(type(op) in _COMPARISONS for op in ops):
                 pairs = zip([left, *rest], ops, rest, strict=False)
                 return _joined("logical_and", [self._compare(a, op, b) for a, op, b in pairs])
+            case ast.Compare(left=left, ops=[ast.In() | ast.NotIn() as test], comparators=[choices]):
+                return (
+                    self._among(left, choices)
+                    if isinstance(test, ast.In)
+                    else ("logical_not", self._among(left, choices))
+                )
         self._refuse(
-            f"`{ast.unparse(node)}` is not allowed. Use comparisons, arithmetic, `and`, `or` and `not` "
+            f"`{ast.unparse(node)}` is not allowed. Use comparisons, `in`, arithmetic, `and`, `or` and `not` "
             "over names and numbers."
         )
+
+    def _among(self, left: ast.expr, choices: ast.expr) -> Term:
+        match choices:
+            case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
+                pass
+            case ast.Attribute(value=ast.Name(id="params"), attr=name) if isinstance(
+                listed := self._member("Params", self._spec.params, name), list
+            ):
+                items = list(map(ast.Constant, listed))
+            case _:
+                self._refuse(
+                    "`in` takes a list in brackets, as in `health in (ILL, DEAD)`, or a parameter that is one."
+                )
+        if any(isinstance(node, ast.Compare) for node in ast.walk(left)):
+            self._refuse("What stands before `in` can't be a comparison.")
+        self._parse(left)  # to check it, even if there are no choices
+        tests = [self._compare(left, ast.Eq(), item) for item in items]
+        return _joined("logical_or", tests) if tests else ("constant", False)
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Term:
         a, b = self._parse(left, self._field(right)), self._parse(right, self._field(left))
@@ -188,14 +223,22 @@ class Condition:
             return next(iter(meanings.values()))
         if name in _WORDS:
             return _WORDS[name]
+        if name in members_of(self._spec) and name not in self._spec.params:
+            raise _unknown(
+                self._message(f"There is no field or metric {name!r}. Write the clock's as ctx.{name}."), name
+            )
         if name in self._spec.params:
             self._refuse(f"Write the parameter as params.{name}.")
         owner = f"a field of {self._subject.name}" if isinstance(self._subject, AgentType) else "an earlier metric"
         known = [*self._known(), *(member for members in self._spec.enums.values() for member in members)]
         reason = f"{name!r} is neither {owner} nor an enum member. {suggest(name, known)}"
-        error = UnknownNameError(self._message(reason))
-        error.word = name
-        raise error
+        raise _unknown(self._message(reason), name)
+
+
+def _unknown(message: str, word: str) -> UnknownNameError:
+    error = UnknownNameError(message)
+    error.word = word
+    return error
 
 
 def _countable(value: Any) -> Any:
@@ -210,11 +253,11 @@ def _joined(function: str, terms: list[Term]) -> Term:
     return (function, _joined(function, terms[:half]), _joined(function, terms[half:])) if half else terms[0]
 
 
-def _value(term: Term, values: Values, mine: Values) -> Any:
+def _value(term: Term, leaves: Mapping[str, Values]) -> Any:
     name, *parts = term
-    if name in ("constant", "theirs", "mine"):
-        return parts[0] if name == "constant" else (mine if name == "mine" else values)[parts[0]]
-    operands = [_value(part, values, mine) for part in parts]
+    if name in LEAVES:
+        return parts[0] if name == "constant" else leaves[name][parts[0]]
+    operands = [_value(part, leaves) for part in parts]
     if name == "float_power" and not any(map(np.ndim, operands)):  # a metric is stored, so its last bit matters
         return np.float64(maths.pow(*map(float, operands)))
     return getattr(np, name)(*(map(_countable, operands) if name in _ARITHMETIC.values() else operands))
@@ -229,6 +272,6 @@ def conjunction(terms: list[Term]) -> Term | None:
 
 
 def names_in(term: Term | None, whose: str) -> set[str]:
-    if term is None or term[0] in ("constant", "theirs", "mine"):
+    if term is None or term[0] in LEAVES:
         return {term[1]} if term and term[0] == whose else set()
     return set().union(*(names_in(part, whose) for part in term[1:]))

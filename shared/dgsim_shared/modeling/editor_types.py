@@ -55,6 +55,10 @@ class Context(Protocol):
     time: float
     hour: int
     weekday: int
+    year: int
+    """With `month` and `day`, only in a model that has a `start`."""
+    month: int
+    day: int
     params: Any
     layers: Any
     metrics: Any

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.modeling.conditions import Condition, names_in
 from dgsim_shared.records.spec import Metric, Spec
 from dgsim_shared.records.tasks import Tally
 
@@ -20,19 +20,22 @@ class Metrics:
         self._derived = {m.name: Condition(m.of, spec, names) for m in spec.metrics if m.kind == "derived"}
         self._stops = [Condition(text, spec, names) for text in spec.stop_when]
         self.tallied = [metric for metric in spec.metrics if metric.reads_agents]
+        self.filters = {m.name: Condition(m.where, spec, spec.types[m.of]) for m in spec.metrics if m.where}
+        self.clock_names = set[str]().union(*(names_in(where.term, "clock") for where in self.filters.values()))
+        """What the tallies read of the clock, so that they may change though no agent does."""
         self._counted = {
             m.name: spec.types[m.of].covers for m in spec.metrics if m.kind == "count" and not m.reads_agents
         }
 
-    def call_for_stop(self, values: Values) -> bool:
-        return bool(self._stops) and any(stop.value(values) for stop in self._stops)
+    def call_for_stop(self, values: Values, interval: int) -> bool:
+        return bool(self._stops) and any(stop.value(values, None, interval) for stop in self._stops)
 
-    def values(self, totals: Values, agents: Mapping[str, int], logged: Mapping[str, int]) -> Values:
+    def values(self, totals: Values, agents: Mapping[str, int], logged: Mapping[str, int], interval: int) -> Values:
         """`totals` has those that are tallied."""
         values: Values = {}
         for metric in self._spec.metrics:
             if metric.kind == "derived":
-                value = np.asarray(self._derived[metric.name].value(values)).item()
+                value = np.asarray(self._derived[metric.name].value(values, None, interval)).item()
                 values[metric.name] = value if isinstance(value, float) else int(value)
             elif metric.kind == "logged":
                 values[metric.name] = logged.get(metric.of, 0)

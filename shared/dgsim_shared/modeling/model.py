@@ -60,16 +60,19 @@ class Model:
     """A simulation: its space, clock, parameters, setup, behaviours, metrics and layers.
 
     `dt` is an interval's length, in seconds on Earth. `start` sets the clock. `intervals` is a run's default length.
+    With a `timezone`, such as "Europe/Helsinki", the clock follows its summer time, and dates with no zone are in it.
     """
 
     def __init__(
         self,
         name: str,
         space: AnySpace | None = None,
-        dt: Given[float] = 1.0,
+        dt: Given[float | datetime.timedelta] = 1.0,
         params: type[Params] | None = None,
         start: Given[datetime.datetime | None] = None,
         intervals: Given[int] = 100,
+        *,
+        timezone: Given[str | None] = None,
     ) -> None:
         if not isinstance(name, str) or not name:
             raise InputError('A model\'s first argument is its name: dg.Model("outbreak", space=dg.Earth()).')
@@ -77,7 +80,7 @@ class Model:
             raise InputError("`params` takes a class that extends dg.Params: the class itself, not an instance.")
         self.name = name
         self._space, self._dt, self._start, self._intervals = space, dt, start, intervals
-        self._params = params or Params
+        self._params, self._timezone = params or Params, timezone
         self._place, self._module = caller_place(), sys._getframe(1).f_globals
         self._setup: FunctionType | None = None
         self._behaviors: dict[str, DeclaredBehavior] = {}
@@ -175,9 +178,41 @@ class Model:
         """End the run at the first interval whose metrics meet `condition`."""
         self._stops.append(Declared(condition, caller_place()))
 
-    def raster(self, name: str, source: Any, crs: Any = None, *, credit: Given[str | None] = None) -> None:
-        """Read a raster once, store it with the run, and offer it as `ctx.layers.NAME` and `world.layers.NAME`."""
-        self._layer("raster", name, source, crs=crs, credit=credit)
+    def raster(
+        self,
+        name: str,
+        source: Any,
+        crs: Any = None,
+        *,
+        credit: Given[str | None] = None,
+        band: Given[int | None] = None,
+        times: Any = None,
+    ) -> None:
+        """Read a raster once, store it with the run, and offer it as `ctx.layers.NAME` and `world.layers.NAME`.
+
+        `band` picks one, from 1. `times` gives each band, or each file of a list, its date or model time, and `True`
+        takes the file's own. Every method then reads the last band at or before `ctx.time`.
+        """
+        self._layer("raster", name, source, crs=crs, credit=credit, band=band, times=times)
+
+    def table(
+        self,
+        name: str,
+        source: Any,
+        time: Given[str | None] = None,
+        layer: Given[str | None] = None,
+        *,
+        encoding: Given[str | None] = None,
+    ) -> None:
+        """Declare a layer of any table, whose cells are `.rows.COLUMN[i]`.
+
+        `time` names a column of dates or model times. `.now.COLUMN` is then from the last row at or before `ctx.time`.
+        """
+        self._layer("table", name, source, time=time, layer=layer, encoding=encoding, credit=None)
+
+    def array(self, name: str, source: Any) -> None:
+        """Declare a layer of numbers with any shape, from an array, a .npy file or `lambda p, layers:`."""
+        self._layer("array", name, source, credit=None)
 
     def polygons(
         self,

@@ -6,18 +6,22 @@ from types import FunctionType
 from typing import Any, get_args
 
 import msgspec
+import numpy as np
 import pydantic_core
 
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.modeling import declarations as declared
 from dgsim_shared.modeling.agents import Agent, fields_of
 from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.modeling.dates import span_s
 from dgsim_shared.modeling.error_lines import blaming
 from dgsim_shared.modeling.icons import embedded
 from dgsim_shared.modeling.model import Declared, DeclaredBehavior, Handler, Model, check_agent_type
 from dgsim_shared.modeling.params import Params, watched
+from dgsim_shared.modeling.time_zones import local_start, zone_of
 from dgsim_shared.modeling.used_agent_types import agent_classes
 from dgsim_shared.number_checks import number, whole
+from dgsim_shared.records.clock import NEEDS_START
 from dgsim_shared.records.kinds import FIELD, QUERIES, RANK, SPACES
 from dgsim_shared.records.spec import EVENT_STAGE, AgentType, Behavior, Event, Field, Metric, Query, Space, Spec
 
@@ -43,7 +47,7 @@ def resolve(value: Any, params: Params) -> Any:
 
 def describe(model: Model, params: Params, seed: int) -> Spec:
     """The spec, as yet without layers and source."""
-    spec, shows = describe_rules(model, params, seed), {}
+    spec, shows = _with_zone(describe_rules(model, params, seed), model, params), {}
     for cls, show in model._shows.items():
         with blaming(fallback=show.place):
             style = {key: resolve(value, params) for key, value in show.value.items()}
@@ -63,10 +67,8 @@ def describe_rules(model: Model, params: Params, seed: int) -> Spec:
     (for_space, read_by_space), (for_dt, read_by_dt) = watched(params), watched(params)
     with blaming(fallback=model._place):
         space, classes = _space(model._space, for_space), agent_classes(model)
-        dt = number(resolve(model._dt, for_dt), "dt", above=True, most=MAX_DT)
-        start = resolve(model._start, params)
-        if start is not None and not isinstance(start, datetime.date):
-            raise InputError(f"`start` takes a datetime, not {start!r}.")
+        dt = number(span_s(resolve(model._dt, for_dt)), "dt", above=True, most=MAX_DT)
+        start = _start(model, params)
     types = {name: _agent_type(cls, classes, space) for name, cls in classes.items()}
     enums = {str(f.to): f.members for kind in types.values() for f in kind.fields.values() if f.kind == "enum"}
     for _, value in params:
@@ -107,6 +109,36 @@ def describe_rules(model: Model, params: Params, seed: int) -> Spec:
     return msgspec.structs.replace(
         spec, behaviors=tuple(behaviors), metrics=tuple(metrics), stop_when=tuple(stops), events=tuple(events)
     )
+
+
+def _start(model: Model, params: Params) -> datetime.date | None:
+    if isinstance(start := resolve(model._start, params), np.datetime64) and not np.isnat(start):
+        start = start.astype("M8[us]").item()
+    if start is not None and not (isinstance(start, datetime.date) and start == start):
+        raise InputError(f"`start` takes a datetime, not {start!r}.")
+    return start
+
+
+def _with_zone(spec: Spec, model: Model, given: Params) -> Spec:
+    with blaming(fallback=model._place):
+        params, read = watched(given)
+        name = resolve(model._timezone, params)
+        spec = msgspec.structs.replace(spec, fixed_params=dict.fromkeys(sorted(read), "timezone") | spec.fixed_params)
+        if name is None:
+            return spec
+        if (start := _start(model, given)) is None:
+            raise InputError(f"`timezone` is set. {NEEDS_START}")
+        zone = zone_of(name)
+        spec = msgspec.structs.replace(spec, start=local_start(start, zone).isoformat(), zone=zone)
+    return with_fixed_start(spec, model, given)
+
+
+def with_fixed_start(spec: Spec, model: Model, given: Params) -> Spec:
+    """For a run in which a date has been counted from the start."""
+    params, read = watched(given)
+    resolve(model._start, params)
+    fixed = dict.fromkeys(sorted(read), "`start`, from which dates have been counted,")
+    return msgspec.structs.replace(spec, fixed_params=fixed | spec.fixed_params)
 
 
 def _storable(params: Params) -> dict[str, Any]:

@@ -15,7 +15,10 @@ Who = Callable[[int], str]
 
 _PROJECTED = " For the metres of a map projection, use world.load with its crs=."
 _TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
-_IN_SECONDS = 'For seconds, divide a span by np.timedelta64(1, "s"), and first take the start from a date.'
+_IN_SECONDS = (
+    "In a model with a start=, a float field takes it as seconds. "
+    'Otherwise divide a span by np.timedelta64(1, "s"), and first take the start from a date.'
+)
 _NO_GAPS = {
     "int": "It takes whole numbers, and none can be missing or NaN: fill in a value, or declare a float.",
     "bool": "It is true or false, and can't be missing or NaN: fill in a value.",

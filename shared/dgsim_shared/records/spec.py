@@ -3,7 +3,6 @@
 These records are part of the run-file format. A new field needs a default, and none may change its meaning.
 """
 
-import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -145,7 +144,7 @@ class Metric(Struct, frozen=True):
 
 
 class Layer(Struct, frozen=True):
-    kind: Literal["raster", "polygons", "network"]
+    kind: Literal["raster", "polygons", "network", "table", "array"]
     blob: str
     """The key of the table of arrays that holds it."""
     credit: str | None = None
@@ -153,6 +152,22 @@ class Layer(Struct, frozen=True):
     """The sets of a network's nodes that setup named, in order."""
     format: int = 1
     """The first run-file format that can hold it."""
+    last_time: float | None = None
+    """Of a raster's bands or a table's rows, if they have times."""
+
+    @property
+    def is_spatial(self) -> bool:
+        return self.kind not in ("table", "array")
+
+
+class Zone(Struct, frozen=True):
+    """A time zone as it was known when the run began."""
+
+    name: str
+    changes: tuple[int, ...]
+    """When its clocks are changed, in seconds since 1970 began in UTC."""
+    offsets: tuple[int, ...]
+    """Its seconds ahead of UTC before the first change, and after each."""
 
 
 class Cells(Struct, frozen=True):
@@ -221,7 +236,7 @@ class Spec(Struct, frozen=True):
     events: tuple[Event, ...] = ()
     """By name. A stored event names its handler by its place here."""
     fixed_params: dict[str, str] = {}
-    """Those that can't change during the run, each with what read it: "the space", "dt" or "layer 'NAME'"."""
+    """Those that can't change during the run, each with what read it, such as "the space", "dt" or "layer 'NAME'"."""
     setup_params: tuple[str, ...] = ()
     """Those that setup read. They may change, but setup is not redone."""
     charts: tuple[str, ...] = ()
@@ -232,6 +247,8 @@ class Spec(Struct, frozen=True):
     """Of the data that behaviours and handlers read from outside themselves, by name, before setup ran."""
     features: dict[str, Features] = {}
     """By type."""
+    zone: Zone | None = None
+    """With one, `start` has its offset at that moment."""
 
     @property
     def rules(self) -> tuple[Behavior, ...]:
@@ -241,15 +258,9 @@ class Spec(Struct, frozen=True):
     @property
     def format(self) -> int:
         """The first run-file format that can hold the run, which is the one that its file is given."""
-        if any(query.kind == "under" for behavior in self.behaviors for query in behavior.queries):
+        if self.zone or any(query.kind == "under" for behavior in self.behaviors for query in behavior.queries):
             return 2
         return max((layer.format for layer in self.layers.values()), default=1)
-
-    @property
-    def start_s(self) -> float:
-        """The clock at interval 0, in seconds since its week began."""
-        start = datetime.datetime.fromisoformat(self.start or "2001-01-01")  # a Monday
-        return ((start.weekday() * 24 + start.hour) * 60 + start.minute) * 60 + start.second + start.microsecond / 1e6
 
     def revised(self, revision: Revision) -> "Spec":
         return replace(self, **asdict(revision))

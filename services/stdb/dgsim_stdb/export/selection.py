@@ -137,7 +137,7 @@ def _agents(file: RunFile, filters: dict[str, queries.Filter], intervals: list[i
         manifest = file.manifest(version := file.kept(interval))
         parts = []
         for name, chosen in filters.items():
-            then = chosen.under(file.spec(version)) if version.revision else chosen
+            then = chosen.under(file.spec(version), interval)
             table = _arrow(queries.select_agents(file, manifest, then, [name]))
             rows = table.num_rows
             columns = {interval_name: pa.repeat(interval, rows), time_name: pa.repeat(interval * spec.dt, rows)}

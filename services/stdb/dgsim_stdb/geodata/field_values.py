@@ -27,7 +27,10 @@ def column_values(rows: Rows, numerals: Numerals, field: Field, column: str) -> 
     if field.kind in ("int", "ref"):
         _doubt_digits(rows, column, values := numerals.read_whole(column))
         return filled(rows, column, values) if field.kind == "int" else np.where(pd.isna(values), NOBODY, values)
-    values = numerals.read(column)
+    return with_gaps_told(rows, column, numerals.read(column))
+
+
+def with_gaps_told(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
     if (missing := np.isnan(values)).any():
         warnings.warn(
             f"{rows.label}: {column!r} has no value in {rows.listed(missing)}, and read as NaN.", stacklevel=4

@@ -10,7 +10,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.long_integers import are_long
 from dgsim_stdb.geodata.rows import Rows
 
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 _SILENT = ("integer", "floating", "boolean", "bytes")
 """The kinds of column that show no decimal mark."""
 _OTHER = {".": ",", ",": "."}
@@ -36,7 +36,7 @@ class _Column:
         self.text = text.str.replace("\u2212", "-").str.replace("\u2019", "'")
         if is_degrees:
             self.text = self.text.str.removesuffix("°")
-        self.missing = self.text.isin(_MISSING).to_numpy()
+        self.missing = self.text.isin(MISSING).to_numpy()
         self.fits = {mark: self.text.str.fullmatch(_pattern(mark)).to_numpy(bool) | self.missing for mark in ".,"}
         self.has = {mark: self.text.str.contains(mark, regex=False).to_numpy(bool) for mark in ".,"}
         if is_degrees:  # which never reach a thousand

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dgsim_shared.records.clock import place_at
 from dgsim_shared.records.spec import Layer
 from dgsim_stdb.layer_format import raster_grid as geo
 from dgsim_stdb.layer_format import vectors
@@ -13,9 +14,13 @@ _LARGEST = 1e150
 
 
 def read_layer(store: Blobs, layer: Layer) -> Table:
+    """A raster with `bands` and `times` is also given `cells`, which is the band in force when a run begins."""
     table = decode_table(store.get([layer.blob]))
-    is_sound = {"raster": _is_raster, "polygons": _is_polygons, "network": _is_network}[layer.kind]
-    require(is_sound(table), f"a layer's arrays are not those of its kind, {layer.kind}")
+    require(_has_times(table, layer), "a layer's times are not in order")
+    if layer.kind == "raster" and "times" in table:
+        require(has_array(table, "bands", "f", len(table["times"]), None, None), "a raster's times are not its bands'")
+        table["cells"] = table["bands"][place_at(table["times"], 0.0)]
+    require(_CHECKS[layer.kind](table), f"a layer's arrays are not those of its kind, {layer.kind}")
     if layer.kind == "network":
         nodes = range(int(table["piece_nodes"].max()) + 1)
         require(all(node in nodes for goal in layer.goals.values() for node in goal), "a goal lies off its network")
@@ -25,7 +30,25 @@ def read_layer(store: Blobs, layer: Layer) -> Table:
 def format_of(table: Table) -> int:
     """The first run-file format in which a layer's table is read rightly."""
     has_other_heights = "grid" in table and table["grid"][geo.HEIGHT_M] not in (0, 1)
-    return 2 if has_other_heights or vectors.BACKWARD_SPEED in table else 1
+    return 2 if has_other_heights or vectors.BACKWARD_SPEED in table or "times" in table else 1
+
+
+def _has_times(table: Table, layer: Layer) -> bool:
+    """Those that its record says, which may be none."""
+    if layer.last_time is None:
+        return "times" not in table
+    if not (layer.kind in ("raster", "table") and has_array(table, "times", "<f8", None) and len(table["times"])):
+        return False
+    return bool((np.diff(times := table["times"]) > 0).all() and times[0] <= 0 and times[-1] == layer.last_time)
+
+
+def _is_table(table: Table) -> bool:
+    is_typed = all(values.dtype.str in ("<f8", "<i8", "|O") and values.ndim == 1 for values in table.values())
+    return is_typed and bool(vectors.attributes(table)) and len({len(values) for values in table.values()}) == 1
+
+
+def _is_array(table: Table) -> bool:
+    return "values" in table and table["values"].dtype.str in ("<f8", "<i8", "|b1") and table["values"].size > 0
 
 
 def _is_raster(table: Table) -> bool:
@@ -95,3 +118,12 @@ def _are_starts(table: Table, name: str, items: int, least: int) -> bool:
 
 def _are_finite(values: np.ndarray) -> bool:
     return bool(values.min() > -_LARGEST and values.max() < _LARGEST)
+
+
+_CHECKS = {
+    "raster": _is_raster,
+    "polygons": _is_polygons,
+    "network": _is_network,
+    "table": _is_table,
+    "array": _is_array,
+}

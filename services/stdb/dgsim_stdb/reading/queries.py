@@ -27,9 +27,16 @@ class Filter:
     """A condition, a bbox and a shape, each optional, over rows that have the fields of `subject`."""
 
     def __init__(
-        self, spec: Spec, subject: AgentType, where: str | None, bbox: Sequence[float] | None, within: object = None
+        self,
+        spec: Spec,
+        subject: AgentType,
+        where: str | None,
+        bbox: Sequence[float] | None,
+        within: object = None,
+        interval: int | None = None,
     ) -> None:
-        self.subject, self._given = subject, (where, bbox, within)
+        """`interval` is the one whose time `ctx` tells."""
+        self.subject, self._given, self._interval = subject, (where, bbox, within), interval
         self._axes = spec.space.axes
         self._condition = None if where is None else Condition(where, spec, subject)
         self._regions: list[Region | Outline] = [] if bbox is None else [Region(spec.space, bbox)]
@@ -38,16 +45,16 @@ class Filter:
             raise InputError(f"{subject.name} has no position, so a bbox or a shape can't select from it.")
         self.names = {*(self._condition.names if self._condition else ()), *(self._axes if self._regions else ())}
 
-    def under(self, spec: Spec) -> "Filter":
-        """With other values of the parameters."""
-        return Filter(spec, self.subject, *self._given)
+    def under(self, spec: Spec, interval: int) -> "Filter":
+        """At an interval, with the values that the parameters then had."""
+        return Filter(spec, self.subject, *self._given, interval)
 
     def touches(self, chunk: Chunk) -> bool:
         return chunk.box is None or all(region.touches(chunk.box) for region in self._regions)
 
     def holds(self, rows: int, table: Table) -> np.ndarray:
         """For a table that has the columns in `names`."""
-        chosen = self._condition.holds(rows, table) if self._condition else np.ones(rows, bool)
+        chosen = self._condition.holds(rows, table, None, self._interval) if self._condition else np.ones(rows, bool)
         for region in self._regions:
             chosen = chosen & region.holds(*(table[axis] for axis in self._axes))
         return chosen

@@ -6,7 +6,7 @@ from typing import Any
 
 from dgsim_shared.records.interventions import Intervention, SetParams
 from dgsim_shared.records.kinds import QUERIES, SPACES
-from dgsim_shared.records.spec import MAX_WIDTH, AgentType, Behavior, Field, Spec
+from dgsim_shared.records.spec import MAX_WIDTH, AgentType, Behavior, Field, Spec, Zone
 from dgsim_shared.records.versions import MAX_CHUNK_SIZE, Manifest, RunRecord, Version
 from dgsim_stdb.state.blobs import NUMBER_TYPES, require
 
@@ -30,6 +30,7 @@ def check_spec(spec: Spec) -> None:
     sizes = (spec.dt, space.width, space.height) if SPACES[space.kind].is_sized else (spec.dt,)
     require(all(0 < size < math.inf for size in sizes), "its space or its dt has no size")
     require(spec.start is None or _is_time(spec.start), "its start is no time")
+    require(spec.zone is None or _is_zone(spec.zone, spec.start), "its time zone is not well formed")
     require(_is_plain([spec.params, spec.params_schema, spec.shows]), "its parameters or styles are not plain data")
     for name, kind in spec.types.items():
         require(name == kind.name and _is_type(spec, kind), f"its type {name[:80]!r} is not well formed")
@@ -125,6 +126,13 @@ def _is_rule(spec: Spec, rule: Behavior) -> bool:
         if not ({query.field, query.order_by} <= {None, *fields} and query.radius >= 0 and (query.k or 0) >= 0):
             return False
     return 0 <= rule.offset < rule.every
+
+
+def _is_zone(zone: Zone, start: str | None) -> bool:
+    has_offset = start is not None and datetime.datetime.fromisoformat(start).tzinfo is not None
+    in_range = all(abs(offset) < 86_400 for offset in zone.offsets) and all(abs(at) < 2**40 for at in zone.changes)
+    is_rising = list(zone.changes) == sorted(set(zone.changes))
+    return has_offset and in_range and is_rising and len(zone.offsets) == len(zone.changes) + 1
 
 
 def _is_time(text: str) -> bool:

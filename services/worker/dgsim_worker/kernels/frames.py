@@ -4,9 +4,6 @@ Compiled code gets the frame's address and nothing else, so it does no reference
 same for every model. A word holds an integer, a float's bits, or an address.
 """
 
-import math
-
-from dgsim_shared.records.interval_edges import ROUNDING
 from dgsim_worker.kernels.jit import tight
 from dgsim_worker.kernels.memory import appended, as_float, as_word, buffer_at, words
 
@@ -76,11 +73,6 @@ def value(address: int) -> float:
 @tight
 def sender(address: int) -> int:
     return words(address)[SENDER]
-
-
-@tight
-def clock(address: int, start_s: float, unit_s: float, cycle: int) -> int:
-    return math.floor((start_s + now(address) * (1 + ROUNDING)) / unit_s) % cycle
 
 
 @tight

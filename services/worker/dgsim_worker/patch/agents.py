@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from dgsim_shared.modeling.conditions import Term
+from dgsim_shared.modeling.conditions import Term, names_in
 from dgsim_shared.modeling.value_checks import limits
-from dgsim_shared.records.spec import AgentType, Field, Space, Spec
+from dgsim_shared.records.spec import AgentType, Field, Space
 from dgsim_stdb.state import blobs
 from dgsim_stdb.state.pending_events import EVENT_WORDS, NO_EVENTS
 from dgsim_worker.engine import event_heaps
 from dgsim_worker.frozen_state import ADDRESS
 from dgsim_worker.kernels.memory import Buffer
 from dgsim_worker.kernels.structs import place_of
+from dgsim_worker.patch.inputs import Inputs
 from dgsim_worker.patch.program import Program, Step, run_once
+from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.search import adjacent, under
 from dgsim_worker.tables import admission, columns, derived
 from dgsim_worker.tables.columns import Column, Table
@@ -33,8 +35,10 @@ _KINDS = {
 class Commons:
     """What all of a patch's tables share."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, model: LoadedModel) -> None:
+        spec = model.spec
         self.spec, self.texts, self.clock = spec, Texts(), np.zeros(1, np.int64)
+        self.inputs = Inputs(model, self.texts)
         self.names = sorted({name for kind in spec.types.values() for name in kind.fields})
 
 
@@ -150,17 +154,28 @@ class Agents:
         theirs: Callable[[str], int] | None = None,
         kind: type = bool,
         of: AgentType | None = None,
+        is_after: bool = False,
     ) -> Filter | None:
-        """A condition on these agents. With `theirs` it is on agents `of` another type, and these are the callers."""
+        """A condition on these agents. With `theirs` it is on agents `of` another type, and these are the callers.
 
-        def source(name: str, is_mine: bool) -> tuple[int, type]:
-            is_here = is_mine or theirs is None
+        With `is_after`, its `ctx` is that of the next interval.
+        """
+
+        def source(name: str, whose: str) -> tuple[int, type]:
+            if whose == "clock":
+                return self._commons.inputs.clock_word(name, is_after), float if name == "time" else int
+            is_here = whose == "mine" or theirs is None
             field = (self.kind if is_here or of is None else of).fields[name]
             word = place_of(self.columns[name], "values") if is_here or theirs is None else theirs(name)
             return word, {"float": float, "label": str, "bool": bool}.get(field.kind, int)
 
         texts = self._commons.texts
         return filter_of(term, source, texts.number_of, texts.ranks_word, kind) if term else None
+
+    def tested_by(self, term: Term | None) -> list[Column]:
+        """What must change for a condition's answer to. For the clock, that is a column which is always new."""
+        tested = [self.columns[name] for name in names_in(term, "theirs")]
+        return [*tested, Column(stamp=2**62, clock=self._commons.clock)] if names_in(term, "clock") else tested
 
     def _derive(
         self, op: Any, sources: list[Column], count: int, needs: Needs, subject: Any = None, variant: Hashable = None

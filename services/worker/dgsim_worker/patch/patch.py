@@ -16,7 +16,6 @@ from dgsim_worker.kernels.frames import CALL
 from dgsim_worker.patch.agents import Agents, Commons, Needs
 from dgsim_worker.patch.drafts import Drafting
 from dgsim_worker.patch.faults import raise_for_call, raise_for_fault
-from dgsim_worker.patch.inputs import Inputs
 from dgsim_worker.patch.program import Step, run_once
 from dgsim_worker.patch.queries import KEY, Indexed, copying_steps, index_of, sorting_steps
 from dgsim_worker.rules.loaded_model import LoadedModel
@@ -43,8 +42,8 @@ class Patch:
 
     def __init__(self, model: LoadedModel, is_whole: bool, threads: int) -> None:
         spec, self.is_whole, self.threads = model.spec, is_whole, threads
-        self.commons = commons = Commons(spec)
-        self.texts, self.inputs = commons.texts, Inputs(model, commons.texts)
+        self.commons = commons = Commons(model)
+        self.texts, self.inputs = commons.texts, commons.inputs
         self.agents = {name: Agents(commons, kind, has_events=True) for name, kind in spec.types.items()}
         self.newborn = {name: Agents(commons, kind) for name, kind in spec.types.items()}
         self.world = World(
@@ -173,14 +172,14 @@ class Patch:
         return drafts
 
     def _tallying(self, model: LoadedModel, metric: Any) -> tallies.Tallying:
-        covered, where = self._covered(model.spec.types[metric.of]), model.metric_filters.get(metric.name)
-        names = {"id", metric.field or "id", *(where.names if where else ())}
+        covered, where = self._covered(model.spec.types[metric.of]), model.metrics.filters.get(metric.name)
+        names, term = {"id", metric.field or "id"}, where.term if where else ("constant", 1)
         return tallies.Tallying(
-            sources=[
-                Source(table=each.table, test=each.filter(where.term if where else ("constant", 1))) for each in covered
-            ],
+            sources=[Source(table=each.table, test=each.filter(term, is_after=True)) for each in covered],
             columns=[each.columns[metric.field or "id"] for each in covered],
-            watched=[each.columns[name] for each in covered for name in names],
+            watched=[
+                column for each in covered for column in (*map(each.columns.__getitem__, names), *each.tested_by(term))
+            ],
             stamp=-1,
             fold=tallies.FOLDS[metric.kind],
         )

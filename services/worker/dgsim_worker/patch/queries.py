@@ -35,7 +35,7 @@ def copy_of(origins: Origins) -> Copy:
 def index_of(sources: list[Agents], term: Term | None, inputs: list[Origins], copies: list[Origins]) -> Index:
     """The ids come before the `inputs`, and before the `copies`."""
     ids = [each.table.ids for each in sources]
-    tested = [each.columns[name] for each in sources for name in names_in(term, "theirs")]
+    tested = [column for each in sources for column in each.tested_by(term)]
     return Index(
         sources=[Source(table=each.table, test=each.filter(term)) for each in sources],
         is_plain=len(sources) == 1 and not term,

@@ -16,7 +16,8 @@ from dgsim_shared.records.spec import AgentType, Behavior, Event, Spec
 from dgsim_worker.engine.calls import BLOCK_WORDS
 from dgsim_worker.kernels.frames import HEADER_WORDS
 
-CLOCK = {"interval": int, "dt": float, "time": float, "hour": int, "weekday": int}
+CLOCK = "@clock"
+"""The path of the array from which a handler tells the hour and the date."""
 POSITION = "position"
 
 
@@ -89,7 +90,9 @@ class Layout:
         self.used = [
             (path, placed)
             for path, placed in self.values.items()
-            if path.startswith("layers.") or (named and named.issuperset(path.split(".")))
+            if path.startswith("layers.")
+            or (path == CLOCK and self.is_event)
+            or (named and named.issuperset(path.split(".")))
         ]
         """Those of the values that a frame must hold."""
         vectors = [field for field in me.fields.values() if field.kind == "vector" and field.name in (assigned or ())]
@@ -104,7 +107,7 @@ class Layout:
         }
         blocks = [(block.type.name, block.read, block.has_points) for block in (self.me, *self.seen)]
         values = [(path, repr(value)) for path, value in self.values.items()]
-        events = self.handlers, self.spec.start_s if self.is_event else None
+        events = self.handlers, self.is_event
         return self.space.kind, fields, blocks, self.writable, self.moving, values, self.texts, events
 
     def group_of(self, field: str) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.agents import OFFSETS
 from dgsim_shared.modeling.model import Handler
-from dgsim_shared.records.spec import AgentType, Field
+from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_worker.engine import calls
 from dgsim_worker.kernels import call_checks, frames
 from dgsim_worker.kernels.memory import view
@@ -53,7 +53,9 @@ class Interpreter:
             self._enums, self._inputs = given
             rng = Names("ctx.rng", self._bound(vocabulary.Draws))
             self._context = Names("ctx", {**given[1], "rng": rng, **self._bound(vocabulary.Effects)})
-            self._moment = self._bound(vocabulary.Moment) if self.layout.is_event else {}
+            self._moment = {name: partial(say, self) for name, say in vocabulary.moment_of(self.layout).items()}
+            if self.layout.is_event and has_times(spec := self.layout.spec):
+                self._moment["layers"] = lambda: layers_at(spec, given[1]["layers"], frames.now(self.frame))
         for call in range(first, last):
             row, self._calls = frames.begin(self.frame, call), self._calls + 1
             self.me, self._met, self._vectors = _Agent(self, self.layout.me, row), {}, {}
@@ -218,6 +220,16 @@ class Names:
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise InputError(vocabulary.refuse_assignment(None, name))
+
+
+def has_times(spec: Spec) -> bool:
+    return any(layer.last_time is not None for layer in spec.layers.values())
+
+
+def layers_at(spec: Spec, layers: Names, time: float) -> Names:
+    """`ctx.layers`, with the bands and rows that are in force at a time."""
+    timed = (name for name, layer in spec.layers.items() if layer.last_time is not None)
+    return Names("ctx.layers", vars(layers) | {name: getattr(layers, name)._at(time) for name in timed})
 
 
 class _Agent:

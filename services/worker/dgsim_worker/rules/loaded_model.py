@@ -9,12 +9,11 @@ import numpy as np
 
 from dgsim_shared.caching import recent
 from dgsim_shared.modeling.agents import annotations_of
-from dgsim_shared.modeling.conditions import Condition
 from dgsim_shared.modeling.metric_values import Metrics
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.params import restore_params
 from dgsim_shared.modeling.used_agent_types import agent_classes
-from dgsim_shared.records.interval_edges import ROUNDING
+from dgsim_shared.records.clock import Clock
 from dgsim_shared.records.spec import Revision, Spec
 from dgsim_stdb.state.blobs import decode_record
 from dgsim_stdb.state.store_contract import Blobs
@@ -22,9 +21,9 @@ from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
 from dgsim_worker.layers.opening import open_layer
 from dgsim_worker.rules.compiler.build import Loop, calls_platform, compile_behaviors
-from dgsim_worker.rules.frame_layout import ParameterArray
+from dgsim_worker.rules.frame_layout import CLOCK, ParameterArray
 from dgsim_worker.rules.global_hashes import check_globals
-from dgsim_worker.rules.interpreter import Names
+from dgsim_worker.rules.interpreter import Names, layers_at
 from dgsim_worker.rules.rule import Rule
 
 _REVISIONS = 2
@@ -78,12 +77,12 @@ class LoadedModel:
     def _bind(self, spec: Spec) -> None:
         self.spec, model, compiled = spec, self.model, self._compiled
         self.idle_patches: dict[tuple[Any, ...], list[Any]] = {}
-        self.metrics, self._start_s = Metrics(spec), spec.start_s
-        self.metric_filters = {m.name: Condition(m.where, spec, spec.types[m.of]) for m in spec.metrics if m.where}
+        self.metrics, self.clock = Metrics(spec), Clock(spec)
         self._params = restore_params(model._params, spec.params)
         self._fixed = {f"params.{name}": _as_data(value) for name, value in self._params}
+        self._fixed[CLOCK] = self.clock.packed()
         metrics = self._metrics({metric.name: 0 for metric in spec.metrics})
-        example = self.clock(0) | {f"metrics.{name}": value for name, value in metrics.items()} | self.values()
+        example = self.clock.at(0) | {f"metrics.{name}": value for name, value in metrics.items()} | self.values()
         functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
         functions += [model._events[event.name].function for event in spec.events]
         self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
@@ -114,13 +113,9 @@ class LoadedModel:
 
     def inputs(self, interval: int, metrics: Mapping[str, float]) -> dict[str, Any]:
         """The members of the interpreter's `ctx`."""
-        members = {"params": Names("Params", dict(self._params)), "layers": self._layers}
-        return self.clock(interval) | members | {"metrics": Names("ctx.metrics", self._metrics(metrics))}
-
-    def clock(self, interval: int) -> dict[str, Any]:
-        time = interval * self.spec.dt
-        day, hour = divmod(int((self._start_s + time * (1 + ROUNDING)) // 3600), 24)
-        return {"interval": interval, "dt": self.spec.dt, "time": time, "hour": hour, "weekday": day % 7}
+        layers = layers_at(self.spec, self._layers, interval * self.spec.dt)
+        members = {"params": Names("Params", dict(self._params)), "layers": layers}
+        return self.clock.at(interval) | members | {"metrics": Names("ctx.metrics", self._metrics(metrics))}
 
     def _metrics(self, metrics: Mapping[str, float]) -> dict[str, Any]:
         """A metric keeps one type, whatever its value, so that nothing compiles again."""

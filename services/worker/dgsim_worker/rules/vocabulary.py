@@ -10,10 +10,12 @@ from typing import Any, Protocol
 
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.modeling.agents import METHODS, OFFSETS
+from dgsim_shared.records.clock import DATES, NEEDS_START
 from dgsim_shared.records.spec import NOBODY, AgentType, Field
 from dgsim_worker.kernels import call_checks, frames, random_draws
 from dgsim_worker.kernels.spaces import RULES
-from dgsim_worker.rules.frame_layout import Block, Layout
+from dgsim_worker.layers import clock_kernels
+from dgsim_worker.rules.frame_layout import CLOCK, Block, Layout
 
 NOTHING = object()
 """What an effect returns."""
@@ -29,6 +31,7 @@ NO_SLICES = "What a query found can't be sliced. Give k= to dg.Nearest or dg.Sam
 _HABITS = {
     ("ctx", "random"): "Draw from ctx.rng.",
     **dict.fromkeys([("ctx", "step"), ("ctx", "steps"), ("ctx", "ticks")], "Did you mean 'interval'?"),
+    **{("ctx", name): NEEDS_START for name in DATES},
     ("ctx.rng", "choice"): "Take one of a query's agents with .pick(), or index a tuple with ctx.rng.integers(n).",
     ("ctx.rng", "randint"): "Did you mean 'integers'?",
 }
@@ -240,11 +243,33 @@ class Moment:
 
     @staticmethod
     def hour(b: Backend) -> Any:
-        return b.call(frames.clock, b.frame, b.layout.spec.start_s, 3600.0, 24)
+        return _told(b, clock_kernels.hour_and_weekday)[0]
 
     @staticmethod
     def weekday(b: Backend) -> Any:
-        return b.call(frames.clock, b.frame, b.layout.spec.start_s, 86400.0, 7)
+        return _told(b, clock_kernels.hour_and_weekday)[1]
+
+    @staticmethod
+    def year(b: Backend) -> Any:
+        return _told(b, clock_kernels.date)[0]
+
+    @staticmethod
+    def month(b: Backend) -> Any:
+        return _told(b, clock_kernels.date)[1]
+
+    @staticmethod
+    def day(b: Backend) -> Any:
+        return _told(b, clock_kernels.date)[2]
+
+
+def moment_of(layout: Layout) -> dict[str, Callable[..., Any]]:
+    """Those of `Moment` that a rule's `ctx` has."""
+    members = methods_of(Moment) if layout.is_event else {}
+    return {name: say for name, say in members.items() if layout.spec.start or name not in DATES}
+
+
+def _told(b: Backend, kernel: Callable[..., Any]) -> Any:
+    return b.call(kernel, b.frame, b.layout.values[CLOCK].word)
 
 
 def methods_of(group: type) -> dict[str, Callable[..., Any]]:

@@ -56,19 +56,18 @@ def _advance(job: Job, step: Advance) -> None:
         world.holds, end_s = None, perf_counter() + _WORK_PER_SAVE * world.save_s
         moment_s = ask_s = perf_counter() + max(MOMENT_S, step.patience_s)
         tables = [(name, each.table) for name, each in patch.agents.items()]
-        ahead, is_quiet = patch.inputs.ahead(max(interval, 0), max(step.until, interval + 1)), _is_quiet(job, patch)
+        ahead, is_quiet = patch.inputs.ahead(interval, max(step.until, interval + 1)), _is_quiet(job, patch)
         while not is_last:
             began_s = perf_counter()
-            if interval >= 0:
-                patch.inputs.set(interval, values, next(ahead))
+            patch.inputs.set(interval, values, next(ahead))
             _compute(job, patch, world.programs if interval >= 0 else [world.measuring])  # interval 0 is only measured
             interval += 1
             log, logged = _log(job, patch, interval) if patch.world.log.used else ((), {})
             agents = {name: table.rows for name, table in tables}
             totals = {metric.name: metrics.total(metric, [patch.tally(metric.name)]) for metric in metrics.tallied}
-            values, is_kept = metrics.values(totals, agents, logged), interval % step.keep_every == 0
+            values, is_kept = metrics.values(totals, agents, logged, interval), interval % step.keep_every == 0
             is_kept &= not task.is_errand
-            is_last = interval >= step.until or metrics.call_for_stop(values)
+            is_last = interval >= step.until or metrics.call_for_stop(values, interval)
             if not is_last and (now_s := perf_counter()) > (moment_s if is_kept else ask_s):
                 is_last, ask_s = is_kept or crew.must_yield(interval) or now_s > end_s, now_s + MOMENT_S
             if (is_kept or is_last) and sum(agents.values()) > _LARGE_ROWS * (8 if step.keep_every == 1 else 1):
@@ -101,7 +100,8 @@ def _stretch(job: Job, stretch: Stretch, inputs: list[bytes], patience_s: float)
     finally:
         for interval, (agents, tallies) in enumerate(stretch.outcomes(), versions[-1].interval + 1):
             totals = {metric.name: metrics.total(metric, [tallies[metric.name]]) for metric in metrics.tallied}
-            versions.append(Version(interval, None, agents, metrics.values(totals, agents, {}), revision=revision))
+            values = metrics.values(totals, agents, {}, interval)
+            versions.append(Version(interval, None, agents, values, revision=revision))
 
 
 def _log(job: Job, patch: Patch, interval: int) -> tuple[tuple[str, ...], dict[str, int]]:

@@ -37,6 +37,7 @@ def offer(job: Job, step: Offer) -> None:
         if search.where:
             with borrowed(job.model, is_whole=False) as patch:
                 load_found(patch, query := patch.queries[search], table)
+                patch.inputs.set(job.task.interval, job.task.metrics)
                 table = take(table, query.eligible(patch.run))
     if (keys := _offered_keys(job, step.lookup, table)).min(initial=0) < 0:
         table, keys = take(table, keys >= 0), keys[keys >= 0]

@@ -5,13 +5,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dgsim_shared.modeling.conditions import Term
+from dgsim_shared.modeling.conditions import LEAVES, Term
 from dgsim_worker.kernels.memory import Buffer, as_word, at, floats, ints, resized, subroutine, words
 from dgsim_worker.kernels.packed_arrays import Ints, Longs
 from dgsim_worker.kernels.structs import Struct, struct
 
 BLOCK = 256
-_THEIRS, _MINE, _CONSTANT, _RANK, _TO_FLOAT, _COMPARE_INTS, _COMPARE_FLOATS, _WITH_INTS, _WITH_FLOATS = range(9)
+_THEIRS, _MINE, _CLOCK, _CONSTANT, _RANK, _TO_FLOAT = range(6)
+_COMPARE_INTS, _COMPARE_FLOATS, _WITH_INTS, _WITH_FLOATS = range(6, 10)
+_READS = {"theirs": _THEIRS, "mine": _MINE, "clock": _CLOCK}
 _ARITHMETIC = ("add", "subtract", "multiply", "true_divide", "floor_divide", "mod", "float_power")
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOOR_DIVIDE, _MODULO, _POWER = range(7)
 
@@ -19,8 +21,8 @@ LESS, EQUAL, GREATER, UNORDERED = 1, 2, 4, 8
 OUTCOMES = {"less": 1, "equal": 2, "less_equal": 3, "greater": 4, "greater_equal": 6, "not_equal": 13}
 """For each comparison, the outcomes that pass."""
 
-Source = Callable[[str, bool], tuple[int, type]]
-"""Of a field and whether it is the caller's: the word that holds its column's address, and int, float or str."""
+Source = Callable[[str, str], tuple[int, type]]
+"""Of a name and whose it is: the word that holds its column's address, or the clock's value, and int, float or str."""
 
 
 @struct
@@ -39,8 +41,8 @@ def filter_of(
 
     def type_of(term: Term) -> type:
         name, *parts = term
-        if name in ("constant", "theirs", "mine"):
-            found = type(parts[0]) if name == "constant" else source(parts[0], name == "mine")[1]
+        if name in LEAVES:
+            found = type(parts[0]) if name == "constant" else source(parts[0], name)[1]
             return int if found is bool else found
         if name not in _ARITHMETIC:
             return bool
@@ -55,8 +57,8 @@ def filter_of(
             value = number_of(parts[0]) if has is str else parts[0]
             code.extend((_CONSTANT, np.float64(value).view(np.int64).item() if wanted is float else int(value)))
             return depth
-        if name in ("theirs", "mine"):
-            code.extend((_MINE if name == "mine" else _THEIRS, source(parts[0], name == "mine")[0]))
+        if name in _READS:
+            code.extend((_READS[name], source(parts[0], name)[0]))
         elif name == "logical_not":
             depth = push(("equal", parts[0], ("constant", 0)), bool)
         elif name in ("logical_and", "logical_or"):
@@ -97,7 +99,9 @@ def results(test: Filter, scratch: Buffer, rows: Ints, first: int, count: int, m
                 for i in range(count):
                     top[i] = column[first + i]
         elif instruction <= _CONSTANT:
-            top, value = at(top, BLOCK), words(words(argument)[0])[me] if instruction == _MINE else argument
+            top, value = at(top, BLOCK), argument if instruction == _CONSTANT else words(argument)[0]
+            if instruction == _MINE:
+                value = words(value)[me]
             for i in range(count):
                 top[i] = value
         elif instruction == _RANK:

@@ -1,11 +1,13 @@
 """A raster layer as Python sees it: `world.layers.NAME` in setup, and `ctx.layers.NAME` in interpreted behaviours."""
 
+import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.records.clock import place_at
 from dgsim_shared.records.geometry import extent
 from dgsim_shared.records.spec import Space
 from dgsim_stdb.layer_format import raster_grid as geo
@@ -34,6 +36,7 @@ class Raster:
     ) -> None:
         self.cells, self._grid = table["cells"].view(), table["grid"].view()
         self.cells.flags.writeable = self._grid.flags.writeable = False
+        self._bands, self._times = table.get("bands"), table.get("times")
         self._space, self._rng, self._layers = space, rng, {} if layers is None else layers
 
     at = method(native.at, 2)
@@ -72,7 +75,14 @@ class Raster:
 
     def _compiled_values(self) -> dict[str, Any]:
         """What compiled code reads, by path."""
-        return {"cells": self.cells, "grid": self._grid}
+        held = {"cells": self.cells} if self._times is None else {"bands": self._bands, "times": self._times}
+        return held | {"grid": self._grid}
+
+    def _at(self, time: float) -> "Raster":
+        """For one that has times."""
+        assert self._bands is not None
+        (then := copy.copy(self)).cells = self._bands[place_at(self._times, time)]
+        return then
 
     def _centres(self, places: np.ndarray) -> tuple[np.ndarray, float]:
         """The x and y of the cells at these (row, column), and how far apart points of adjacent ones can be."""

@@ -6,19 +6,22 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.agents import OFFSETS
+from dgsim_shared.records.clock import members_of
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.jit import kernel
+from dgsim_worker.layers.data import NO_TIMES
 from dgsim_worker.layers.layer_columns import unknown_column
 from dgsim_worker.rules import vocabulary
 from dgsim_worker.rules.compiler import layers
 from dgsim_worker.rules.compiler.handles import ASSIGN, Code, Handle, Member, Seen
 from dgsim_worker.rules.compiler.lowering import LABELS, Lowering
-from dgsim_worker.rules.frame_layout import CLOCK, Block, Layout
+from dgsim_worker.rules.frame_layout import Block, Layout
 
 
 class Arguments:
@@ -130,9 +133,9 @@ class Arguments:
             "layers": self._handle("ctx.layers", {name: self._inner(self._layer(name)) for name in layout.spec.layers}),
             "rng": self._handle("ctx.rng", self._methods("ctx.rng", vocabulary.Draws)),
         }
-        members = {name: self._member(partial(_value, name)) for name in CLOCK}
+        members = {name: self._member(partial(_value, name)) for name in members_of(layout.spec)}
         members |= {name: self._inner(handle) for name, handle in inner.items()}
-        for name, say in vocabulary.methods_of(vocabulary.Moment).items() if layout.is_event else ():
+        for name, say in vocabulary.moment_of(layout).items():
             members[name] = self._member(lambda b, _, say=say: say(b))
         return self._handle("ctx", members | self._methods("ctx", vocabulary.Effects))
 
@@ -150,10 +153,40 @@ class Arguments:
         }
 
     def _layer(self, layer: str) -> Handle:
+        if (declared := self._layout.spec.layers[layer]).kind == "array":
+            return self._array(layer)
         members = {name: self._method(name, say) for name, say in layers.methods_of(self._layout, layer).items()}
         members |= {group: self._inner(self._columns(layer, group)) for group in layers.groups_of(self._layout, layer)}
         problems = {name: f"`{name}` is for setup, and not for compiled code." for name in ("bounds", "random_points")}
-        return self._handle(f"The {self._layout.spec.layers[layer].kind} {layer}", members, problems)
+        if declared.kind == "table":
+            problems = {"now": NO_TIMES.format(layer)}
+            members |= {} if declared.last_time is None else {"now": self._inner(self._now(layer))}
+        return self._handle(f"The {declared.kind} {layer}", members, problems)
+
+    def _now(self, layer: str) -> Handle:
+        members, problems = {}, {}
+        for name, (_, read) in layers.columns_of(self._layout, layer, "rows").items():
+            if read is None:
+                problems[name] = f"{layer}.now.{name} is text. {LABELS}"
+            else:
+                members[name] = self._member(lambda b, _, read=read: layers.read_now(layer, read, b))
+        return self._handle(f"{layer}.now", members, problems)
+
+    def _array(self, layer: str) -> Seen:
+        item = self._member(lambda b, _, index: layers.read_array(layer, b, index))
+        members = {
+            "shape": self._member(lambda b, _: b.shape_of(layers.array_of(b, layer))),
+            "__len__": self._member(lambda b, _: b.unpacked(b.shape_of(layers.array_of(b, layer)))[0]),
+            "__getitem__": item,
+            "__next__": item,
+        }
+        problems = {
+            name: f"Compiled code reads array {layer!r} by its indexes, and a row such as {layer}[i] is a numpy array. "
+            f"Work out its `{name}` beforehand, as another array, or pass compiled=False."
+            for name in dir(np.ndarray)
+        }
+        find = partial(_find, f"The array {layer}", members, problems)
+        return Seen(f"{layer}[]#{self._tag}", find, layers.item_type(self._layout, layer))
 
     def _columns(self, layer: str, group: str) -> Seen:
         """A layer's rows, nodes or edges. These and each of their columns have a length."""

@@ -1,6 +1,7 @@
 """The compiler's backend: writes the LLVM instructions for each primitive of the vocabulary."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -68,8 +69,16 @@ class Lowering:
         values = [self._cast(part, kind).value for part, kind in zip(given, signature.args, strict=True)]
         result = self._context.get_function(function, signature)(self._builder, values)
         if isinstance(signature.return_type, types.BaseTuple):
-            return tuple(map(Code, signature.return_type, cgutils.unpack_tuple(self._builder, result)))
+            return self.unpacked(Code(signature.return_type, result))
         return Code(signature.return_type, result)
+
+    def unpacked(self, row: Code) -> tuple[Code, ...]:
+        """The members of a tuple."""
+        return tuple(map(Code, row.type, cgutils.unpack_tuple(self._builder, row.value)))
+
+    def shape_of(self, array: Code) -> Code:
+        shape = self._context.make_array(array.type)(self._context, self._builder, array.value).shape
+        return Code(types.UniTuple(types.int64, array.type.ndim), shape)
 
     def real(self, value: Any) -> Code:
         return self._cast(self._number(value), types.float64)
@@ -211,9 +220,7 @@ class Lowering:
     def _elements(self, value: Code) -> tuple[Any, Callable[[Callable[[Any, Code], Any]], None]]:
         """A row of numbers: its length, and a function that writes a loop over it."""
         if isinstance(value.type, types.BaseTuple):
-            value = self.code(
-                tuple(map(self.real, map(Code, value.type, cgutils.unpack_tuple(self._builder, value.value))))
-            )
+            value = self.code(tuple(map(self.real, self.unpacked(value))))
         elif not isinstance(value.type, types.Array | types.List) or getattr(value.type, "ndim", 1) != 1:
             raise InputError("A vector takes a row of numbers: an array, a list or a tuple.")
         length = self.call(_length, value).value
@@ -246,7 +253,7 @@ class Lowering:
     def _array(self, kind: Any, data: Any, shape: list[Any], owner: Any = None) -> Code:
         array = self._context.make_array(kind)(self._context, self._builder)
         size = _WORD(self._context.get_abi_sizeof(self._context.get_data_type(kind.dtype)))
-        strides = [self._builder.mul(shape[1], size), size] if len(shape) == 2 else [size]
+        strides = list(accumulate(shape[:0:-1], self._builder.mul, initial=size))[::-1]
         self._context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=owner)
         return Code(kind, array._getvalue())
 
