@@ -12,11 +12,11 @@ import rasterio
 from affine import Affine
 
 import dgsim as dg
-from cli.command import dgsim
 from dgsim_shared.records.tasks import AdvanceTile, Behave
 from dgsim_worker.patch.stretch import Stretch
 from engine.splitting import run_split
 from engine.test_tiles import assert_same, in_tiles, of_kind
+from promises.observing import dgsim
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -206,7 +206,7 @@ def test_masks_hold_for_the_values_and_ids_of_events():
         ({"space": dg.Plane(5e-324, 5e-324)}, "of at least 1e-100"),
         ({"space": dg.Plane(1e30, 1)}, r"at most 1e\+18 times"),
         ({"dt": 1e308}, r"at most 1e\+150"),
-        ({"dt": np.timedelta64(1, "ns")}, "dt must be a number"),
+        ({"dt": np.timedelta64(1, "M")}, "no fixed length"),
     ],
 )
 def test_a_size_that_the_engine_can_not_take_is_refused_with_the_limit(options, limit):

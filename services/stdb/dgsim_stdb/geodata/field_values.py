@@ -8,7 +8,10 @@ import pandas as pd
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.long_integers import are_long
+from dgsim_shared.modeling.dates import Dates
+from dgsim_shared.records.clock import NEEDS_START
 from dgsim_shared.records.spec import NOBODY, Field
+from dgsim_stdb.geodata.date_parsing import read_times
 from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.number_parsing import Numerals
 from dgsim_stdb.geodata.rows import Rows
@@ -27,10 +30,17 @@ def column_values(rows: Rows, numerals: Numerals, field: Field, column: str) -> 
     if field.kind in ("int", "ref"):
         _doubt_digits(rows, column, values := numerals.read_whole(column))
         return filled(rows, column, values) if field.kind == "int" else np.where(pd.isna(values), NOBODY, values)
-    return with_gaps_told(rows, column, numerals.read(column))
+    return _with_gaps_told(rows, column, numerals.read(column))
 
 
-def with_gaps_told(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
+def time_values(rows: Rows, column: str, dates: Dates) -> np.ndarray:
+    """For a float field, of a column that `has_times`."""
+    if dates.start is None:
+        raise InputError(f"{rows.label}: column {column!r} has times, for a field to hold as seconds. {NEEDS_START}")
+    return _with_gaps_told(rows, column, read_times(rows, column, dates))
+
+
+def _with_gaps_told(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
     if (missing := np.isnan(values)).any():
         warnings.warn(
             f"{rows.label}: {column!r} has no value in {rows.listed(missing)}, and read as NaN.", stacklevel=4
