@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from dgsim.watcher import Watcher
 from dgsim_shared.errors import Error, InputError
-from dgsim_shared.records.spec import Space
-from dgsim_shared.records.versions import Status, Version
+from dgsim_shared.records.spec import AgentType
+from dgsim_shared.records.versions import Manifest, Status, Version
 from dgsim_stdb.reading import queries
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.state.blobs import Table
@@ -102,8 +102,8 @@ class Run:
             chosen = queries.Filter(spec, agent_type, where, bbox, within, version.interval)
             if geo and not agent_type.spatial:
                 raise InputError(f"{agent_type.name} has no position, so it can't be a GeoDataFrame. Drop geo=True.")
-            table = queries.select_agents(file, file.manifest(version), chosen, agent_type.covers)
-        return _geo_frame(table, spec.space) if geo else _frame(table)
+            table = queries.select_agents(file, manifest := file.manifest(version), chosen, agent_type.covers)
+            return _geo_frame(file, manifest, agent_type, table) if geo else _frame(table)
 
     def metrics(self) -> pd.DataFrame:
         """A row for every interval from 0, kept or not: `interval`, `time` and each metric."""
@@ -245,11 +245,14 @@ def _frame(table: Table) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def _geo_frame(table: Table, space: Space) -> pd.DataFrame:
+def _geo_frame(file: RunFile, manifest: Manifest, kind: AgentType, table: Table) -> pd.DataFrame:
     import geopandas
 
-    name, points = queries.free_name("geometry", table), geopandas.points_from_xy(*(table[axis] for axis in space.axes))
-    return geopandas.GeoDataFrame(table | {name: points}, geometry=name, crs="EPSG:4326" if space.on_earth else None)
+    from dgsim_stdb.reading.agent_shapes import AgentShapes
+
+    name, crs = queries.free_name("geometry", table), "EPSG:4326" if file.spec().space.on_earth else None
+    shapes = geopandas.array.from_shapely(AgentShapes(file, kind.covers).of(kind.name, table, manifest))
+    return geopandas.GeoDataFrame(table | {name: shapes}, geometry=name, crs=crs)
 
 
 def _delete_folder(folder: Path, owner_pid: int) -> None:

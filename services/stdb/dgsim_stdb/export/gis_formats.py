@@ -60,7 +60,7 @@ def write_features(path: Path, suffix: str, layer: str, tables: Iterable[pa.Tabl
                 layer=layer,
                 driver=_DRIVERS[suffix],
                 geometry_name=shape_name if shapes else None,
-                geometry_type=shapes.kind if shapes else None,
+                geometry_type=(shapes.kinds[0] if len(shapes.kinds) == 1 else "Unknown") if shapes else None,
                 crs="EPSG:4326" if shapes and shapes.on_earth else None,
                 layer_options=options,
             )

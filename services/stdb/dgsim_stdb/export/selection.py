@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import pyarrow as pa
+import shapely
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.conditions import UnknownNameError
@@ -14,9 +15,10 @@ from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.export.cell_bands import MAX_BANDS, CellBands, cell_type
 from dgsim_stdb.export.gis_formats import write_bands, write_features
-from dgsim_stdb.export.table_formats import Shapes, as_floats, write_csv, write_parquet
-from dgsim_stdb.export.tracks import LINE, trajectories
+from dgsim_stdb.export.table_formats import SHAPE, Shapes, as_floats, write_csv, write_parquet
+from dgsim_stdb.export.tracks import trajectories
 from dgsim_stdb.reading import queries
+from dgsim_stdb.reading.agent_shapes import AgentShapes
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.safe_writing import new_path
 from dgsim_stdb.state.blobs import Table
@@ -49,19 +51,21 @@ def export(file: RunFile, out: Path, selection: Selection, force: bool, progress
             raise InputError(f"{out} is the run file itself. Choose another name.")
         if suffix in (".tif", ".tiff"):
             return _write_cells(file, draft, selection, progress)
-        tables, shapes = _tables(file, selection, progress, draft.parent)
+        tables, shapes = _tables(file, selection, progress, draft.parent, suffix != ".csv")
         with contextlib.closing(tables):
             if suffix in (".gpkg", ".geojson"):
                 return write_features(draft, suffix, selection.type or selection.what, tables, shapes)
             if suffix == ".geoparquet" and shapes is None:
                 raise InputError("GeoParquet holds places, and these rows have none. Use .parquet.")
-            if suffix == ".parquet" and shapes and shapes.kind == "Point" and not shapes.on_earth:
+            if suffix == ".parquet" and shapes and shapes.are_columns and not shapes.on_earth:
                 shapes = None
             with draft.open("xb") as stream:
                 return (write_csv if suffix == ".csv" else write_parquet)(stream, tables, shapes)
 
 
-def _tables(file: RunFile, selection: Selection, progress: _Progress, folder: Path) -> tuple[_Tables, Shapes | None]:
+def _tables(
+    file: RunFile, selection: Selection, progress: _Progress, folder: Path, holds_shapes: bool
+) -> tuple[_Tables, Shapes | None]:
     spec = file.spec()
     on_earth = spec.space.on_earth
     points = Shapes(spec.space.axes, on_earth) if spec.space.axes else None
@@ -70,12 +74,17 @@ def _tables(file: RunFile, selection: Selection, progress: _Progress, folder: Pa
     filters = _filters(spec, selection)
     spatial = {name: chosen for name, chosen in filters.items() if chosen.subject.spatial}
     if selection.what == "agents":
-        return _agents(file, filters, _kept_intervals(file, selection), progress), points if spatial else None
+        intervals = _kept_intervals(file, selection)
+        if holds_shapes and not (shaper := AgentShapes(file, filters)).are_points:
+            shapes = Shapes((SHAPE,), on_earth, shaper.kinds(intervals))
+            return _agents(file, filters, intervals, progress, shaper), shapes
+        return _agents(file, filters, intervals, progress), points if spatial else None
     if not spatial:
         raise InputError("Only agents with a position have tracks, and none of those chosen has one.")
     intervals = _kept_intervals(file, replace(selection, first=selection.first or 0))
     most_rows = sum(file.kept(interval).agents[name] for interval in intervals for name in spatial)
-    return trajectories(spec, _agents(file, spatial, intervals, progress), most_rows, folder), Shapes((LINE,), on_earth)
+    tracks = trajectories(spec, _agents(file, spatial, intervals, progress), most_rows, folder)
+    return tracks, Shapes((SHAPE,), on_earth, ("LineString",))
 
 
 def _write_cells(file: RunFile, path: Path, selection: Selection, progress: _Progress) -> int:
@@ -125,7 +134,13 @@ def _history(file: RunFile, selection: Selection) -> _Tables:
         yield _arrow(take(table, chosen.holds(_rows(table), table)))
 
 
-def _agents(file: RunFile, filters: dict[str, queries.Filter], intervals: list[int], progress: _Progress) -> _Tables:
+def _agents(
+    file: RunFile,
+    filters: dict[str, queries.Filter],
+    intervals: list[int],
+    progress: _Progress,
+    shaper: AgentShapes | None = None,
+) -> _Tables:
     """One table for all the chosen types, with nulls where a type lacks a field."""
     spec = file.spec()
     nobody = Manifest({}, 0)
@@ -138,7 +153,7 @@ def _agents(file: RunFile, filters: dict[str, queries.Filter], intervals: list[i
         parts = []
         for name, chosen in filters.items():
             then = chosen.under(file.spec(version), interval)
-            table = _arrow(queries.select_agents(file, manifest, then, [name]))
+            table = _arrow(agents := queries.select_agents(file, manifest, then, [name]))
             rows = table.num_rows
             columns = {interval_name: pa.repeat(interval, rows), time_name: pa.repeat(interval * spec.dt, rows)}
             columns[type_name] = pa.repeat(name, rows)
@@ -147,6 +162,8 @@ def _agents(file: RunFile, filters: dict[str, queries.Filter], intervals: list[i
                 if field.type == pa.float64():
                     column = as_floats(column, field.name, "another type's field of that name")
                 columns[field.name] = column.cast(field.type)
+            if shaper:
+                columns[SHAPE] = pa.array(shapely.to_wkb(shaper.of(chosen.subject.name, agents, manifest)), pa.binary())
             parts.append(pa.table(columns))
         yield pa.concat_tables(parts).sort_by("id") if len(parts) > 1 else parts[0]
 

@@ -23,23 +23,27 @@ _GROUP_ROWS = 131_072
 _GROUP_BYTES = 16 * 2**20
 _GROUP_TABLES = 1024
 _POINT = np.dtype([("is_little_endian", "u1"), ("kind", "<u4"), ("x", "<f8"), ("y", "<f8")])
+SHAPE = "@shape"
+"""A column of well-known binary, under a name that no field can have."""
 
 
 @dataclass(frozen=True)
 class Shapes:
-    """Where a table's rows lie: at points, in two columns, or along lines, in one of well-known binary."""
+    """Where a table's rows lie: at points, in two columns, or in shapes of some `kinds`, in the column `SHAPE`."""
 
     columns: tuple[str, ...]
     on_earth: bool
+    kinds: tuple[str, ...] = ("Point",)
 
     @property
-    def kind(self) -> str:
-        return "Point" if len(self.columns) == 2 else "LineString"
+    def are_columns(self) -> bool:
+        """Whether the table's own columns tell all."""
+        return self.columns != (SHAPE,)
 
     def added(self, table: pa.Table, name: str) -> pa.Table:
         """The table with a last column of well-known binary, which is null for a row with no position."""
-        if self.kind == "LineString":
-            return table.drop_columns(list(self.columns)).append_column(name, table[self.columns[0]])
+        if not self.are_columns:
+            return table.drop_columns(SHAPE).append_column(name, table[SHAPE])
         points = np.ones(table.num_rows, _POINT)
         points["x"], points["y"] = (table[column].to_numpy() for column in self.columns)
         binary = pa.Array.from_buffers(pa.binary(_POINT.itemsize), len(points), [None, pa.py_buffer(points.tobytes())])
@@ -69,7 +73,7 @@ def write_parquet(stream: BinaryIO, tables: Iterable[pa.Table], shapes: Shapes |
 
 def _as_geoparquet(table: pa.Table, shapes: Shapes) -> pa.Table:
     name = free_name("geometry", dict.fromkeys(set(table.column_names) - set(shapes.columns)))
-    column: dict[str, object] = {"encoding": "WKB", "geometry_types": [shapes.kind]}
+    column: dict[str, object] = {"encoding": "WKB", "geometry_types": list(shapes.kinds)}
     if not shapes.on_earth:
         column["crs"] = None  # without the key, it is longitude and latitude
     about = {"version": "1.0.0", "primary_column": name, "columns": {name: column}}
@@ -80,8 +84,8 @@ def write_csv(stream: BinaryIO, tables: Iterable[pa.Table], shapes: Shapes | Non
     """Lines go in a column named WKT, where GDAL looks for them."""
     rows = 0
     for number, group in enumerate(_grouped(tables)):
-        if shapes and shapes.kind == "LineString":
-            group = group.drop_columns(list(shapes.columns)).append_column("WKT", _as_text(group[shapes.columns[0]]))
+        if shapes and not shapes.are_columns:
+            group = group.drop_columns(SHAPE).append_column("WKT", _as_text(group[SHAPE]))
         if number == 0:
             header = io.StringIO()
             csv.writer(header, lineterminator="\n").writerow(

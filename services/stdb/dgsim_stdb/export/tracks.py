@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import shapely
 
 from dgsim_shared.records.geometry import periods
 from dgsim_shared.records.spec import Spec
+from dgsim_stdb.export.table_formats import SHAPE
+from dgsim_stdb.layer_format.shapes import short_lines
 
 PART_ROWS = 1_000_000
 MOST_PARTS = 4096
-LINE = "geometry"
 
 _SIGHTING = np.dtype([("id", "<i8"), ("interval", "<i8"), ("type", "<i4"), ("x", "<f8"), ("y", "<f8")])
 
@@ -42,19 +44,13 @@ def trajectories(
 
 
 def _lines(spec: Spec, sightings: np.ndarray, type_names: pa.Array) -> pa.Table:
-    """A line goes the short way round, and so may pass 180° or a wrapping edge. One sighting alone is given twice."""
-    import shapely
-
+    """One sighting alone is given twice."""
     sightings = sightings[np.argsort(sightings["id"], kind="stable")]
     ids, firsts, counts = np.unique(sightings["id"], return_index=True, return_counts=True)
     points, owners = np.column_stack([sightings["x"], sightings["y"]]), np.repeat(np.arange(len(ids)), counts)
-    for values, period in zip(points.T, periods(spec.space), strict=True):
-        if period:
-            turns = np.cumsum(np.round(np.diff(values, prepend=0) / period))
-            values -= period * (turns - turns[firsts][owners])
     twice = 1 + (counts == 1)[owners]
-    lines = shapely.linestrings(points.repeat(twice, axis=0), indices=owners.repeat(twice)) if len(ids) else []
+    lines = short_lines(points.repeat(twice, axis=0), owners.repeat(twice), periods(spec.space))
     first, last = sightings["interval"][firsts], sightings["interval"][firsts + counts - 1]
     columns = {"id": ids, "type": type_names.take(sightings["type"][firsts]), "first": first, "last": last}
     columns |= {"first_time": first * spec.dt, "last_time": last * spec.dt}
-    return pa.table(columns | {LINE: pa.array(shapely.to_wkb(np.array(lines, object)), pa.binary())})
+    return pa.table(columns | {SHAPE: pa.array(shapely.to_wkb(lines), pa.binary())})

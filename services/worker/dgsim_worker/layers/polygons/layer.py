@@ -107,16 +107,9 @@ class Polygons:
         return (self._packed.address,), None
 
     def _shapes(self) -> np.ndarray:
-        import shapely
+        from dgsim_stdb.layer_format.shapes import row_shapes
 
-        offsets = tuple(np.array(self._table[name]) for name in ("rings", "parts"))
-        parts = shapely.from_ragged_array(shapely.GeometryType.POLYGON, np.array(self._table["points"]), offsets)
-        shapes = shapely.multipolygons(
-            parts, indices=self._part_rows, out=np.full(len(self.rows), shapely.Polygon(), object)
-        )
-        single = np.diff(self._table["shapes"]) == 1
-        shapes[single] = parts[self._table["shapes"][:-1][single]]
-        return shapes
+        return row_shapes(self._table)
 
     def _scatter(self, rng: np.random.Generator, firsts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A point in each range of parts: drawn evenly from the parts' boxes, until one falls inside."""
