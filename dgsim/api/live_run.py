@@ -4,7 +4,7 @@ import contextlib
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from dgsim.api.run import Run, place_for
 from dgsim.running.background import Background
 from dgsim.running.launch import AnyModel, Execution, start_run
 from dgsim.steering.requests import Ask, hold, intervene
+from dgsim.watcher import Watcher
 from dgsim_shared.cluster.messages import Inquire, Standing, Steer
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.value_checks import stored
@@ -46,14 +47,12 @@ def start(
     """
     live, given = LiveRun(*place_for(out)), dict(params or {})
     execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster, pace, paused)
-    live._run = Background(lambda watcher: start_run(model, live.path, given, seed, force, execution, watcher))
-    if live._run.here:
-        live._remember(live._run.here.model)
+    live._begin(lambda watcher: start_run(model, live.path, given, seed, force, execution, watcher))
     return live
 
 
 class LiveRun(Run):
-    """A `Run` that can be steered. Get one from `start`.
+    """A `Run` that can be steered. Get one from `start`, or from `Run.fork` with `paused`.
 
     An intervention takes effect at the next edge between two intervals, so the state shows it one interval later. Its
     method returns once it is in the run's journal, and raises `InputError` if it is refused, which changes nothing.
@@ -104,6 +103,11 @@ class LiveRun(Run):
     def fire(self, label: str, to: Any = None, value: float = 0.0) -> None:
         """Run the handler that has this label, for the agents `to`, or else for all of its type."""
         self._intervene(action="fire", label=label, agents=None if to is None else _listed(to), value=value)
+
+    def _begin(self, carry: Callable[[Watcher], object]) -> None:
+        self._run = Background(carry)
+        if self._run.here:
+            self._remember(self._run.here.model)
 
     def _hold(self, command: Pause | Step) -> None:
         with self._asking() as ask:

@@ -8,8 +8,9 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from dgsim.watcher import Watcher
 from dgsim_shared.errors import Error, InputError
@@ -23,6 +24,7 @@ from dgsim_stdb.state.tables import concatenate
 if TYPE_CHECKING:
     import pandas as pd
 
+    from dgsim.api.live_run import LiveRun
     from dgsim.api.notebook import Shown
     from dgsim.running.launch import AnyModel
     from dgsim_worker.rules.loaded_model import LoadedModel
@@ -67,9 +69,9 @@ class Run:
 
     @property
     def seed(self) -> int:
-        """The seed of all its random numbers."""
+        """The seed of its random numbers. If a fork changed it, the one of the last kept interval."""
         with self._open() as file:
-            return file.spec().seed
+            return file.spec(file.reached()).seed
 
     def params(self, at: int | None = None) -> dict[str, Any]:
         """The parameters that a kept interval, by default the last, was computed with, as JSON would hold them."""
@@ -151,6 +153,9 @@ class Run:
         with self._open() as file:
             return _frame(queries.interventions(file))
 
+    @overload
+    def fork(self, *given: Any, paused: Literal[True], **options: Any) -> LiveRun: ...
+    @overload
     def fork(
         self,
         at: int | None = None,
@@ -158,24 +163,52 @@ class Run:
         intervals: int | None = None,
         out: str | os.PathLike[str] | None = None,
         *,
+        seed: int | None = None,
+        paused: bool = False,
         threads: int | None = None,
         chunk_size: int | None = None,
         keep_every: int | None = None,
+        compiled: bool | None = None,
+        cluster: bool = False,
+        force: bool = False,
+    ) -> Run: ...
+    def fork(  # type: ignore[misc]
+        self,
+        at: int | None = None,
+        params: Mapping[str, Any] | None = None,
+        intervals: int | None = None,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        seed: int | None = None,
+        paused: bool = False,
+        threads: int | None = None,
+        chunk_size: int | None = None,
+        keep_every: int | None = None,
+        compiled: bool | None = None,
         cluster: bool = False,
         force: bool = False,
     ) -> Run:
         """Branch at any interval, by default the last, and return the finished branch. This runs the model's code.
 
         `intervals` is the interval to end at. The branch has this run's interventions from before `at`, and no others.
+        It draws its random numbers from `seed` from there on. With `paused`, it is a `LiveRun` that waits at `at`.
         """
+        from dgsim.api.live_run import LiveRun
         from dgsim.running.forking import fork_run
         from dgsim.running.launch import Execution
 
-        child, execution = Run(*place_for(out)), Execution(intervals, keep_every, chunk_size, None, threads, cluster)
+        child = (LiveRun if paused else Run)(*place_for(out))
+        execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster, paused=bool(paused))
         with self._open() as file:
             at = file.reached().interval if at is None else _whole_number(at, "An interval")
-        fork_run(file.path, at, child.path, dict(params or {}), force, execution, Watcher(), self._unstored)
-        child._unstored = self._unstored
+        carry = partial(
+            fork_run, file.path, at, child.path, dict(params or {}), force, execution, loaded=self._unstored, seed=seed
+        )
+        if isinstance(child, LiveRun):
+            child._begin(carry)
+            child.pause()  # it may have to compute its way to `at`
+        else:
+            child._remember(carry(Watcher()))
         return child
 
     def _open(self) -> RunFile:

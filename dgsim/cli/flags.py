@@ -1,5 +1,6 @@
 """The arguments and flags that the commands of several modules share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,6 +21,36 @@ Port = Annotated[
     typer.Option(min=0, max=65535, metavar="P", help="The viewer's port; 0 is any.  [default: 8642, or any if taken]"),
 ]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the viewer's address.")]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", help="Runs at once.  [default: one a thread, or 8 on a cluster]")
+]
+Table = Annotated[Path, typer.Option(metavar="TABLE", help="The table to write: a .csv or .parquet file.")]
+EachRunsEnd = Annotated[
+    int | None, typer.Option(metavar="N", help="The interval to end each run at.  [default: the model's]")
+]
+Fixed = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Fix a parameter. May be repeated.")
+]
+FixedFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A TOML file of parameters. --set and --vary override it.")
+]
+Anew = Annotated[
+    bool,
+    typer.Option("--force", help="Overwrite what is written, or interrupted work on TABLE that differs from this."),
+]
+
+
+def varied(flags: list[str] | None) -> dict[str, str]:
+    """From each --vary."""
+    found: dict[str, str] = {}
+    for flag in flags or ():
+        name, equals, values = (part.strip() for part in flag.partition("="))
+        if not (name and equals):
+            raise InputError(f"--vary takes NAME=A,B,C, with no spaces, not {flag!r}.")
+        if name in found:
+            raise InputError(f"--vary names {name} twice. List all its values at once: --vary {name}=A,B,C.")
+        found[name] = values
+    return found
 
 
 def values_of(settings: list[str] | None) -> dict[str, str]:

@@ -114,6 +114,9 @@ def fork(
     run: RunArgument,
     at: Annotated[int | None, typer.Option(metavar="N", help="The interval to branch at.  [default: the last]")] = None,
     settings: Settings = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="S", help="Another seed, from --at on.  [default: the parent's]")
+    ] = None,
     intervals: Annotated[
         int | None, typer.Option(metavar="N", help="The interval to end at.  [default: the parent's]")
     ] = None,
@@ -154,4 +157,4 @@ def fork(
         parent.close()  # its run may be going on, and can't tidy up while anyone has the file open
         path = out or claim_name(f"{Path(run).stem}-at-{at}")
         with RunConsole(path, execution, as_json, profile, screen, is_claimed=out is None) as console:
-            fork_run(parent.path, at, path, params, force or out is None, execution, console)
+            fork_run(parent.path, at, path, params, force or out is None, execution, console, seed=seed)

@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import math
+import os
 import re
-import typing
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from dgsim.sweeps.param_kinds import number_kind
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.modeling.params import Params
 from dgsim_shared.number_checks import whole
@@ -27,7 +29,8 @@ _TOKEN = re.compile(r"""(?<!\w)"[^"]*"|(?<!\w)'[^']*'|.""", re.DOTALL)
 class Design:
     """As the user gave it."""
 
-    vary: Mapping[str, Any]
+    vary: Any
+    """Values by name, or a table with a row for each point."""
     samples: int | None
     method: str
     seeds: int
@@ -40,14 +43,16 @@ class Point:
 
     values: dict[str, Any]
     seeds: range
+    origin: str | None = None
+    """The row of a table that it comes from."""
 
 
 def points_of(design: Design, declared: type[Params]) -> list[Point]:
     """The points of a grid share their seeds, so that a difference between two is not one of luck. Samples don't."""
     seeds, first = whole(design.seeds, "The number of seeds", 1), whole(design.seed, "The seed", 0, MAX_SEED)
-    if not isinstance(design.vary, Mapping):
-        raise InputError('`vary` takes values by name, as in vary={"risk": [0.1, 0.2]}.')
-    axes = {name: _axis(name, given, declared) for name, given in design.vary.items()}
+    if isinstance(design.vary, str | os.PathLike) or hasattr(design.vary, "columns"):
+        return _listed_points(design, declared, seeds, first)
+    axes = axes_of(design.vary, declared)
     grid = {name: axis for name, axis in axes.items() if isinstance(axis, list)}
     ranges = {name: axis for name, axis in axes.items() if name not in grid}
     if ranges and design.samples is None:
@@ -60,8 +65,7 @@ def points_of(design: Design, declared: type[Params]) -> list[Point]:
     if design.method not in _METHODS:
         raise InputError(f"There is no method {design.method!r}. {suggest(str(design.method), _METHODS)}")
     samples = 1 if design.samples is None else whole(design.samples, "The number of samples", 1)
-    if (runs := math.prod(map(len, grid.values())) * samples * seeds) > MAX_RUNS:
-        raise InputError(f"That makes {runs:,} runs, and a sweep may have {MAX_RUNS:,}. Sample ranges, or split it.")
+    _check_count(math.prod(map(len, grid.values())) * samples * seeds)
     drawn = _draw(ranges, samples, design.method, first, declared) if ranges else [{}]
     return [
         Point(dict(zip(grid, cell, strict=True)) | sample, range(first + number * seeds, first + (number + 1) * seeds))
@@ -70,8 +74,34 @@ def points_of(design: Design, declared: type[Params]) -> list[Point]:
     ]
 
 
+def _listed_points(design: Design, declared: type[Params], seeds: int, first: int) -> list[Point]:
+    """Rows share their seeds, as a grid's points do. One that is repeated goes on with the next seeds."""
+    from dgsim.sweeps.design_table import read_design
+
+    if design.samples is not None:
+        raise InputError("--samples draws from ranges, and a design's table lists its own points. Drop one of them.")
+    rows, repeats, points = read_design(design.vary, declared), Counter[str](), []
+    _check_count(len(rows) * seeds)
+    for origin, values in rows:
+        start = first + repeats[repr(values)] * seeds
+        repeats[repr(values)] += 1
+        points.append(Point(values, range(start, start + seeds), origin))
+    return points
+
+
+def _check_count(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(f"That makes {runs:,} runs, and a sweep may have {MAX_RUNS:,}. Sample ranges, or split it.")
+
+
+def axes_of(vary: Any, declared: type[Params]) -> dict[str, Any]:
+    """For each name, a list of values or a distribution."""
+    if not isinstance(vary, Mapping):
+        raise InputError('`vary` takes values by name, as in vary={"risk": [0.1, 0.2]}.')
+    return {name: _axis(name, given, declared) for name, given in vary.items()}
+
+
 def _axis(name: str, given: Any, declared: type[Params]) -> Any:
-    """A list of values, or a distribution."""
     if name not in declared.model_fields:
         advice = {"seed": "For replicates, use --seeds N.", "intervals": "For every interval's metrics, use --series."}
         raise InputError(
@@ -80,7 +110,7 @@ def _axis(name: str, given: Any, declared: type[Params]) -> Any:
     if hasattr(given, "ppf"):
         return given
     if isinstance(given, str):
-        kind = _number_kind(declared, name)
+        kind = number_kind(declared, name)
         if kind and (":" in given or ".." in given):
             return _range(name, given, kind)
         given = _listed(name, given, kind)
@@ -92,14 +122,6 @@ def _axis(name: str, given: Any, declared: type[Params]) -> Any:
     if not 0 < len(values) <= MAX_RUNS:
         raise InputError(f"{name} needs from 1 to {MAX_RUNS:,} values, as in --vary {name}=A,B,C.")
     return [value.tolist() if isinstance(value, np.generic | np.ndarray) else value for value in values]
-
-
-def _number_kind(declared: type[Params], name: str) -> type | None:
-    def kinds(annotation: Any) -> list[Any]:
-        return [annotation, *(kind for part in typing.get_args(annotation) for kind in kinds(part))]
-
-    found = kinds(declared.model_fields[name].annotation)
-    return None if str in found else next((kind for kind in (float, int) if kind in found), None)
 
 
 def _listed(name: str, text: str, kind: type | None) -> list[str]:
@@ -150,5 +172,5 @@ def _draw(ranges: dict[str, Any], samples: int, method: str, seed: int, declared
     columns = []
     for (name, distribution), share in zip(ranges.items(), shares.T, strict=True):
         values = distribution.ppf(share)
-        columns.append((np.rint(values) if _number_kind(declared, name) is int else values).tolist())
+        columns.append((np.rint(values) if number_kind(declared, name) is int else values).tolist())
     return [dict(zip(ranges, row, strict=True)) for row in zip(*columns, strict=True)]

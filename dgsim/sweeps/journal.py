@@ -21,6 +21,10 @@ class Outcome(msgspec.Struct, frozen=True):
     error: str | None = None
     history: list[tuple[int, float, dict[str, int | float]]] = []
     """Interval, time and metrics: of the last interval, or in a series of each."""
+    columns: dict[str, Any] = {}
+    """What the sweep's `measure` gave."""
+    file: str | None = None
+    """Where its run file was kept."""
 
 
 class Journal:
@@ -46,11 +50,12 @@ class Journal:
 
     def change(self, marks: Mapping[str, str]) -> str | None:
         """What differs from the sweep that was begun here."""
-        begun = dict(self._query("SELECT what, mark FROM marks"))
-        return next((what for what, mark in marks.items() if begun.get(what) != mark), None)
+        sql = "SELECT 1 FROM marks WHERE what = ? AND mark = ?"
+        return next((what for what, mark in marks.items() if not self._query(sql, (what, mark))), None)
 
-    def begin(self, marks: Mapping[str, str]) -> None:
-        self._query("DELETE FROM outcomes")
+    def begin(self, marks: Mapping[str, str], first: int = 0) -> None:
+        """Forget the outcomes from run `first` on."""
+        self._query("DELETE FROM outcomes WHERE run >= ?", (first,))
         for what, mark in marks.items():
             self._query("INSERT OR REPLACE INTO marks VALUES (?, ?)", (what, mark))
 
@@ -58,8 +63,8 @@ class Journal:
         row = run, outcome.error is not None, msgspec.msgpack.encode(outcome)
         self._query("INSERT INTO outcomes VALUES (?, ?, ?)", row)
 
-    def ended(self) -> set[int]:
-        return {run for (run,) in self._query("SELECT run FROM outcomes")}
+    def ended(self, first: int = 0, last: int = 2**62) -> set[int]:
+        return {run for (run,) in self._query("SELECT run FROM outcomes WHERE run BETWEEN ? AND ?", (first, last))}
 
     def failed(self) -> list[int]:
         return [run for (run,) in self._query("SELECT run FROM outcomes WHERE failed ORDER BY run")]
@@ -72,8 +77,10 @@ class Journal:
     def run_file(self, run: int) -> Path:
         return self._folder / f"run-{run}.dgsim"
 
-    def run_files(self) -> list[Path]:
-        return list(self._folder.glob("run-*.dgsim"))
+    def run_files(self) -> dict[Path, int]:
+        """Each with its run's number."""
+        numbers = {path: path.stem.removeprefix("run-") for path in self._folder.glob("run-*.dgsim")}
+        return {path: int(number) for path, number in numbers.items() if number.isdecimal()}
 
     def close(self, is_spent: bool) -> None:
         """The folder goes if it is spent, or holds no work. Files that someone else has put there stay."""

@@ -1,9 +1,10 @@
-"""Carries out a sweep's runs, several at once, and leaves nothing of each but its outcome in the journal."""
+"""Carries out a sweep's runs, several at once, and leaves the outcome of each in the journal."""
 
 import contextlib
 import gc
+import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ import msgspec
 from dgsim.running.launch import clocks, launch, resume_run
 from dgsim.sweeps.journal import Journal, Outcome
 from dgsim.sweeps.plan import Plan, Trial
+from dgsim.sweeps.results import measured
 from dgsim.sweeps.unfiled_run import UnfiledRun
 from dgsim.watcher import LocalRun, Watcher
 from dgsim_shared.errors import Error, InputError, error_for
@@ -33,21 +35,24 @@ _LOOK_S = 0.1
 """Between reports of progress. On Windows, Ctrl-C too is heard only between waits."""
 
 
-def run_trials(plan: Plan, journal: Journal, jobs: int | None, watcher: Watcher) -> None:
-    """Until all have ended, or `watcher` wants a stop. It hears of runs as if they were intervals."""
-    ended = journal.ended()
-    waiting = [trial for trial in plan.trials if trial.number not in ended]
-    for path in set(journal.run_files()) - {journal.run_file(trial.number) for trial in waiting}:
-        discard_run(path, plan.execution.cluster)
-    if not waiting:
-        return
+CarryOut = Callable[[Sequence[Trial], int], bool]
+"""Takes consecutive trials, and how many the whole will have. Tells whether all have ended, and were not stopped."""
+
+
+@contextlib.contextmanager
+def running(plan: Plan, journal: Journal, jobs: int | None, watcher: Watcher) -> Iterator[CarryOut]:
+    """`watcher` hears of runs as if they were intervals."""
+    for path, number in journal.run_files().items():
+        if journal.ended(number, number):
+            discard_run(path, plan.execution.cluster)
     threads = plan.execution.thread_count(plan.options)
-    jobs = min(jobs or (CLUSTER_JOBS if plan.execution.cluster else threads), len(waiting))
-    with (
-        _old_objects_set_aside(),
-        _errands(plan.execution.cluster) as errands,
-        ThreadPoolExecutor(jobs, "dgsim-sweep") as pool,
-    ):
+    most_jobs = jobs or (CLUSTER_JOBS if plan.execution.cluster else threads)
+
+    def carry_out(trials: Sequence[Trial], total: int) -> bool:
+        ended = journal.ended(trials[0].number, trials[-1].number)
+        if not (waiting := [trial for trial in trials if trial.number not in ended]):
+            return True
+        jobs = min(most_jobs, len(waiting))
         crew = _Crew(plan, journal, waiting, None if errands else max(threads // jobs, 1), watcher, errands)
         try:
             busy = {pool.submit(crew.carry_out) for _ in range(jobs)}
@@ -56,9 +61,17 @@ def run_trials(plan: Plan, journal: Journal, jobs: int | None, watcher: Watcher)
                 for future in idle:
                     future.result()
                 if crew.ended:
-                    watcher.interval(len(ended) + len(crew.ended), len(plan.trials))
+                    watcher.interval(trials[0].number + len(ended) + len(crew.ended), total)
         finally:
             crew.halt()
+        return len(crew.ended) == len(waiting)
+
+    with (
+        _old_objects_set_aside(),
+        _errands(plan.execution.cluster) as errands,
+        ThreadPoolExecutor(most_jobs, "dgsim-sweep") as pool,
+    ):
+        yield carry_out
 
 
 @contextlib.contextmanager
@@ -74,7 +87,7 @@ def _old_objects_set_aside() -> Iterator[None]:
         gc.unfreeze()
 
 
-def discard_run(path: Path, cluster: bool) -> None:
+def discard_run(path: Path, cluster: bool, kept_as: Path | None = None) -> None:
     """The cluster's copy goes first, as only this file says which that is."""
     run_id = None
     with contextlib.suppress(InputError), RunFile.open(path) as file:
@@ -83,6 +96,9 @@ def discard_run(path: Path, cluster: bool) -> None:
         from dgsim.cluster.client import discard
 
         discard(run_id)
+    if kept_as:
+        delete_database(kept_as)
+        shutil.move(path, kept_as)
     delete_database(path)
 
 
@@ -107,7 +123,7 @@ class _Crew:
         errands: "Errands | None",
     ) -> None:
         self._plan, self._journal, self._trials, self._watcher = plan, journal, iter(trials), watcher
-        self._execution = replace(plan.execution, threads=threads, keep_every=2**53)
+        self._execution = replace(plan.execution, threads=threads)
         self._errands = errands
         self.ended: list[int] = []
         self._begun = set(journal.run_files())
@@ -140,6 +156,12 @@ class _Crew:
                 outcome = Outcome(error=str(error))
         if outcome is None:
             return False
+        if self._plan.results.measure and outcome.error is None:
+            with self._setting_up:  # it is the user's plain Python too
+                outcome = measured(outcome, self._plan.results.measure, path)
+        if path.exists() and (kept := self._plan.results.kept_file(trial.number)):
+            discard_run(path, self._execution.cluster, kept)
+            outcome = msgspec.structs.replace(outcome, file=str(kept))
         self._journal.record(trial.number, outcome)
         if path.exists():
             discard_run(path, self._execution.cluster)
@@ -161,12 +183,13 @@ class _Crew:
         )
         steward.end_turn()
         record = RunRecord(new_id(), key, options)
-        if self._errands is None:
-            return self._from_memory(model, record, manifest, hot, path, steward)
-        if versions := self._errands.run(model.spec, key, manifest, options, hot, self._wants_stop):
-            return self._outcome(versions[-1], model.spec.dt, None, lambda: versions)
-        if self._wants_stop():
-            return None
+        if not self._plan.results.needs_files:
+            if self._errands is None:
+                return self._from_memory(model, record, manifest, hot, path, steward)
+            if versions := self._errands.run(model.spec, key, manifest, options, hot, self._wants_stop):
+                return self._outcome(versions[-1], model.spec.dt, None, lambda: versions)
+            if self._wants_stop():
+                return None
         return self._from_file(
             path, lambda: launch(model, record, manifest, hot, path, False, execution, steward, since)
         )
@@ -220,7 +243,7 @@ class _Crew:
 
     def _outcome(self, last: Version, dt: float, error: str | None, series: Callable[[], list[Version]]) -> Outcome:
         """A failed run has no final state. In a series it keeps the intervals that it got through."""
-        versions = series() if self._plan.series else [] if error else [last]
+        versions = series() if self._plan.results.series else [] if error else [last]
         history = [(version.interval, version.interval * dt, version.metrics) for version in versions]
         return Outcome(last.interval, None if error else last.digest, error, history)
 

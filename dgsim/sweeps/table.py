@@ -1,7 +1,9 @@
 """A sweep's table: its columns' names and types, and the files that it can be written to."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import pyarrow as pa
@@ -29,11 +31,15 @@ def write_table(path: Path, parts: Iterable[pa.Table], force: bool) -> None:
         _WRITERS[path.suffix.lower()](stream, parts, None)
 
 
-def table_parts(plan: Plan, journal: Journal) -> Iterator[pa.Table]:
-    """In the order of the runs, whatever order they ended in."""
+def table_parts(
+    plan: Plan, journal: Journal, series: bool, own: Sequence[tuple[str, pa.DataType, Sequence[Any]]] = ()
+) -> Iterator[pa.Table]:
+    """In the order of the runs, whatever order they ended in. `own` are further columns, with a value for each run."""
     params = {name: _type_of(trial.shown[name] for trial in plan.trials) for name in plan.trials[0].shown}
-    clock = {"interval": pa.int64(), "time": pa.float64()} if plan.series else {}
+    clock = {"interval": pa.int64(), "time": pa.float64()} if series else {}
     measures = {name: pa.int64() if is_count else pa.float64() for name, is_count in plan.metrics.items()}
+    measured = _measured_types(plan, journal)
+    files = [("file", pa.string(), 2)] if plan.results.keep else []
     columns = [
         ("run", pa.int64(), 2),
         *((name, kind, 0) for name, kind in params.items()),
@@ -41,6 +47,9 @@ def table_parts(plan: Plan, journal: Journal) -> Iterator[pa.Table]:
         ("digest", pa.string(), 2),
         *((name, kind, 2) for name, kind in clock.items()),
         *((name, kind, 1) for name, kind in measures.items()),
+        *((name, kind, 3) for name, kind in measured.items()),
+        *((name, kind, 2) for name, kind, _ in own),
+        *files,
         ("error", pa.string(), 2),
     ]
     schema, rows = _schema(columns), []
@@ -48,13 +57,27 @@ def table_parts(plan: Plan, journal: Journal) -> Iterator[pa.Table]:
         outcome = journal.outcome(trial.number)
         values = [_cell(trial.shown[name], kind) for name, kind in params.items()]
         front = (trial.number, *values, trial.replicate, trial.seed, outcome.intervals, outcome.digest)
-        moments: list[tuple[Any, Any, Mapping[str, float]]] = [*outcome.history] or [(None, None, {})]
+        back = [_cell(outcome.columns.get(name), kind) for name, kind in measured.items()]
+        back += [*(column[trial.number] for _, _, column in own), *(outcome.file for _ in files), outcome.error]
+        history = outcome.history if series else outcome.history[-1:] if outcome.digest else []
+        moments: list[tuple[Any, Any, Mapping[str, float]]] = [*history] or [(None, None, {})]
         for interval, time, metrics in moments:
-            measured = (_cell(metrics.get(name), kind) for name, kind in measures.items())
-            rows.append((*front, *((interval, time) if clock else ()), *measured, outcome.error))
+            cells = (_cell(metrics.get(name), kind) for name, kind in measures.items())
+            rows.append((*front, *((interval, time) if clock else ()), *cells, *back))
         if len(rows) >= _ROWS_AT_ONCE or trial is plan.trials[-1]:
             yield pa.table(list(map(list, zip(*rows, strict=True))), schema=schema)
             rows = []
+
+
+def _measured_types(plan: Plan, journal: Journal) -> dict[str, pa.DataType]:
+    values = defaultdict[str, list[Any]](list)
+    for trial in plan.trials if plan.results.measure else ():
+        for name, value in journal.outcome(trial.number).columns.items():
+            values[name].append(value)
+    return {
+        name: pa.float64() if {float} <= set(map(type, column)) <= {float, int, bool, NoneType} else _type_of(column)
+        for name, column in values.items()
+    }
 
 
 def _schema(columns: list[tuple[str, pa.DataType, int]]) -> pa.Schema:

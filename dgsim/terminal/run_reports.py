@@ -11,7 +11,7 @@ import msgspec
 
 from dgsim.terminal.printing import aligned, counted
 from dgsim.terminal.profile_report import Report
-from dgsim_shared.records.interventions import Fire, Intervention, Remove, SetFields, SetParams, Spawn
+from dgsim_shared.records.interventions import Fire, Intervention, Remove, SetFields, SetParams, SetSeed, Spawn
 from dgsim_shared.records.kinds import SPACES
 from dgsim_shared.records.spec import Space
 from dgsim_stdb.reading.summary import Summary, summarize
@@ -58,6 +58,8 @@ def in_words(entry: Intervention) -> str:
     match entry.action:
         case SetParams(params):
             return f"set {_assigned(params)}"
+        case SetSeed(seed):
+            return f"changed the seed to {seed}"
         case SetFields(agents, fields):
             return f"set {_assigned(fields)} of {_agents(agents)}"
         case Spawn(type_name, count, _):

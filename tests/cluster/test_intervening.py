@@ -72,6 +72,10 @@ def test_a_fork_of_an_interval_that_was_not_kept_is_computed_by_the_workers(clus
     hive.meddle(live)
     live.play()
     assert live.wait().fork(9, {"gain": 2}, cluster=True).digest() == here.fork(9, {"gain": 2}).digest()
+    reseeded = live.fork(9, seed=5, paused=True, cluster=True)
+    assert reseeded.intervals == 9
+    reseeded.play()
+    assert reseeded.wait().digest() == here.fork(9, seed=5).digest() != here.digest()
     with asking(run_id(live)) as ask:
         for _ in range(2):
             ask(messages.Fork(7, child := "b" * 16))

@@ -1,6 +1,8 @@
 """Forks, and recomputing, of a run in which a person intervened at intervals 3 and 5."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
@@ -9,12 +11,14 @@ import dgsim as dg
 from cli.command import MODEL, dgsim, reached, started, summary, wait_for
 from dgsim.running.forking import fork_run
 from dgsim.running.launch import Execution, resume_run
+from dgsim.running.recomputing import recompute_run
 from dgsim.watcher import Watcher
 from dgsim_shared.cluster.messages import Steer
 from dgsim_shared.records.steering import Step
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.verify import find_faults
 from engine import hive
+from sweeps import drift
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +95,7 @@ def test_a_model_that_no_file_holds_can_be_forked_by_the_process_that_ran_it():
         me.steps += ctx.rng.random()
 
     run = dg.run(model, 6, keep_every=4)
-    assert run.fork(3).digest() == run.digest()
+    assert run.fork(3).digest() == run.fork(3, compiled=False).fork(5).digest() == run.digest()
     with pytest.raises(dg.InputError, match="can't be forked, since its code is not stored"):
         dg.open(run.path).fork(3)
 
@@ -103,6 +107,7 @@ def test_a_mistake_is_told_before_anything_is_written(copy):
         "no interval -1. Its intervals are 0 to 12": {"at": -1},
         "would begin at interval 8": {"at": 8, "intervals": 7},
         "Did you mean 'gain'": {"params": {"gian": 1}},
+        "The seed": {"seed": -1},
         "Start a new run": {"params": {"side": 5}},
         "can't overwrite its parent": {"out": copy.path, "force": True},
     }.items():
@@ -176,3 +181,44 @@ def test_a_run_tells_its_seed_and_the_parameters_of_each_interval(parent):
     assert parent.seed == 0
     assert parent.params(at=3) == parent.params(at=0) != parent.params(at=4)
     assert parent.params() == parent.params(at=0) | {"gain": 10, "reach": 1.5}
+
+
+def climbs(run, first, last):
+    return (run.agents("Mote", at=last).height - run.agents("Mote", at=first).height).tolist()
+
+
+def test_a_fork_with_another_seed_draws_that_seed_s_numbers_from_its_interval_on(tmp_path):
+    one, other = (dg.run(drift.__file__, 8, seed, keep_every=every) for seed, every in ((1, 4), (2**64 - 1, 1)))
+    child = one.fork(5, seed=other.seed, keep_every=1, out=tmp_path / "b.dgsim")
+    assert (one.seed, child.seed) == (1, other.seed)
+    assert child.metrics()[:6].equals(one.metrics()[:6])
+    assert climbs(child, 5, 8) == pytest.approx(climbs(other, 5, 8))
+    assert child.interventions().values.tolist() == [[5, 2.5, "seed", {"seed": other.seed}]]
+    for same in ({"chunk_size": 1, "threads": 2}, {"compiled": False}):
+        assert one.fork(5, seed=other.seed, **same).digest() == child.digest()
+    later = child.fork(6, {"push": 1}, keep_every=1)
+    assert climbs(later, 6, 8) == pytest.approx([climb + 2 for climb in climbs(other, 6, 8)])
+    assert (later.seed, child.fork(5).seed) == (other.seed, 1)
+    for run, format in ((one, 1), (child, 2), (later, 2), (child.fork(5), 1)):
+        with closing(sqlite3.connect(run.path)) as file:
+            assert file.execute("PRAGMA user_version").fetchone() == (format,)
+    assert summary(tmp_path, "fork", one.path, "--at", 5, "--seed", other.seed)["digest"] == child.digest()
+    assert f"changed the seed to {other.seed}" in child._repr_html_()
+    with RunFile.open(later.path) as file:
+        recompute_run(file, Watcher())
+
+
+def test_pending_events_keep_their_times_under_another_seed(parent):
+    child = parent.fork(7, seed=3)
+    assert child.digest() != parent.digest()
+    assert child.agents("Bee").born.tolist() == parent.agents("Bee").born.tolist() == [10.5] * 7
+
+
+def test_a_paused_fork_waits_at_its_interval_and_can_be_stepped_into(parent):
+    live = parent.fork(7, seed=3, paused=True)
+    assert isinstance(live, dg.LiveRun) and live.intervals == 7
+    live.set_params(gain=0)
+    live.step()
+    assert (live.intervals, live.seed) == (8, 3)
+    live.play()
+    assert live.wait().digest() == parent.fork(7, {"gain": 0}, seed=3).digest()

@@ -10,6 +10,7 @@ from dgsim.running.launch import Execution
 from dgsim.sweeps import unfiled_run
 from dgsim.sweeps.design import Design
 from dgsim.sweeps.plan import Plan
+from dgsim.sweeps.results import Results
 from dgsim.sweeps.sweeping import swept
 from dgsim.watcher import Watcher
 from dgsim_stdb.runfile.file import RunFile
@@ -149,7 +150,8 @@ def test_a_run_that_is_stopped_midway_keeps_its_series(tmp_path, monkeypatch):
     monkeypatch.setattr(MemoryStore, "commit", commit_noting)
     for patience in ("MOMENT_S", "_WORK_PER_SAVE"):  # or one task would reach the end
         monkeypatch.setattr(f"dgsim_worker.steps.advance.{patience}", 0)
-    plan = Plan(drift.__file__, Design({}, None, "lhs", 1, 0), {}, None, Execution(until=2000), True)
+    plan = Plan(drift.__file__, {}, None, Execution(until=2000), Results(series=True))
+    plan.add_design(Design({}, None, "lhs", 1, 0))
     with swept(plan, out, None, False, Impatient()) as journal:
         stopped = dg.open(journal.run_file(0))
         assert stopped.status == "stopped" and 1 < len(stopped.metrics()) < 2000

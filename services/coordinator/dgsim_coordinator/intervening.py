@@ -6,7 +6,7 @@ from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Rounds
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.param_changes import params_entry
-from dgsim_shared.records.interventions import Fire, Intervention, Proposal, SetParams, Spawn
+from dgsim_shared.records.interventions import Fire, Intervention, Proposal, SetParams, SetSeed, Spawn
 from dgsim_shared.records.spec import Revision
 from dgsim_shared.records.tasks import Intervene, Result, Span
 
@@ -16,6 +16,8 @@ def intervene(
 ) -> Rounds[tuple[Intervention, Revision | None]]:
     """The draft changes only once nothing more can be found wrong."""
     action, spec, entry = asked.action, draft.spec, Intervention(asked.id, interval, asked.action)
+    if isinstance(action, SetSeed):
+        return entry, replace(spec.revision(), seed=action.seed)
 
     def ask(spans: list[Span] | list[None], rows: int = 0) -> Rounds[list[Result]]:
         is_journaled, chunk_size = isinstance(asked, Intervention), draft.sizing.chunk_size(rows)

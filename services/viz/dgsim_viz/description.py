@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from dgsim_shared.records.interventions import SetSeed
 from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_viz import raster_images, vector_outlines
 from dgsim_viz.reading import Reading
@@ -45,7 +46,8 @@ def introduce(reading: Reading) -> dict[str, Any]:
         if not _is_default(schema := _part(declared, name), value):
             changed[name] = _as_typed(spec, schema, value)
     about = {"id": record.id, "name": spec.name, "dt": spec.dt, "parent": record.parent, "started": record.started}
-    return about | {"seed": str(spec.seed), "changed": changed}
+    seeds = [entry.action.seed for entry in reading.file.journal() if isinstance(entry.action, SetSeed)]
+    return about | {"seed": str([spec.seed, *seeds][-1]), "changed": changed}
 
 
 def _part(schema: dict[str, Any], key: str) -> dict[str, Any]:

@@ -22,8 +22,7 @@ def revise(model: Model, spec: Spec, given: Mapping[str, Any], is_checked: bool 
                 f"Start a new run, with --set {name}=VALUE."
             )
     new = describe_rules(model, restore_params(model._params, values), spec.seed)
-    start = spec.start if spec.zone else new.start
-    return Revision(values, start, new.enums, new.behaviors, new.events, new.metrics, new.stop_when)
+    return replace(new.revision(), params=values, start=spec.start if spec.zone else new.start)
 
 
 def params_entry(asked: Intervention, spec: Spec, revision: Revision) -> Intervention:

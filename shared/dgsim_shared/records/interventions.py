@@ -53,6 +53,12 @@ class Fire(_Action, frozen=True, tag="fire"):
 Action = SetParams | SetFields | Spawn | Remove | Fire
 
 
+class SetSeed(_Action, frozen=True, tag="seed"):
+    """Only a fork begins with one, so it is never proposed. It needs format 2."""
+
+    seed: Annotated[int, Meta(ge=0)]
+
+
 class Proposal(Struct, frozen=True):
     """An action that has not been checked yet. Its id lets it be sent any number of times and happen once."""
 
@@ -65,7 +71,7 @@ class Intervention(Struct, frozen=True, tag=True):
 
     id: Id
     interval: int
-    action: Action
+    action: Action | SetSeed
     first_id: int | None = None
     """Of the agents that it spawned, whose ids follow each other."""
     warning: str | None = None

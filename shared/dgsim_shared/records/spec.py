@@ -200,7 +200,7 @@ class Source(Struct, frozen=True):
 
 
 class Revision(Struct, frozen=True):
-    """The parts of a `Spec` that follow its parameters when they change during a run."""
+    """The parts of a `Spec` that follow its parameters and its seed when those change during a run."""
 
     params: dict[str, Any]
     start: str | None
@@ -209,6 +209,8 @@ class Revision(Struct, frozen=True):
     events: tuple[Event, ...]
     metrics: tuple[Metric, ...]
     stop_when: tuple[str, ...]
+    seed: int | None = None
+    """None leaves it as the run began."""
 
 
 class Spec(Struct, frozen=True):
@@ -263,7 +265,10 @@ class Spec(Struct, frozen=True):
         return max((layer.format for layer in self.layers.values()), default=1)
 
     def revised(self, revision: Revision) -> "Spec":
-        return replace(self, **asdict(revision))
+        return replace(self, **asdict(revision) | {"seed": self.seed if revision.seed is None else revision.seed})
+
+    def revision(self) -> Revision:
+        return Revision(*(getattr(self, name) for name in Revision.__struct_fields__))
 
     def action(self, label: str) -> int:
         """The number of the handler that has a label."""

@@ -1,7 +1,8 @@
 """`Rows`: what any table or vector source is read into, and how its columns are found by name."""
 
+import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -80,6 +81,29 @@ class Rows:
     def require(self, name: str) -> str:
         if (found := self.find(name)) is None:
             raise InputError(f"{self.label} has no column {name!r}. {suggest(name, self.names)}")
+        return found
+
+    def assign(self, names: Collection[str], noun: str) -> dict[str, str]:
+        """The column of each name that has one, where every column must be some name's.
+
+        One with no name of its own is passed over if it is empty or counts the rows, as pandas and R write them.
+        """
+        found: dict[str, str] = {}
+        for place, column in enumerate(self.names):
+            if re.fullmatch(r"|Unnamed: \d+", column):
+                cells = self.frame.iloc[:, place].astype("string").str.strip().fillna("")
+                if (cells == "").all() or (place == 0 and cells.is_unique and cells.str.fullmatch(r"\d+(\.0)?").all()):
+                    continue
+            alike = [column] if column in names else [name for name in names if key(name) == key(column)]
+            if len(alike) != 1:
+                self.check_names()
+                raise InputError(
+                    f"{self.label} has a column {column!r}, and the model has no such {noun}. Rename it, or remove it. "
+                    f"{suggest(column, names)}"
+                )
+            if alike[0] in found:
+                raise InputError(f"{self.label} has two columns for {alike[0]!r}. Remove one.")
+            found[alike[0]] = column
         return found
 
     def texts(self, column: str) -> pd.Series:

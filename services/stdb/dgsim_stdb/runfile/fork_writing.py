@@ -1,11 +1,12 @@
 """Writes a fork's file: its parent's past, as a run of its own that has stopped. No code of the model runs here."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.records.interventions import Intervention
+from dgsim_shared.records.interventions import Intervention, SetSeed
 from dgsim_shared.records.versions import Options, Parent, RunRecord, Version
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.safe_writing import check_output, new_path
@@ -39,20 +40,22 @@ def write_fork(
     run_id: str,
     force: bool = False,
     options: Options | None = None,
-    change: Intervention | None = None,
+    changes: Sequence[Intervention] = (),
 ) -> Options:
-    """The fork has the interventions from before `at`, and then `change`."""
+    """The fork has the interventions from before `at`, and then `changes`."""
     (start, origin, usual), record = fork_point(parent, at), parent.record()
     check_fork_output(parent, path, force)
     options = options or usual
     fingerprints = tuple(each for each in record.fingerprints if each[0] <= start.interval)
     child = RunRecord(run_id, record.spec, options, record.signature, "stopped", None, 0, fingerprints, {}, origin)
+    journal = [*(entry for entry in parent.journal() if entry.interval < at), *changes]
+    format = max(parent.spec().format, 2 if any(isinstance(entry.action, SetSeed) for entry in journal) else 1)
     with new_path(path, force) as draft:
-        with RunFile.create(draft, child, force=False, format=parent.spec().format) as file, file.transaction():
+        with RunFile.create(draft, child, force=False, format=format) as file, file.transaction():
             file.copy_blobs(parent, start.interval)
             for version in parent.each_version(0, start.interval):
                 file.commit(version)
-            for entry in [*(entry for entry in parent.journal() if entry.interval < at), *filter(None, [change])]:
+            for entry in journal:
                 file.enter(entry)
         delete_log(path.resolve())  # SQLite would replay an earlier file's log into this one
     return options

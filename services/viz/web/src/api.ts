@@ -169,7 +169,7 @@ export type Act = (action: Action) => Promise<boolean>;
 
 export interface Intervention {
   interval: number;
-  action: Action;
+  action: Action | { action: "seed"; seed: number };
   warning: string | null;
 }
 

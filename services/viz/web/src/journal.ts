@@ -1,6 +1,6 @@
 /** A run's interventions: what they add up to, and what each is in words. */
 
-import { type Action, getJson, type Intervention, type Run, runUrl, type State } from "./api";
+import { getJson, type Intervention, type Run, runUrl, type State } from "./api";
 import { formatField, formatNumber } from "./format";
 import { chase } from "./polling";
 import { controlOf, formatParameter } from "./schema";
@@ -37,14 +37,24 @@ export class Journal {
     return values;
   }
 
+  /** The one in force in the step from `interval` to the next. */
+  seed(interval: number): number {
+    let seed = this.run.seed;
+    for (const { interval: at, action } of this.entries)
+      if (action.action === "seed" && at <= interval) seed = action.seed;
+    return seed;
+  }
+
   /** Those made at `interval`, whose state does not show them yet. */
   madeAt(interval: number): Intervention[] {
     return this.entries.filter((entry) => entry.interval === interval);
   }
 }
 
-export function describe(run: Run, action: Action): string {
+export function describe(run: Run, action: Intervention["action"]): string {
   switch (action.action) {
+    case "seed":
+      return `Change the seed to ${action.seed}`;
     case "params": {
       const changes = Object.entries(action.params);
       return `Set ${changes.map(([name, value]) => `${name} to ${formatParameter(controlOf(run, name), value)}`).join(", ")}`;

@@ -78,7 +78,8 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
     steps.follow(state);
     journalList.show(journal, state);
     // A live picture lags behind the run, and a control that has just been set must not jump back.
-    parameters.show(journal.params(player.mode === "live" ? Infinity : interval), steerable);
+    const settled = player.mode === "live" ? Infinity : interval;
+    parameters.show(journal.params(settled), journal.seed(settled), steerable);
     actions.enable(steerable);
     inspector.enable(steerable);
     picture?.pin(journal.madeAt(player.frame?.interval ?? -1));

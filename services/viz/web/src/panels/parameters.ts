@@ -7,15 +7,11 @@ import { type Control, controlOf, formatParameter } from "../schema";
 export class Parameters {
   readonly element: HTMLDetailsElement;
   private readonly settings: Setting[];
+  private readonly seed = element("data");
 
   constructor(run: Run, act: Act) {
     this.settings = Object.keys(run.params).map((name) => new Setting(run, name, act));
-    const seed = element(
-      "div",
-      { className: "setting" },
-      element("span", {}, "seed"),
-      element("data", {}, `${run.seed}`),
-    );
+    const seed = element("div", { className: "setting" }, element("span", {}, "seed"), this.seed);
     this.element = element(
       "details",
       { className: "parameters", open: run.state.steerable || run.space.kind === "none" },
@@ -25,7 +21,8 @@ export class Parameters {
     );
   }
 
-  show(values: Record<string, unknown>, steerable: boolean): void {
+  show(values: Record<string, unknown>, seed: number, steerable: boolean): void {
+    if (this.seed.textContent !== `${seed}`) this.seed.textContent = `${seed}`;
     for (const setting of this.settings) setting.show(values[setting.name], steerable);
   }
 }
