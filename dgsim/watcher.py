@@ -34,6 +34,9 @@ class Watcher:
     def interval(self, interval: int, until: int) -> None:
         """`interval` has been computed."""
 
+    def remark(self, text: str) -> None:
+        """To show beside the progress from now on, such as a fit's best loss."""
+
     def transfer(self, activity: str, done_bytes: int, file_bytes: int) -> None:
         """So much of the run file has gone to a cluster, or come from it."""
 

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from typing import NoReturn, Self
+from typing import Self
 
 import msgspec
 import typer
 
 from dgsim.cli.interrupts import Interrupts
+from dgsim.sweeps.sweeping import StoppedError
 from dgsim.terminal.printing import note, reserve_stdout, show
 from dgsim.terminal.progress_bar import Bar
 
@@ -23,12 +24,14 @@ class SweepConsole(Bar):
         self._interrupts = Interrupts(self.close)
         return super().__enter__()
 
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+        if isinstance(stop := exception[1], StoppedError):
+            note(f"Stopped after {stop.ended:,} of {stop.total:,} runs. The same command goes on from there.")
+            raise typer.Exit(self._interrupts.exit_status or 1)
+
     def wants_stop(self) -> bool:
         return self._interrupts.exit_status is not None
-
-    def stopped(self, ended: int, total: int) -> NoReturn:
-        note(f"Stopped after {ended:,} of {total:,} runs. The same command goes on from there.")
-        raise typer.Exit(self._interrupts.exit_status or 1)
 
     def report(self, text: str, summary: Mapping[str, object]) -> None:
         """In JSON, NaN and the infinities become null."""

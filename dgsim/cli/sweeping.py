@@ -51,7 +51,7 @@ def sweep(
     from dgsim.sweeps.design import Design
     from dgsim.sweeps.plan import Plan
     from dgsim.sweeps.results import Results
-    from dgsim.sweeps.sweeping import failures, path_of, swept
+    from dgsim.sweeps.sweeping import StoppedError, failures, path_of, swept
 
     if design and vary:
         raise InputError("--design lists the combinations itself. Drop --vary, and add its column to the table.")
@@ -61,8 +61,8 @@ def sweep(
     plan.add_design(Design(design or flags.varied(vary), samples, method, seeds, seed))
     with console, swept(plan, out.expanduser(), jobs, force, console) as journal:
         ended, failed, trouble = len(journal.ended()), len(journal.failed()), failures(plan, journal)
-    if ended < len(plan.trials):
-        console.stopped(ended, len(plan.trials))
+        if ended < len(plan.trials):
+            raise StoppedError(ended, len(plan.trials))
     console.report(f"{out}: {counted(ended, 'run')}", {"table": str(out), "runs": ended, "failed": failed})
     if trouble:
         raise RunError(trouble)

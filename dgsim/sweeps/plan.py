@@ -66,10 +66,14 @@ class Plan:
         self._set, self._scenario = fixed, read_scenario(scenario, self.model._params) if scenario else {}
         self._runs, self._texts = xxhash.xxh3_128(), set[str]()
 
-    def check(self, values: Mapping[str, Any]) -> Checked:
+    def given(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """With the fixed ones."""
         if both := [name for name in values if name in self._set]:
             raise InputError(f"{both[0]} is both varied and set. Leave out one of the two.")
-        given = {**self._scenario, **self._set, **values}
+        return {**self._scenario, **self._set, **values}
+
+    def check(self, values: Mapping[str, Any]) -> Checked:
+        given = self.given(values)
         spec = describe(self.model, params := check_params(self.model._params, given), 0)
         if self.execution.cluster and self.source is None:
             require_source(spec, "run on a cluster")

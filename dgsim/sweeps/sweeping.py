@@ -65,10 +65,7 @@ def sweep(
     execution = Execution(intervals, keep_every, compiled=compiled, threads=threads, cluster=cluster)
     plan = Plan(model, params or {}, None, execution, Results(series, measure, path_of(keep)))
     plan.add_design(Design({} if vary is None else vary, samples, method, seeds, seed))
-    with (
-        Bar("sweeping", "run") if progress else contextlib.nullcontext(Watcher()) as watcher,
-        swept(plan, path_of(out), jobs, force, watcher) as journal,
-    ):
+    with progress_of("sweeping", progress) as watcher, swept(plan, path_of(out), jobs, force, watcher) as journal:
         if trouble := failures(plan, journal):
             warnings.warn(trouble, stacklevel=2)
         return pa.concat_tables(table_parts(plan, journal, series)).to_pandas()
@@ -79,6 +76,10 @@ def check_not_loading(what: str) -> None:
         raise InputError(
             f'This file starts a {what} whenever it is loaded. Put that under `if __name__ == "__main__":`.'
         )
+
+
+def progress_of(activity: str, is_shown: bool) -> contextlib.AbstractContextManager[Watcher]:
+    return Bar(activity, "run") if is_shown else contextlib.nullcontext(Watcher())
 
 
 def path_of(given: str | os.PathLike[str] | None) -> Path | None:
@@ -92,6 +93,13 @@ def swept(plan: Plan, out: Path | None, jobs: int | None, force: bool, watcher: 
         if work.carry_out(plan.trials, len(plan.trials)):
             work.finish(table_parts(plan, work.journal, plan.results.series))
         yield work.journal
+
+
+class StoppedError(Exception):
+    """The watcher wanted a stop."""
+
+    def __init__(self, ended: int, total: int) -> None:
+        self.ended, self.total = ended, total
 
 
 @dataclass

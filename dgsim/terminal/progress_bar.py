@@ -21,6 +21,7 @@ class Bar(Watcher):
         self._activity, self._unit = activity, unit
         self._on_terminal = sys.stderr.isatty()
         self._phase: str | None = None
+        self._remark = ""
         self._phases_told: set[str] = set()
         self._due_s = time.monotonic() + (0 if self._on_terminal else _PLAIN_LINE_S)
         self._progress = progress.Progress(
@@ -58,7 +59,10 @@ class Bar(Watcher):
     def interval(self, interval: int, until: int) -> None:
         """Small runs call this thousands of times a second, so most calls do nothing."""
         if self._is_due():
-            self._show(self._activity, interval, until, f"{self._unit} {interval:,} of {until:,}")
+            self._show(self._activity, interval, until, f"{self._unit} {interval:,} of {until:,}{self._remark}")
+
+    def remark(self, text: str) -> None:
+        self._remark = f", {text}"
 
     def transfer(self, activity: str, done_bytes: int, file_bytes: int) -> None:
         if self._is_due():

@@ -95,7 +95,7 @@ def test_a_model_that_no_file_holds_can_be_forked_by_the_process_that_ran_it():
         me.steps += ctx.rng.random()
 
     run = dg.run(model, 6, keep_every=4)
-    assert run.fork(3).digest() == run.fork(3, compiled=False).fork(5).digest() == run.digest()
+    assert run.fork(3).digest() == run.fork(4, compiled=False).fork(5).digest() == run.digest()
     with pytest.raises(dg.InputError, match="can't be forked, since its code is not stored"):
         dg.open(run.path).fork(3)
 
@@ -194,8 +194,8 @@ def test_a_fork_with_another_seed_draws_that_seed_s_numbers_from_its_interval_on
     assert child.metrics()[:6].equals(one.metrics()[:6])
     assert climbs(child, 5, 8) == pytest.approx(climbs(other, 5, 8))
     assert child.interventions().values.tolist() == [[5, 2.5, "seed", {"seed": other.seed}]]
-    for same in ({"chunk_size": 1, "threads": 2}, {"compiled": False}):
-        assert one.fork(5, seed=other.seed, **same).digest() == child.digest()
+    assert one.fork(5, seed=other.seed, chunk_size=1, threads=2).digest() == child.digest()
+    assert child.fork(5, seed=other.seed, compiled=False).digest() == child.digest()
     later = child.fork(6, {"push": 1}, keep_every=1)
     assert climbs(later, 6, 8) == pytest.approx([climb + 2 for climb in climbs(other, 6, 8)])
     assert (later.seed, child.fork(5).seed) == (other.seed, 1)

@@ -34,6 +34,16 @@ def check_params(declared: type[Params], given: Mapping[str, Any]) -> Params:
         raise InputError("\n".join(_problem(declared, details) for details in error.errors())) from None
 
 
+def problem_with(declared: type[Params], given: Mapping[str, Any], name: str) -> str | None:
+    """What is wrong with one of the values by itself, whether or not it fits with the others."""
+    _check_names(declared, given)
+    try:
+        declared(**_all_typed(declared, given))
+    except pydantic.ValidationError as error:
+        return next((_problem(declared, each) for each in error.errors() if each["loc"][:1] == (name,)), None)
+    return None
+
+
 def change_params(declared: type[Params], current: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """A stored run's values with `given` in their place. The others are checked only for fitting with those."""
     _check_names(declared, given)
