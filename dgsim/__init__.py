@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from dgsim.api.run import open_run as open
     from dgsim.setup.world import World
     from dgsim.sweeps.sweeping import sweep
-    from dgsim_shared.modeling.agents import Agent, Ref, Vector, zeros
+    from dgsim_shared.modeling.agents import Agent, Link, Ref, Vector, zeros
     from dgsim_shared.modeling.declarations import (
         Adjacent,
         All,
         Count,
         Earth,
         Grid,
+        Linked,
         Logged,
         Max,
         Mean,
@@ -43,10 +44,10 @@ if TYPE_CHECKING:
     from dgsim_shared.records.spec import NOBODY
 
 __all__ = [
-    "NOBODY", "Adjacent", "Agent", "All", "Context", "Count", "Earth", "Error", "Grid", "InputError", "LiveRun",
-    "Logged", "Max", "Mean", "Members", "Min", "Model", "Near", "Nearest", "Param", "Params", "Plane", "Ref", "Run",
-    "RunError", "Same", "Sample", "Seen", "Sum", "Under", "Vector", "Via", "World", "__version__", "behaviors", "open",
-    "run", "start", "sweep", "zeros",
+    "NOBODY", "Adjacent", "Agent", "All", "Context", "Count", "Earth", "Error", "Grid", "InputError", "Link", "Linked",
+    "LiveRun", "Logged", "Max", "Mean", "Members", "Min", "Model", "Near", "Nearest", "Param", "Params", "Plane", "Ref",
+    "Run", "RunError", "Same", "Sample", "Seen", "Sum", "Under", "Vector", "Via", "World", "__version__", "behaviors",
+    "open", "run", "start", "sweep", "zeros",
 ]  # fmt: skip
 
 _HOMES = {
@@ -54,7 +55,7 @@ _HOMES = {
     "dgsim.api.run": ("Run", "open", "run"),
     "dgsim.sweeps.sweeping": ("sweep",),
     "dgsim.setup.world": ("World",),
-    "dgsim_shared.modeling.agents": ("Agent", "Ref", "Vector", "zeros"),
+    "dgsim_shared.modeling.agents": ("Agent", "Link", "Ref", "Vector", "zeros"),
     "dgsim_shared.modeling.editor_types": ("Context", "Seen"),
     "dgsim_shared.modeling.model": ("Model",),
     "dgsim_shared.modeling.params": ("Param", "Params"),

@@ -16,6 +16,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.missing_values import with_nan
 from dgsim_shared.modeling.agents import Agent
 from dgsim_shared.modeling.dates import Dates
+from dgsim_shared.modeling.links import check_ends
 from dgsim_shared.modeling.model import Handler, check_agent_type
 from dgsim_shared.modeling.value_checks import Who, by_id, given_columns, new_agents, spread, stored
 from dgsim_shared.number_checks import whole
@@ -50,6 +51,8 @@ class World:
         self._batches: list[tuple[AgentType, Table]] = []
         self._first_ids = array.array("q", [0])
         """Of each batch, and of the next."""
+        self._numbers = array.array("i", [-1, -1])
+        """The place in the spec of each batch's type, between those for ids that are too low and too high."""
         self._events: list[tuple[str, np.ndarray]] = []
         self._serials = 0
 
@@ -67,17 +70,19 @@ class World:
         columns: Mapping[str, str] | None = None,
         *,
         encoding: str | None = None,
+        ids: Any = None,
     ) -> np.ndarray:
         """Make an agent for each row of a table, a GIS file or a DataFrame, in order, and return their ids.
 
         A column fills the field of its name, or the one that `columns`, as `{field: column}`, gives it to.
         `encoding` is that of the file's text, such as "cp1252", if it is not UTF-8.
+        Links come from an edge list or a networkx graph, and `ids` maps its labels to agents' ids.
         """
         from dgsim_stdb.geodata.agent_rows import read_agents
 
         kind = self._type(type)
         fields, rows = read_agents(
-            kind, self._spec.space, source, crs, layer, columns, encoding, dir(type), self._dates
+            kind, self._spec.space, source, crs, layer, columns, encoding, dir(type), self._dates, ids
         )
         return self._add(kind, len(rows), fields, rows.who)
 
@@ -131,7 +136,9 @@ class World:
         for batch, chosen in groups(np.searchsorted(self._first_ids, ids, "right") - 1):
             (kind, table), some = self._batches[batch], ids[chosen]
             timed = with_model_times(self._dates, kind, fields)
-            given = {name: spread(kind.field(name), value, len(ids))[places[chosen]] for name, value in timed.items()}
+            given = {
+                name: spread(kind.changeable(name), value, len(ids))[places[chosen]] for name, value in timed.items()
+            }
             columns = given_columns(self._spec.space, kind, len(some), given, by_id(some))
             changes.append((table, some - self._first_ids[batch], columns))
         for table, rows, columns in changes:
@@ -171,7 +178,10 @@ class World:
     def _add(self, kind: AgentType, n: int, fields: Mapping[str, Any], who: Who) -> np.ndarray:
         first = self._first_ids[-1]
         ids = np.arange(first, first + whole(n, "The number of agents", 0, MAX_AGENTS - first))
-        self._batches.append((kind, new_agents(self._spec.space, kind, ids, fields, who)))
+        table = new_agents(self._spec.space, kind, ids, fields, who)
+        check_ends(self._spec, kind, table, self._type_numbers, who)
+        self._batches.append((kind, table))
+        self._numbers.insert(-1, list(self._spec.types).index(kind.name))
         self._first_ids.append(first + len(ids))
         return ids.copy()
 
@@ -188,6 +198,9 @@ class World:
         if earlier := self._cells.get(kind.name) or self._features.get(kind.name):
             parts = {"raster": "cells", "network": "edges"}.get(self._spec.layers[earlier.layer].kind, "areas")
             raise InputError(f"{kind.name} already stands for the {parts} of {earlier.layer!r}. Declare another type.")
+
+    def _type_numbers(self, ids: np.ndarray) -> np.ndarray:
+        return np.asarray(self._numbers)[np.searchsorted(self._first_ids, ids, "right")]
 
     def _type(self, cls: type[Agent]) -> AgentType:
         check_agent_type(cls, "world.spawn(Person, 100)")

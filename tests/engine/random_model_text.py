@@ -7,7 +7,7 @@ They use public names only, so any release can run them. To compare many with th
 
 A model has a few dozen agents, and `--set scale=10` gives it ten times as many, which for some is a hundred times the
 work. One with a planted fault may fail. Numbers stay small and often tie, so that a random condition usually holds for
-some agents and not for others.
+some agents and not for others. Seeds from 5000 on give models with links, which the release cannot run.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from textwrap import indent
 from typing import NamedTuple
 
 FAULT = "# a planted fault"
+FIRST_LINKED = 5000
 LABELS = ("", "a", "ab", "b", "B", "é", "z")
 
 
@@ -114,6 +115,8 @@ class Type(NamedTuple):
     fields: list[str]
     is_spatial: bool
     agents: int
+    ends: tuple[str, ...] = ()
+    """Of a link: the types of its source and its target."""
 
     def having(self, *kinds):
         return [name for name in self.fields if FIELDS[name].kind in kinds]
@@ -166,6 +169,18 @@ def random_types(dice, space):
     types += [new("Plant", dice.one_of(0, 2, 15, 30, 30))] * dice.chance(0.7)
     types += [new("Cub", dice.one_of(0, 4), wolf)] * dice.chance(0.3)
     return {kind.name: kind for kind in types}
+
+
+def random_links(dice, types):
+    def new(name, ends, base=None):
+        had = base.fields if base else CORE
+        more = dice.some_of([name for name in FIELDS if name not in had], 0, 5)
+        agents = dice.one_of(0, 5, 40, 90) * all(types[end].agents > 0 for end in ends)
+        return Type(name, base and base.name, had + more, False, agents, ends)
+
+    bond = new("Bond", (dice.one_of("Animal", "Animal", "Wolf"),) * 2)
+    links = [bond, new("Due", tuple(dice.sample(["Animal", "Wolf", "Club"], 2)))]
+    return {kind.name: kind for kind in links + [new("Vow", bond.ends, bond)] * dice.chance(0.4)}
 
 
 class Conditions:
@@ -358,7 +373,13 @@ class Function:
         born = dice.choice([self.me, *self.model.types.values()])
         if born.name == self.model.cells:
             return self.log(owners)
+        born = dice.choice(self.model.links) if self.model.links and dice.chance(0.5) else born
         values = self.given(born, owners, 0)
+        for end, wanted in zip(("source", "target"), born.ends, strict=False):
+            fit = [who for who, owner in owners if wanted in self.model.lineage(owner)]
+            values.append(
+                f"{end}={dice.choice([*fit * 3, 'me.friend', 'h % 40', *['me.source'] * bool(self.me.ends)])}"
+            )
         if born.is_spatial and not self.me.is_spatial:
             values = [value for value in values if value.partition("=")[0] not in space.axes]
             values += [f"{space.axes[0]}={space.x[1]}", f"{space.axes[1]}={space.y[0]}"]
@@ -401,13 +422,14 @@ class Function:
             lines.append(f"if {self.test(owners)}:\n{indent(line, '    ')}" if is_guarded else line)
         return "\n".join(lines)
 
-    def look(self, seen, kind):
+    def look(self, seen, kind, link=None):
         """Folds what a query found into `h` and `total`, in its order, and acts on some of it."""
-        dice, owners = self.dice, [("me", self.me), ("other", kind)]
+        dice, owners = self.dice, [("me", self.me), ("other", kind), *[("other.link", link)] * bool(link)]
         offsets = ["other.dx", "other.dy", "other.distance"] * (kind.is_spatial and self.me.is_spatial)
         self.lines.append(f"h += len({seen})")
         if dice.chance(0.85):
             terms = dice.some_of([*offsets, "other.energy", "other.count / 3"], 1, 3)
+            terms += ["other.link.id % 11 * other.link.energy"] * bool(link)
             body = ["h = (h * 31 + other.id % 1009) % 1_000_003", f"total = total * 0.9 + {' + '.join(terms)}"]
             body += [self.acts(owners, 1, 1, but=[self.spawn, self.remove, self.schedule])] if dice.chance(0.35) else []
             self.lines.append(f"for other in {seen}:\n" + indent("\n".join(body), "    "))
@@ -445,6 +467,8 @@ class Model:
         dice = self.dice
         self.space = random_space(dice)
         self.types = random_types(dice, self.space)
+        self.links = [*random_links(dice, self.types).values()] if seed >= FIRST_LINKED else []
+        self.types |= {kind.name: kind for kind in self.links}
         self.cells = "Plant" if "Plant" in self.types and self.space.axes and dice.chance(0.4) else None
         self.crowd = sum(kind.agents for kind in self.types.values()) + 50
         self.handlers = {f"on_{n}": self.any_type() for n in range(dice.one_of(0, 0, 1, 2, 3))}
@@ -475,8 +499,23 @@ class Model:
     def where(self, share, subject, me=None):
         return [f'where="{Conditions(self.dice, self.space, subject, me).condition()}"'] * self.dice.chance(share)
 
+    def linked(self, me, link, side):
+        dice, kind = self.dice, self.types[link.ends[1 - side]]
+        direction = "both" if link.ends[0] == link.ends[1] and dice.chance(0.6) else ("out", "in")[side]
+        terms = [Conditions(dice, self.space, kind, dice.one_of(None, me)).condition()] * dice.chance(0.5)
+        terms += [f"link.{dice.choice(link.having(*NUMBERS))} >= {dice.one_of(1, 'count', 'me.herd')}"] * dice.chance(
+            0.4
+        )
+        where = f', where="{dice.one_of(" and ", " and ", " or ").join(terms)}"' * bool(terms)
+        return f'dg.Linked({link.name}, "{direction}"{where})', kind, link
+
     def query(self, me):
-        """Its text, and the type that it finds."""
+        """Its text, the type that it finds, and any that it finds them by."""
+        mine = [
+            (link, n) for link in self.links for n in (0, 1) if self.root(self.types[link.ends[n]]) == self.root(me)
+        ]
+        if mine and self.dice.chance(0.7):
+            return self.linked(me, *self.dice.choice(mine))
         dice, space, kind = self.dice, self.space, self.any_type()
         names = ["All", "Sample", "Via", "Members", "Same", "Same"] + ["Near", "Near", "Nearest"] * 2 * me.is_spatial
         name = dice.choice(names + ["Adjacent"] * 3 * (me.is_spatial and bool(space.is_grid or self.cells)))
@@ -516,8 +555,10 @@ class Model:
     def classes(self):
         for kind in self.types.values():
             base = kind.base or ("dg.Agent, spatial=False" if kind.name == "Club" else "dg.Agent")
+            base = "dg.Link" if kind.ends and not kind.base else base
             own = kind.fields[len(self.types[kind.base].fields) :] if kind.base else kind.fields
             lines = [f"{name}: {FIELDS[name].declared}" for name in own] or ["energy: float = 4.0"]
+            lines += [f'{end}: dg.Ref["{to}"]' for end, to in zip(("source", "target"), kind.ends, strict=False)]
             yield f"class {kind.name}({base}):\n" + indent("\n".join(lines), "    ")
 
     def declarations(self):
@@ -553,9 +594,12 @@ class Model:
         spot = dice.one_of((space.x[0], space.y[1]), (sum(space.x) / 2, sum(space.y) / 2))
         shares = {"on_line": dice.one_of(0, 0.3, 1), "clumped": dice.one_of(0, 0, 0.2, 0.5, 0.95)}
         head = SETUP.format(x=space.x, y=space.y, spot=spot, result=result, **shares)
-        for kind in dice.sample([*self.types.values()], len(self.types)):
+        for kind in sorted(dice.sample([*self.types.values()], len(self.types)), key=lambda kind: bool(kind.ends)):
             n = f"{kind.agents} * params.scale"
             made = f"world.spawn({kind.name}, {n}{f', **places({n})' * kind.is_spatial})"
+            if kind.ends:
+                source, target = (f"rng.choice({end.lower()}, {n})" for end in kind.ends)
+                made = f"world.spawn({kind.name}, {n}, source={source}, target={target})"
             cells = 'world.cells(Plant, "soil", columns={"energy": "soil"})'
             lines.append(f"{kind.name.lower()} = {cells if kind.name == self.cells else made}")
         animals = [kind.name.lower() for kind in self.types.values() if self.root(kind) == "Animal"]
@@ -579,8 +623,8 @@ class Model:
             me, stage, every = self.any_type(), dice.choice(stages), dice.one_of(1, 1, 1, 1, 2, 3)
             function = Function(self, me, taken.setdefault((stage, self.root(me)), set()))
             queries = {f"seen{n}": self.query(me) for n in range(dice.one_of(0, 1, 1, 1, 2, 3))}
-            for seen, (_, kind) in queries.items():
-                function.look(seen, kind)
+            for seen, (_, *found) in queries.items():
+                function.look(seen, *found)
             function.finish()
             if number == faulty:
                 function.plant_fault()
@@ -589,7 +633,7 @@ class Model:
             function.taken.update(function.assigned)
             options = [me.name, *self.where(0.35, me), f"stage={stage}"]
             options += [f"every={every}, offset={dice.randrange(every)}"] * (every > 1)
-            options += [f"sees=({''.join(f'{query}, ' for query, _ in queries.values())})"] * bool(queries)
+            options += [f"sees=({''.join(f'{query}, ' for query, *_ in queries.values())})"] * bool(queries)
             options += ["compiled=False"] * (not function.is_compiled)
             yield f"@model.behavior({', '.join(options)})\n{function.text(name, *queries)}"
 

@@ -79,7 +79,8 @@ class Call:
             born = {name: getattr(self.me, name) for name in self.frozen}
         else:
             declared = [name for base in what.__mro__[:-2] for name in inspect.get_annotations(base)]
-            born = {name: getattr(what, name) for name in declared} | {"type": what, "x": self.me.x, "y": self.me.y}
+            born = {name: getattr(what, name) for name in declared} | {"type": what}
+            born |= {} if issubclass(what, dg.Link) else {"x": self.me.x, "y": self.me.y}
         self.spawns.append(copy.deepcopy(born) | _plain(values))
 
 
@@ -143,6 +144,11 @@ class World:
             self.happened["a birth"] += 1
             born["id"] = self._chance.id_of(born)
             self.agents[born["id"]] = born
+        for link in [agent for agent in self.agents.values() if issubclass(agent["type"], dg.Link)]:
+            if not (link["source"] in self.agents and link["target"] in self.agents):
+                is_new = any(link is born for call in calls for born in call.spawns)
+                self.happened["a link born loose" if is_new else "a link that lost an end"] += 1
+                del self.agents[link["id"]]
 
     def _write(self, calls):
         writers, conflicts = {}, set()

@@ -9,7 +9,7 @@ import dgsim as dg
 from engine.random_model_text import FAULT, model_text, write_model
 from engine.splitting import run_split
 
-INTERPRETED = (24, 81, 84, 88, 115, 219, 246, 264)
+INTERPRETED = (24, 81, 84, 88, 115, 219, 246, 264, 5009, 5019)
 COMPILED = (202,)
 CASES = [pytest.param(seed, False, id=f"{seed}-interpreted") for seed in INTERPRETED]
 CASES += [pytest.param(seed, True, id=f"{seed}-compiled") for seed in COMPILED]
@@ -19,6 +19,7 @@ FEATURES = (
     *(r"Adjacent\(Plant", r"Adjacent\(Animal", "dg.All", "dg.Sample", "dg.Via", "dg.Members", r"name \S+ me.name"),
     *(r"ctx.spawn\(me", "ctx.set", "ctx.add", "ctx.remove", "slots=", "ctx.schedule.*to=", "on_spawn", "every="),
     *("dg.Sum", "dg.Mean", "dg.Min", "dg.Max", "stop_when", FAULT),
+    *("dg.Linked", r"link\.\w+ >=", "other.link", r"ctx.spawn\(.*source=", "class Vow"),
 )
 
 

@@ -44,7 +44,20 @@ class Wolf(Animal):
     kills: int = 7
 
 
-CLASSES = (Animal, Wolf)
+class Bond(dg.Link):
+    source: dg.Ref["Animal"] = dg.NOBODY
+    target: dg.Ref["Animal"] = dg.NOBODY
+    tag: int = 0
+    mark: int = 0
+    trust: float = 0.5
+    taste: dg.Vector = dg.zeros(2)
+
+
+class Vow(Bond):
+    years: int = 1
+
+
+CLASSES = (Animal, Wolf, Bond, Vow)
 
 
 def hashed(me, ctx, purpose):
@@ -103,6 +116,26 @@ def befriend(me, seen, ctx):
         me.energy = 0
 
 
+def mingle(me, seen, ctx):
+    for place, other in enumerate(seen):
+        ctx.log("met", to=other.link, value=other.link.trust + other.link.taste[1] + other.dx + other.energy)
+        ctx.add(other.link, trust=0.1 * place)
+        if (luck := hashed(me, ctx, 100 + 50 * place)) % 7 == 0:
+            ctx.remove(other.link)
+        elif luck % 7 == 1 and ctx.metrics.bonds < ctx.params.crowd:
+            ctx.spawn(Vow, source=other, target=me.friend, tag=luck, taste=other.taste)
+    if hashed(me, ctx, 16) % 5 == 0:
+        ctx.spawn(Bond, source=me, target=me.friend, tag=hashed(me, ctx, 17))
+
+
+def fray(me, ctx):
+    me.trust *= 0.9
+    ctx.add(me.target, wealth=me.trust)
+    if hashed(me, ctx, 18) % 9 == 0:
+        ctx.spawn(me, tag=hashed(me, ctx, 19))
+        ctx.remove(me.source if me.tag % 2 else me.id)
+
+
 def census(me, ctx):
     ctx.log("tag", value=me.tag)
     ctx.log("mark", value=me.mark)
@@ -158,11 +191,16 @@ def random_rules(rng, compiled):
         where = one_of(None, None, None, "mood == WILD", "energy % 3 != 0", "x < 6 and tag % 5 > params.salt % 2")
         every = one_of(1, 1, 1, 2, 3)
         rules.append(Rule(function, kind(), sees[function], where, one_of(*stages), every, int(rng.integers(every))))
-    return rules + [Rule(census, Animal, stage=stage + 1) for stage in stages]
+    (rng,) = rng.spawn(1)  # so that the choices of links leave all others as they are
+    where = one_of(None, "mood == CALM", "link.trust > 0.4 and energy > 1", "link.tag % 3 != me.herd or wealth > 1")
+    linked = dg.Linked(Bond if compiled else one_of(Bond, Bond, Vow), one_of("both", "out", "in"), where=where)
+    rules += [Rule(mingle, kind(), linked, None, one_of(*stages), one_of(1, 1, 2)), Rule(fray, Bond, stage=stages[0])]
+    return rules + [Rule(census, kind, stage=stage + 1) for stage in stages for kind in (Animal, Bond)]
 
 
 METRICS = {
     "alive": dg.Count(Animal),
+    "bonds": dg.Count(Bond),
     "wild": dg.Count(Wolf, where="mood == WILD"),
     "wealth": dg.Sum(Animal, "wealth"),
     "mean": dg.Mean(Animal, "wealth", where="energy > 4"),
@@ -186,18 +224,21 @@ def random_model(rng, compiled):
         "friend": rng.integers(-1, n, n),
         "taste": rng.random((n, 2)),
     }
+    ends = rng.spawn(1)[0].integers(0, n, (2, 2, n))
     batches = list(zip((Animal, Wolf, Animal), np.array_split(np.arange(n), 3), strict=True))
 
     @model.setup
     def setup(world, params):
         for cls, rows in batches:
             world.spawn(cls, len(rows), **{name: values[rows] for name, values in fields.items()})
+        for cls, (sources, targets) in zip((Bond, Vow), ends, strict=True):
+            world.spawn(cls, n, source=sources, target=targets, tag=world.rng.integers(0, 2**40, n))
 
     for function, *declared in rules:
         model.behavior(*declared)(function)
     for name, metric in METRICS.items():
         model.metric(name, metric)
-    model.stop_when(stop := f"alive < {rng.integers(1, 4)} or meals > 14")
+    model.stop_when(stop := f"alive < {rng.integers(1, 4)} or meals > 14 or bonds == 0")
     return model, space, rules, stop
 
 
@@ -251,5 +292,5 @@ def test_random_models_follow_the_rules_of_an_interval(compiled, tmp_path):
     happened = sum((check_random_model(seed, compiled, tmp_path) for seed in range(20)), collections.Counter())
     assert set(happened) == {
         "a birth", "a removal", "a lost claim", "a claim on the dead", "an effect on the dead", "rival sets",
-        "a conflict", "an early stop",
+        "a conflict", "an early stop", "a link born loose", "a link that lost an end",
     }  # fmt: skip

@@ -1,9 +1,10 @@
-"""The one round in which workers check a person's action and do it."""
+"""The round in which workers check a person's action and do it."""
 
 from msgspec.structs import replace
 
 from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Rounds
+from dgsim_coordinator.untying import untie
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.param_changes import params_entry
 from dgsim_shared.records.interventions import Fire, Intervention, Proposal, SetParams, SetSeed, Spawn
@@ -41,5 +42,11 @@ def intervene(
         raise InputError(f"No {subject} with the id {min(missing)} lives at interval {interval}.")
     if not spans:
         raise InputError(f"No {subject} lives at interval {interval}.")
-    draft.change((span, result.changed) for span, result in zip(spans, results, strict=True))
+    before = draft.manifest
+    bereft = draft.change((span, result.changed) for span, result in zip(spans, results, strict=True))
+    try:
+        yield from untie(draft, bereft, {})
+    except GeneratorExit:  # a task has failed, and the proposal with it
+        draft.manifest = before
+        raise
     return entry, None

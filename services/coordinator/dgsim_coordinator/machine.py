@@ -277,6 +277,7 @@ class RunMachine:
     def _fail(self, message: str, exit_status: int) -> list[Instruction]:
         """A proposal that fails takes only itself down."""
         proposal, self._vetting, self._barrier = self._vetting, None, _Barrier()
+        self._rounds.close()
         return [Decide(Declined(proposal.id, message))] if proposal else self._finish("failed", message, exit_status)
 
     def _send(self, planned: Round) -> list[Instruction]:

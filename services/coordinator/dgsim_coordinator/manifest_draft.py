@@ -22,7 +22,9 @@ class Draft:
     def spans(self, type_names: Iterable[str]) -> list[Span]:
         return [span for name in type_names for span in self.sizing.bulk_spans(name, self.manifest.chunks[name])]
 
-    def change(self, changes: Iterable[tuple[Span, Mapping[int, Chunk | None]]]) -> None:
+    def change(self, changes: Iterable[tuple[Span, Mapping[int, Chunk | None]]]) -> set[str]:
+        """Gives the types that have lost agents."""
+        before = self.manifest
         by_type: dict[str, dict[int, Chunk | None]] = {}
         for span, changed in changes:
             if changed:
@@ -30,6 +32,7 @@ class Draft:
         for name, changed in by_type.items():
             chunks = (changed.get(place, chunk) for place, chunk in enumerate(self.manifest.chunks[name]))
             self.put(name, [chunk for chunk in chunks if chunk])
+        return {name for name in by_type if self.manifest.count(name) < before.count(name)}
 
     def put(self, type_name: str, chunks: list[Chunk]) -> None:
         self.manifest = replace(self.manifest, chunks=self.manifest.chunks | {type_name: chunks})

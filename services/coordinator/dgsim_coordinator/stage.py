@@ -1,9 +1,13 @@
 """The rounds of one stage. Each is skipped when it has nothing to settle, so a plain stage takes one."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from dgsim_coordinator.manifest_draft import Draft
 from dgsim_coordinator.rounds import Mail, Round, Rounds, slot_counts
+from dgsim_coordinator.untying import untie
 from dgsim_shared.records import tasks
 from dgsim_shared.records.kinds import EFFECTS, ZERO
 from dgsim_shared.records.tasks import Behave, Lookup, Offer, Result, topic_of
@@ -66,12 +70,10 @@ class Stage:
     def _look_up(self, calls: list[Behave]) -> Rounds[dict[str, int]]:
         """Shuffle each large population that a query finds by key. Gives how many were offered, by topic."""
         offers = [
-            Offer(span, Lookup(rank, place), self._buckets)
+            Offer(span, lookup, self._buckets)
             for rank in sorted({rank for call in calls for rank in call.behaviors})
-            for place, query in enumerate(self._spec.rules[rank].queries)
-            if query.keys[0] not in (None, ZERO)
-            and self._draft.count(self._spec.types[query.type].covers) > tasks.SMALL_ROWS
-            for span in self._draft.spans(self._spec.types[query.type].covers)
+            for lookup, covers in self._shuffled(rank)
+            for span in self._draft.spans(covers)
         ]
         if not offers:
             return {}
@@ -86,15 +88,30 @@ class Stage:
                 (tasks.Ask(call.span, lookup, self._buckets, call.number, offered), {})
                 for lookup, offered in counts.items()
                 for call in calls
-                if lookup.behavior in call.behaviors
+                if lookup.behavior in call.behaviors and not self._is_of_far_ends(lookup)
             ]
         )
-        yield from self._mail.exchange([task for item in counts.items() for task in self._answers(*item)])
+        for is_second in (False, True):
+            due = [item for item in counts.items() if self._is_of_far_ends(item[0]) == is_second]
+            yield from self._mail.exchange([task for item in due for task in self._answers(*item)])
         return {topic_of(lookup): sum(offered) for lookup, offered in counts.items()}
+
+    def _shuffled(self, rank: int) -> Iterator[tuple[Lookup, tuple[str, ...]]]:
+        """A behaviour's lookups into large populations, each with the types that are offered."""
+        for place, query in enumerate(self._spec.rules[rank].queries):
+            kinds = [self._spec.types[name].covers for name in (query.type, query.link) if name]
+            if query.keys[0] not in (None, ZERO) and max(map(self._draft.count, kinds)) > tasks.SMALL_ROWS:
+                yield from ((Lookup(rank, place, bool(n)), covers) for n, covers in enumerate(kinds))
+
+    def _is_of_far_ends(self, lookup: Lookup) -> bool:
+        """Those who answer for the links ask for these."""
+        return bool(self._spec.rules[lookup.behavior].queries[lookup.query].link) and not lookup.is_of_links
 
     def _answers(self, lookup: Lookup | None, offered: list[int]) -> Round:
         buckets = self._mail.collect(f"offer:{topic_of(lookup)}", f"ask:{topic_of(lookup)}")
-        return [(tasks.Answer(lookup, offered), parcels) for parcels in buckets.values() if len(parcels) == 2]
+        return [
+            (tasks.Answer(lookup, offered, self._buckets), parcels) for parcels in buckets.values() if len(parcels) == 2
+        ]
 
     def _settle(self, calls: list[Behave]) -> Rounds[dict[int, Result]]:
         """Find the targets of `Ref`s, rank claims, and dispatch the tasks that waited for either."""
@@ -118,9 +135,12 @@ class Stage:
             for parcels in self._mail.collect("birth").values()
         ]
         results = yield from self._mail.exchange(planned)
-        draft.change((span, result.changed) for span, result in zip(spans, results, strict=False))
+        bereft = draft.change((span, result.changed) for span, result in zip(spans, results, strict=False))
+        added = Counter[str]()
         for result in results[len(spans) :]:
             for name, chunks in result.added.items():
                 draft.put(name, draft.manifest.chunks[name] + chunks)
+                added[name] += sum(chunk.rows for chunk in chunks)
         if any(born):
             draft.manifest = replace(draft.manifest, next_id=draft.manifest.next_id + sum(born))
+        yield from untie(draft, bereft, added)

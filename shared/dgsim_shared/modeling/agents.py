@@ -72,6 +72,7 @@ class Agent(metaclass=_AgentType):
         dx: Any
         dy: Any
         distance: Any
+        link: Any
 
         def move(self, dx: float, dy: float) -> None:
             """Move by an offset: metres east and north on Earth."""
@@ -81,6 +82,18 @@ class Agent(metaclass=_AgentType):
 
         def distance_to(self, x: float, y: float) -> float:
             """From where I am now."""
+
+
+class Link(Agent, spatial=False):
+    """Extend this to declare a type of link: an agent with two ends and no position.
+
+    It declares `source` and `target`, each a `dg.Ref["Type"]`. They are fixed at birth, and it vanishes with either.
+    """
+
+
+def is_agent_class(value: Any) -> bool:
+    """Whether it is one of a model's own."""
+    return isinstance(value, type) and issubclass(value, Agent) and value not in (Agent, Link)
 
 
 def annotations_of(cls: type[Agent]) -> dict[str, Any]:

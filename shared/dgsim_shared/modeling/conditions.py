@@ -17,6 +17,8 @@ from dgsim_shared.records.spec import NOBODY, AgentType, Field, Spec
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
+OF_LINK = "link."
+"""In a term, a link's field is one of "theirs", with this before its name."""
 
 Values = Mapping[str, Any]
 Term = tuple[Any, ...]
@@ -52,12 +54,20 @@ class UnknownNameError(InputError):
 class Condition:
     """A parsed expression over the fields of `subject`, or over the metrics named in `subject`.
 
-    `me` is the caller's type, where `me.x` is allowed. `names` and `my_names` tell what the expression reads.
+    `me` is the caller's type, where `me.x` is allowed, and `link` likewise. `names`, `my_names` and `link_names` tell
+    what the expression reads.
     """
 
     def __init__(
-        self, text: str, spec: Spec, subject: AgentType | Collection[str], me: AgentType | None = None
+        self,
+        text: str,
+        spec: Spec,
+        subject: AgentType | Collection[str],
+        me: AgentType | None = None,
+        link: AgentType | None = None,
     ) -> None:
+        self.link_names: set[str] = set()
+        self._link = link
         self.names: set[str] = set()
         self.my_names: set[str] = set()
         self._text, self._spec, self._subject, self._me = text, spec, subject, me
@@ -111,6 +121,9 @@ class Condition:
                 return self._constant(self._word(name, beside))
             case ast.Attribute(value=ast.Name(id="me"), attr=name):
                 return self._read(name, mine=True)
+            case ast.Attribute(value=ast.Name(id="link"), attr=name) if self._link:
+                self.link_names.add(self._scalar(self._link, name))
+                return "theirs", OF_LINK + name
             case ast.Attribute(value=ast.Name(id="params"), attr=name):
                 return self._constant(self._member("Params", self._spec.params, name))
             case ast.Attribute(value=ast.Name(id="ctx"), attr=name):
@@ -180,6 +193,8 @@ class Condition:
                 return self._subject.fields.get(name)
             case ast.Attribute(value=ast.Name(id="me"), attr=name) if self._me:
                 return self._me.fields.get(name)
+            case ast.Attribute(value=ast.Name(id="link"), attr=name) if self._link:
+                return self._link.fields.get(name)
         return None
 
     def _is_text(self, node: ast.expr) -> bool:
@@ -201,10 +216,13 @@ class Condition:
         if mine and self._me is None:
             self._refuse("`me.` is allowed only in the `where` of a query other than Sample.")
         owner = self._me if mine else self._subject
-        if isinstance(owner, AgentType) and self._member(owner.name, owner.fields, name).kind == "vector":
-            self._refuse(f"{name} is a vector. Keep the number you need in a field of its own.")
-        (self.my_names if mine else self.names).add(name)
+        (self.my_names if mine else self.names).add(self._scalar(owner, name) if isinstance(owner, AgentType) else name)
         return "mine" if mine else "theirs", name
+
+    def _scalar(self, owner: AgentType, name: str) -> str:
+        if self._member(owner.name, owner.fields, name).kind == "vector":
+            self._refuse(f"{name} is a vector. Keep the number you need in a field of its own.")
+        return name
 
     def _member(self, owner: str, members: Values, name: str) -> Any:
         if name not in members:
@@ -227,6 +245,8 @@ class Condition:
             raise _unknown(
                 self._message(f"There is no field or metric {name!r}. Write the clock's as ctx.{name}."), name
             )
+        if self._link and name in self._link.fields:
+            self._refuse(f"Write the link's field as link.{name}.")
         if name in self._spec.params:
             self._refuse(f"Write the parameter as params.{name}.")
         owner = f"a field of {self._subject.name}" if isinstance(self._subject, AgentType) else "an earlier metric"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from typing_extensions import TypeAliasType
 
-from dgsim_shared.modeling.agents import Agent
+from dgsim_shared.modeling.agents import Agent, Link
 
 T = TypeVar("T")
 Given = TypeAliasType("Given", T | Callable[[Any], T], type_params=(T,))
@@ -126,6 +126,17 @@ class Same(Query):
     field: str
     order_by: str | None = None
     k: Given[int | None] = None
+
+
+@dataclass(frozen=True)
+class Linked(Query):
+    """The agents at the other end of my links: once for each link, by the link's id. Each has `.link`.
+
+    `direction` is "out" for the links whose source I am, "in" for those whose target I am, or "both".
+    """
+
+    type: type[Link]
+    direction: Given[str] = "both"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from dgsim_shared.errors import InputError, suggest
-from dgsim_shared.modeling.agents import Agent
+from dgsim_shared.modeling.agents import Agent, is_agent_class
 from dgsim_shared.modeling.declarations import Aggregate, AnySpace, Count, Given, Logged, Query
 from dgsim_shared.modeling.error_lines import Place, caller_place
 from dgsim_shared.modeling.params import Params
@@ -287,7 +287,7 @@ class Model:
 
 
 def check_agent_type(value: object, example: str) -> None:
-    if not (isinstance(value, type) and issubclass(value, Agent)) or value is Agent:
+    if not is_agent_class(value):
         given = getattr(value, "__name__", repr(value))
         raise InputError(f"{given} is not an agent type. Give a class that extends dg.Agent, as in {example}.")
 

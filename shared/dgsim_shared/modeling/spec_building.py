@@ -11,11 +11,12 @@ import pydantic_core
 
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.modeling import declarations as declared
-from dgsim_shared.modeling.agents import Agent, fields_of
+from dgsim_shared.modeling.agents import Agent, Link, fields_of
 from dgsim_shared.modeling.conditions import Condition
 from dgsim_shared.modeling.dates import span_s
 from dgsim_shared.modeling.error_lines import blaming
 from dgsim_shared.modeling.icons import embedded
+from dgsim_shared.modeling.links import check_link_class, far_type
 from dgsim_shared.modeling.model import Declared, DeclaredBehavior, Handler, Model, check_agent_type
 from dgsim_shared.modeling.params import Params, watched
 from dgsim_shared.modeling.time_zones import local_start, zone_of
@@ -205,8 +206,10 @@ def _agent_type(cls: type[Agent], classes: dict[str, type[Agent]], space: Space)
                     f'{cls.__name__}.{field.name} must name one of the model\'s agent types, as in dg.Ref["Type"]. '
                     + suggest(str(field.to), classes)
                 )
+        if is_link := issubclass(cls, Link):
+            check_link_class(cls, fields, classes)
     covers = tuple(name for name, other in classes.items() if issubclass(other, cls))
-    return AgentType(cls.__name__, fields, cls._spatial and bool(space.axes), covers)
+    return AgentType(cls.__name__, fields, cls._spatial and bool(space.axes), covers, is_link)
 
 
 class _Rules:
@@ -252,6 +255,12 @@ class _Rules:
 
     def _query(self, query: Any, me: AgentType) -> Query:
         name = type(query).__name__.lower()
+        if isinstance(query, declared.Linked):
+            link, direction = self._type(query.type), self._value(query.direction)
+            other = far_type(self._spec, me, link, direction)
+            return Query(
+                name, other.name, self._where(query.where, other, me, link), link=link.name, direction=direction
+            )
         (wanted, offered, field_is), details = QUERIES[name], dict[str, Any](field=getattr(query, "field", None))
         mine = _field(me, query.field, *field_is) if wanted == FIELD else None
         other = self._spec.type(str(mine.to)) if mine and offered == "id" else self._type(query.type)
@@ -278,9 +287,11 @@ class _Rules:
         check_agent_type(cls, "dg.Near(Person, 30) or dg.Count(Person)")
         return self._spec.type(cls.__name__)
 
-    def _where(self, where: Any, subject: AgentType, me: AgentType | None = None) -> str | None:
+    def _where(
+        self, where: Any, subject: AgentType, me: AgentType | None = None, link: AgentType | None = None
+    ) -> str | None:
         if (text := self._value(where)) is not None:
-            Condition(text, self._spec, subject, me)
+            Condition(text, self._spec, subject, me, link)
         return text
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dgsim_shared.errors import InputError
-from dgsim_shared.modeling.agents import Agent
+from dgsim_shared.modeling.agents import Agent, is_agent_class
 from dgsim_shared.modeling.bytecode_references import outside_values, reached
 from dgsim_shared.modeling.model import Model
 
@@ -12,8 +12,8 @@ from dgsim_shared.modeling.model import Model
 def agent_classes(model: Model) -> dict[str, type[Agent]]:
     """By name, in alphabetical order."""
     classes: dict[str, type[Agent]] = {}
-    for cls in filter(_is_agent_class, _named(model)):
-        for relative in filter(_is_agent_class, cls.__mro__):
+    for cls in filter(is_agent_class, _named(model)):
+        for relative in filter(is_agent_class, cls.__mro__):
             if classes.setdefault(relative.__name__, relative) is not relative:
                 raise InputError(
                     f"The model uses two agent types named {relative.__name__}. Rename one or, in a notebook, "
@@ -36,7 +36,3 @@ def _named(model: Model) -> Iterator[Any]:
             yield from outside_values(called)
     if model._module.get("__dgsim_source__"):  # a model's file holds one model, so all its types are this one's
         yield from model._module.values()
-
-
-def _is_agent_class(value: Any) -> bool:
-    return isinstance(value, type) and issubclass(value, Agent) and value is not Agent

@@ -26,7 +26,10 @@ FIELD, RANK, ZERO = "@field", "@rank", "@zero"
 
 
 class QueryKind(NamedTuple):
-    """A caller finds those whose key `offered` equals its own key `wanted`. A query with no keys goes by place."""
+    """A caller finds those whose key `offered` equals its own key `wanted`. A query with no keys goes by place.
+
+    For `Linked`, a link must join the two keys.
+    """
 
     wanted: str | None = None
     offered: str | None = None
@@ -39,6 +42,7 @@ QUERIES = {
     "sample": QueryKind(RANK, RANK),
     "via": QueryKind(FIELD, "id"),
     "members": QueryKind("id", FIELD),
+    "linked": QueryKind("id", "id"),
     "same": QueryKind(FIELD, FIELD, ("an int or a dg.Ref", ("int", "ref", "enum", "bool"))),
 }
 

@@ -15,6 +15,8 @@ NOBODY = -1
 """The value of a `Ref` that names no agent."""
 MAX_WIDTH = 2**16
 """Of a vector."""
+ENDS = ("source", "target")
+"""The fields of a link that name its two ends."""
 
 _HABITS = {
     **dict.fromkeys(("remove", "die"), "To remove an agent, call ctx.remove(me)."),
@@ -75,6 +77,20 @@ class AgentType(Struct, frozen=True):
     spatial: bool
     covers: tuple[str, ...]
     """This type and all that extend it. Each type stores only its own instances."""
+    is_link: bool = False
+
+    @property
+    def ends(self) -> dict[str, str]:
+        """Of a link: the type of each end, by its field."""
+        return {name: str(self.fields[name].to) for name in ENDS if self.is_link}
+
+    def changeable(self, name: str) -> Field:
+        """A field of an agent that already lives."""
+        if name in self.ends:
+            raise InputError(
+                f"{self.name}.{name} can't be changed, since a link's ends are fixed. Remove it, and spawn another."
+            )
+        return self.field(name)
 
     def field(self, name: str) -> Field:
         if name not in self.fields:
@@ -97,6 +113,14 @@ class Query(Struct, frozen=True):
     field: str | None = None
     order_by: str | None = None
     diagonal: bool = True
+    link: str | None = None
+    """For `Linked`, the type of the links. `type` is that of their far ends."""
+    direction: Literal["both", "out", "in"] = "both"
+
+    @property
+    def sides(self) -> list[tuple[str, str]]:
+        """For each way in which it follows a link: the field that names the caller, and then the other's."""
+        return {"out": [ENDS], "in": [ENDS[::-1]], "both": [ENDS, ENDS[::-1]]}[self.direction]
 
     @property
     def is_spatial(self) -> bool:
@@ -260,9 +284,14 @@ class Spec(Struct, frozen=True):
     @property
     def format(self) -> int:
         """The first run-file format that can hold the run, which is the one that its file is given."""
-        if self.zone or any(query.kind == "under" for behavior in self.behaviors for query in behavior.queries):
+        queries = [query for behavior in self.behaviors for query in behavior.queries]
+        if self.zone or self.link_types or any(query.kind == "under" for query in queries):
             return 2
         return max((layer.format for layer in self.layers.values()), default=1)
+
+    @property
+    def link_types(self) -> list[AgentType]:
+        return [kind for kind in self.types.values() if kind.is_link]
 
     def revised(self, revision: Revision) -> "Spec":
         return replace(self, **asdict(revision) | {"seed": self.seed if revision.seed is None else revision.seed})

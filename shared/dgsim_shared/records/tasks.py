@@ -32,11 +32,13 @@ class Lookup(Struct, frozen=True):
 
     behavior: int
     query: int
+    is_of_links: bool = False
+    """`Linked` finds the callers' links by key, and then the agents at their far ends."""
 
 
 def topic_of(lookup: Lookup | None) -> str:
     """What follows "offer:", "ask:" or "answer:" in the channels of a lookup, or of the search for ids."""
-    return f"{lookup.behavior}.{lookup.query}" if lookup else "ids"
+    return f"{lookup.behavior}.{lookup.query}{'.links' * lookup.is_of_links}" if lookup else "ids"
 
 
 class Advance(Struct, frozen=True, tag=True):
@@ -101,6 +103,7 @@ class Answer(Struct, frozen=True, tag=True):
 
     lookup: Lookup | None
     offered: list[int]
+    buckets: int = 1
 
 
 class Behave(Struct, frozen=True, tag=True):
@@ -142,6 +145,15 @@ class Birth(Struct, frozen=True, tag=True):
     """When their `on_spawn` events are due."""
 
 
+class Untie(Struct, frozen=True, tag=True):
+    """Remove the links that lack an end from a span of whole chunks, unless it must first ask who lives."""
+
+    span: Span
+    number: int
+    buckets: int
+    has_asked: bool = False
+
+
 class Survey(Struct, frozen=True, tag=True):
     """Report a few of a span's places on the space-filling curve."""
 
@@ -181,14 +193,14 @@ class Intervene(Struct, frozen=True, tag=True):
 
 
 Step = (
-    Advance | AdvanceTile | Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth
+    Advance | AdvanceTile | Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth | Untie
     | Survey | Scatter | Gather | Measure | Intervene
 )  # fmt: skip
 
 PARTS = {
     "behaviours": (Advance, AdvanceTile, Behave),
     "lookups": (Offer, Ask, Answer),
-    "effects": (Arbitrate, Dispatch, Merge, Birth, Intervene),
+    "effects": (Arbitrate, Dispatch, Merge, Birth, Untie, Intervene),
     "sorting": (Survey, Scatter, Gather),
     "metrics": (Measure,),
 }

@@ -60,8 +60,20 @@ def eligible(query, me, agents, words):
     return sorted((other for other in others if holds(query.where, other, words, me)), key=lambda other: other["id"])
 
 
+def linked(query, me, agents, words):
+    by_id, found = {agent["id"]: agent for agent in agents}, []
+    for _, link in sorted(by_id.items()):
+        if issubclass(link["type"], query.type) and link["source"] != link["target"]:
+            for way, mine, theirs in (("out", "source", "target"), ("in", "target", "source")):
+                if query.direction in (way, "both") and link[mine] == me["id"]:
+                    found.append(by_id[link[theirs]] | {"link": SimpleNamespace(**link)})
+    return [other for other in found if holds(query.where, other, words, me)]
+
+
 def find(query, me, agents, words, distance):
     """What `me` sees, in order. `Near`, whose order is arbitrary, is by id."""
+    if isinstance(query, dg.Linked):
+        return linked(query, me, agents, words)
     others = eligible(query, me, agents, words)
     match query:
         case dg.Near():

@@ -13,6 +13,7 @@ from dgsim_shared.modeling.dates import Dates
 from dgsim_shared.records.spec import AgentType, Space
 from dgsim_stdb.geodata.coordinates import into_space, system_of
 from dgsim_stdb.geodata.date_parsing import has_times
+from dgsim_stdb.geodata.edge_lists import end_ids, graph_rows, is_graph
 from dgsim_stdb.geodata.field_values import column_values, filled, tag_values, time_values
 from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.number_parsing import Numerals
@@ -33,25 +34,34 @@ def read_agents(
     encoding: str | None,
     optional: Collection[str],
     dates: Dates,
+    ids: Any = None,
 ) -> tuple[Table, Rows]:
     """The fields that the source has columns for, and its rows, which can name an agent in a message.
 
-    `optional` names the fields that were declared with a default.
+    `optional` names the fields that were declared with a default. `ids` maps the labels of links' ends to ids.
     """
     if not isinstance(given := {} if columns is None else columns, Mapping):
         raise InputError('columns= maps fields to columns, as in columns={"people": "POP2020"}.')
     if "id" in given:
         raise InputError("An agent's id can't be given. Keep the column in a field with another name.")
+    if not kind.is_link and (ids is not None or is_graph(source)):
+        raise InputError(f"ids= and graphs are for links, and {kind.name} does not extend dg.Link.")
     axes = space.axes if kind.spatial else ()
     vectors = {name for name in given if kind.field(name).kind == "vector"}
-    rows = read_rows(f"The source of {kind.name}", source, layer, "points", [*kind.fields, *given.values()], encoding)
+    what, wanted = f"The source of {kind.name}", "lines" if kind.is_link else "points"
+    if not is_graph(source):
+        rows = read_rows(what, source, layer, wanted, [*kind.fields, *given.values()], encoding)
+    elif not len(rows := graph_rows(what, source)):
+        return {}, rows
     named = {name: rows.require(column) for name, column in given.items() if name not in vectors}
     others = [field for field in kind.fields.values() if field.name not in ("id", *axes) and field.kind != "vector"]
     named |= {field.name: column for field in others if field.name not in named and (column := rows.find(field.name))}
     labels = [named[field.name] for field in others if field.kind == "label" and field.name in named]
+    labels += [named[name] for name in kind.ends if name in named and ids is not None]
     table, numerals = _positions(rows, space, crs, named, labels) if axes else ({}, Numerals(rows, (), labels))
+    table |= end_ids(rows, numerals, kind, named, ids)
     for field in kind.fields.values():
-        if field.name in ("id", *axes):
+        if field.name in ("id", *axes, *kind.ends):
             continue
         if field.kind == "vector":
             stem = given.get(field.name, field.name)

@@ -6,7 +6,7 @@ from typing import Any
 
 from dgsim_shared.records.interventions import Intervention, SetParams
 from dgsim_shared.records.kinds import QUERIES, SPACES
-from dgsim_shared.records.spec import MAX_WIDTH, AgentType, Behavior, Field, Spec, Zone
+from dgsim_shared.records.spec import ENDS, MAX_WIDTH, AgentType, Behavior, Field, Spec, Zone
 from dgsim_shared.records.versions import MAX_CHUNK_SIZE, Manifest, RunRecord, Version
 from dgsim_stdb.state.blobs import NUMBER_TYPES, require
 
@@ -95,14 +95,20 @@ def _is_type(spec: Spec, kind: AgentType) -> bool:
         and all(name == field.name and _is_field(field) for name, field in kind.fields.items())
         and all(name in kind.fields and kind.fields[name].kind in wanted for name, wanted in kinds.items())
         and kind.name in kind.covers
+        and (not kind.is_link or (not kind.spatial and all(_is_end(spec, kind.fields.get(name)) for name in ENDS)))
         and len(set(kind.covers)) == len(kind.covers)
         and all(name in spec.types and _extends(spec.types[name], kind) for name in kind.covers)
     )
 
 
+def _is_end(spec: Spec, field: Field | None) -> bool:
+    return field is not None and field.kind == "ref" and field.to in spec.types and not spec.types[field.to].is_link
+
+
 def _extends(kind: AgentType, base: AgentType) -> bool:
     stored = {(name, field.dtype, field.shape) for name, field in kind.fields.items()}
-    return kind.spatial == base.spatial and stored >= {(n, f.dtype, f.shape) for n, f in base.fields.items()}
+    is_alike = (kind.spatial, kind.is_link) == (base.spatial, base.is_link)
+    return is_alike and stored >= {(n, f.dtype, f.shape) for n, f in base.fields.items()}
 
 
 def _is_field(field: Field) -> bool:
@@ -124,6 +130,9 @@ def _is_rule(spec: Spec, rule: Behavior) -> bool:
     for query in rule.queries:
         fields = spec.types[rule.type if QUERIES[query.kind].offered == "id" else query.type].fields
         if not ({query.field, query.order_by} <= {None, *fields} and query.radius >= 0 and (query.k or 0) >= 0):
+            return False
+        far = [kind.ends[query.sides[0][1]] for kind in spec.link_types if kind.name == query.link]
+        if far != [query.type] if query.kind == "linked" else query.link is not None:
             return False
     return 0 <= rule.offset < rule.every
 

@@ -27,7 +27,7 @@ def cell_of(world: World, record: Longs) -> int:
 def changed_column(fault: Fault, table: Table, record: Longs) -> Column:
     """A `Ref`'s type is known only now."""
     column = table.by_name[record[frames.R_NAME]]
-    if not column or (record[frames.R_KIND] == frames.ADD and column.kind > VECTOR):
+    if not column or column.is_end or (record[frames.R_KIND] == frames.ADD and column.kind > VECTOR):
         fail(fault, admission.BAD_FIELD, table.number, record[frames.R_NAME], record[frames.R_KIND])
     return column
 

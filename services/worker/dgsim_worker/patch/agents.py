@@ -37,7 +37,7 @@ class Commons:
 
     def __init__(self, model: LoadedModel) -> None:
         spec = model.spec
-        self.spec, self.texts, self.clock = spec, Texts(), np.zeros(1, np.int64)
+        self.spec, self.texts, self.clock = spec, Texts(), np.zeros(2, np.int64)
         self.inputs = Inputs(model, self.texts)
         self.names = sorted({name for kind in spec.types.values() for name in kind.fields})
 
@@ -189,6 +189,8 @@ class Agents:
     def _touch(self, column: Column) -> None:
         self._commons.clock[0] += 1
         column.stamp = self._commons.clock[0]
+        if column is self.table.ids or column.is_end:
+            self._commons.clock[columns.LOADED] = column.stamp
 
     def _blank(self, width: int) -> Column:
         return Column(width=width, table=self._number, clock=self._commons.clock)
@@ -196,7 +198,7 @@ class Agents:
     def _column(self, field: Field) -> Column:
         column, names = self._blank(field.width or 1), self._commons.names
         column.kind, column.name = _KINDS[field.kind], names.index(field.name) if field.name in names else -1
-        column.is_position = field.name in self.space.position
+        column.is_position, column.is_end = field.name in self.space.position, field.name in self.kind.ends
         default = self._commons.texts.number_of(str(field.default)) if field.kind == "label" else field.default
         column.default = np.full(column.width, default, np.float64 if field.kind in ("float", "vector") else np.int64)
         column.check, allowed, column.limit = _check_of(field, self.space)

@@ -9,12 +9,14 @@ import numpy as np
 from dgsim_stdb.state.pending_events import BEHAVIOR_SERIALS
 from dgsim_worker.engine import calls, events
 from dgsim_worker.engine.world import TIME, Call, Draft, Flags, World, Write
+from dgsim_worker.frozen_state import ADDRESS
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.ops import CALLBACK, entry_of
 from dgsim_worker.kernels.spaces import shape_of
 from dgsim_worker.kernels.structs import address_of, place_of
 from dgsim_worker.patch.agents import Agents, Needs
 from dgsim_worker.patch.inputs import Inputs
+from dgsim_worker.patch.links import LinkIndexed
 from dgsim_worker.patch.program import Step
 from dgsim_worker.patch.queries import Indexed
 from dgsim_worker.profiling import meter
@@ -55,6 +57,9 @@ class Calling:
             links |= {word: each.word_of(name) for name, word in block.words.items()}
             links |= dict(enumerate(each.point_words(), block.word + calls.POINT_A))
             links |= {block.word + calls.ADDRESSES: each.address_word()} if layout.aims else {}
+            if block.link and isinstance(each, LinkIndexed):
+                words = block.link.words | ({ADDRESS: block.link.word + calls.ADDRESSES} if layout.aims else {})
+                links |= {word: each.link_word_of(name) for name, word in words.items()}
         links |= {placed.word: source for path, placed in layout.used if (source := inputs.word_of(path))}
         if layout.is_event:
             self.words[[frames.ROWS, frames.SEEDS]] = address_of(self.words) + 8 * frames.ROW, address_of(seeds)

@@ -16,6 +16,7 @@ from dgsim_worker.kernels.frames import CALL
 from dgsim_worker.patch.agents import Agents, Commons, Needs
 from dgsim_worker.patch.drafts import Drafting
 from dgsim_worker.patch.faults import raise_for_call, raise_for_fault
+from dgsim_worker.patch.links import LinkIndexed, Links
 from dgsim_worker.patch.program import Step, run_once
 from dgsim_worker.patch.queries import KEY, Indexed, copying_steps, index_of, sorting_steps
 from dgsim_worker.rules.loaded_model import LoadedModel
@@ -56,6 +57,7 @@ class Patch:
             fault=Fault(),
         )
         self._lay_out_directory(any("log" in rule.layout.effects for rule in model.rules))
+        self.links = Links(spec, is_whole and any(rule.layout.effects & {"spawn", "remove"} for rule in model.rules))
         self.queries = {search: self._indexed(model, rule, search) for rule in model.rules for search in rule.searches}
         self.stages: dict[int, list[Drafting]] = {}
         for stage in sorted({rule.stage for rule in spec.rules}):
@@ -152,12 +154,14 @@ class Patch:
         ]
 
     def _indexed(self, model: LoadedModel, rule: Rule, search: Search) -> Indexed:
-        sources = (
-            self._covered(search.type)
-            if self.is_whole
-            else [Agents(self.commons, search.type, extras=(_ADDRESS, _KEY))]
-        )
-        return Indexed(model.spec, model.layers, rule, search, sources)
+        def sources(kind: AgentType) -> list[Agents]:
+            return self._covered(kind) if self.is_whole else [Agents(self.commons, kind, extras=(_ADDRESS, _KEY))]
+
+        if (link := search.block.link) is None:
+            return Indexed(model.spec, model.layers, rule, search, sources(search.type))
+        near = model.spec.types[link.type.ends[search.query.sides[0][0]]]
+        tables = sources(near), sources(search.type), sources(link.type)
+        return LinkIndexed(model.spec, rule, search, self.links, tables, model.layers)
 
     def _covered(self, kind: AgentType) -> list[Agents]:
         return [self.agents[name] for name in kind.covers]

@@ -120,5 +120,7 @@ def stage_steps(patch: Patch, drafts: list[Drafting], stage: int, adopted: set[A
         for table in world.tables
         if table.heaps and "schedule" in used
     ]
-    steps += [Step(merging.apply_removals, barrier) for barrier in barriers if "remove" in used]
-    return steps + [Step(op, barriers[0]) for op in (births.number_births, births.add_births) if "spawn" in used]
+    before, after = patch.links.untying(world, patch.agents) if used & {"remove", "spawn"} else ([], [])
+    steps += before + [Step(merging.apply_removals, barrier) for barrier in barriers if "remove" in used]
+    steps += [Step(op, barriers[0]) for op in (births.number_births, births.add_births) if "spawn" in used]
+    return steps + after

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import FunctionType
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from dgsim_shared.modeling.agents import OFFSETS
 from dgsim_shared.modeling.bytecode_references import code_in, outside_values, reached, steps_of
 from dgsim_shared.records.kinds import EFFECTS
-from dgsim_shared.records.spec import AgentType, Behavior, Event, Spec
+from dgsim_shared.records.spec import AgentType, Behavior, Event, Query, Spec
 from dgsim_worker.engine.calls import BLOCK_WORDS
 from dgsim_worker.kernels.frames import HEADER_WORDS
 
@@ -48,6 +48,8 @@ class Block:
     type: AgentType
     read: tuple[str, ...]
     has_points: bool
+    link: "Block | None" = None
+    """What `Linked` found has a second block, for the links. Each row that it lists has the link's in its high bits."""
 
     def column(self, field: str) -> int:
         return BLOCK_WORDS + list(self.type.fields).index(field)
@@ -85,7 +87,7 @@ class Layout:
         self.writable = self._writable(me, named, assigned)
         measures = named is None or not named.isdisjoint((*OFFSETS, "log", "distance_to"))
         self.me = self._block(me, None if named is None else named | set(self.writable), measures)
-        self.seen = [self._block(spec.types[query.type], named, measures and me.spatial) for query in behavior.queries]
+        self.seen = [self._found(query, named, measures and me.spatial) for query in behavior.queries]
         self.values = {path: placed for path, value in values.items() if (placed := self._value(path, value))}
         self.used = [
             (path, placed)
@@ -99,13 +101,17 @@ class Layout:
         self.moving = {field.name: self._reserve(2 + field.width) for field in vectors}
         """For each vector that compiled code assigns: its address, the owner of that memory, and a spare row."""
 
+    @property
+    def blocks(self) -> list[Block]:
+        return [self.me, *(block for seen in self.seen for block in (seen, seen.link) if block)]
+
     def identity(self) -> object:
         """All that compiled code takes from the layout as constants."""
         fields = {
-            name: (kind.spatial, [(f.name, f.kind, f.width, f.to) for f in kind.fields.values()])
+            name: (kind.spatial, kind.is_link, [(f.name, f.kind, f.width, f.to) for f in kind.fields.values()])
             for name, kind in self.spec.types.items()
         }
-        blocks = [(block.type.name, block.read, block.has_points) for block in (self.me, *self.seen)]
+        blocks = [(block.type.name, block.read, block.has_points, bool(block.link)) for block in self.blocks]
         values = [(path, repr(value)) for path, value in self.values.items()]
         events = self.handlers, self.is_event
         return self.space.kind, fields, blocks, self.writable, self.moving, values, self.texts, events
@@ -116,7 +122,7 @@ class Layout:
 
     def _writable(self, me: AgentType, named: set[str] | None, assigned: set[str] | None) -> tuple[str, ...]:
         if named is None or assigned is None:
-            return tuple(me.fields)[1:]
+            return tuple(name for name in me.fields if name not in ("id", *me.ends))
         if self.is_event and "spawn" in named:  # a child takes these as earlier events have left them
             assigned = named = {*named, *me.fields}
         if not named.isdisjoint(("move", "move_toward")) or not assigned.isdisjoint(self.space.axes):
@@ -124,8 +130,15 @@ class Layout:
         return tuple(
             name
             for name, field in list(me.fields.items())[1:]
-            if field.kind != "label" and name in (named if field.kind == "vector" else assigned)
+            if field.kind != "label" and name not in me.ends and name in (named if field.kind == "vector" else assigned)
         )
+
+    def _found(self, query: Query, named: set[str] | None, measures: bool) -> Block:
+        block = self._block(self.spec.types[query.type], named, measures)
+        if query.link is None:
+            return block
+        of_link = named if named is None or "link" in named else set()
+        return replace(block, link=self._block(self.spec.types[query.link], of_link, False))
 
     def _block(self, agent_type: AgentType, named: set[str] | None, measures: bool) -> Block:
         has_points = measures and agent_type.spatial

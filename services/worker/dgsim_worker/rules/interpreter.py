@@ -16,6 +16,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.agents import OFFSETS
 from dgsim_shared.modeling.model import Handler
 from dgsim_shared.records.spec import AgentType, Field, Spec
+from dgsim_shared.records.tasks import ROW_BITS
 from dgsim_worker.engine import calls
 from dgsim_worker.kernels import call_checks, frames
 from dgsim_worker.kernels.memory import view
@@ -41,7 +42,7 @@ class Interpreter:
         self._words, self._texts = words.data, texts
         self._enums: Mapping[str, type] = {}
         self._inputs: Mapping[str, Any] | None = None
-        self._met: dict[tuple[str, int], _Agent] = {}
+        self._met: dict[tuple[str | int, ...], _Agent] = {}
         self._vectors: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         """Those of `me` that the call has touched: its own copy, and where that goes back to."""
 
@@ -150,11 +151,18 @@ class Interpreter:
         return len(seen)
 
     def item(self, seen: "_Seen", place: int) -> "_Agent":
-        """One object for each agent that a call meets, so that `is` holds."""
+        """One object for each agent that a call meets, and for each link that leads to it, so that `is` holds."""
         if seen._kept is not None:
             return seen._kept[place]
-        block, row = seen._block, ctypes.c_int32.from_address(seen._rows + 4 * place).value
-        key = block.type.name, _word(self._words[block.words["id"]] + 8 * row).value
+        if (link := seen._block.link) is None:
+            return self._meet(seen._block, ctypes.c_int32.from_address(seen._rows + 4 * place).value)
+        link_row, row = divmod(_word(seen._rows + 8 * place).value, 1 << ROW_BITS)
+        by = self._meet(link, link_row)
+        vars(agent := self._meet(seen._block, row, by.id))["link"] = by
+        return agent
+
+    def _meet(self, block: Block, row: int, *link: int) -> "_Agent":
+        key = block.type.name, _word(self._words[block.words["id"]] + 8 * row).value, *link
         return self._met.get(key) or self._met.setdefault(key, _Agent(self, block, row))
 
     def text(self, value: Any) -> int:
@@ -274,7 +282,8 @@ class _Seen:
     def __init__(self, backend: Interpreter, block: Block, call: int) -> None:
         ends, found = backend._words[block.word + calls.ENDS : block.word + calls.FOUND + 1]
         first, last = _word(ends + 8 * call).value, _word(ends + 8 * call + 8).value
-        self._backend, self._block, self._rows, self._count = backend, block, found + 4 * first, last - first
+        self._backend, self._block, self._count = backend, block, last - first
+        self._rows = found + (8 if block.link else 4) * first
         self._kept: list[_Agent] | None = None
 
     def __len__(self) -> int:

@@ -23,6 +23,8 @@ class Search:
     my_names: frozenset[str]
     """The fields to read of the callers."""
     lookup: Lookup
+    link_names: frozenset[str] = frozenset()
+    """The fields to read of the links."""
 
     @property
     def topic(self) -> str:
@@ -52,12 +54,13 @@ class Rule:
         """The fields to read of the callers."""
 
     def _search(self, spec: Spec, query: Query, block: Block, lookup: Lookup) -> Search:
-        where = Condition(query.where, spec, block.type, self.layout.me.type) if query.where else None
+        link = block.link.type if block.link else None
+        where = Condition(query.where, spec, block.type, self.layout.me.type, link) if query.where else None
         axes = spec.space.axes if query.is_spatial else ()
         my_key, their_key = (key if key == query.field else None for key in query.keys)
         theirs, mine = {*block.read, *axes, query.order_by, their_key}, {"id", *axes, query.order_by, my_key}
         if where:
             theirs, mine = theirs | where.names, mine | where.my_names
-        return Search(
-            query, block.type, block, where, frozenset(filter(None, theirs)), frozenset(filter(None, mine)), lookup
-        )
+        names = frozenset(filter(None, theirs)), frozenset(filter(None, mine))
+        of_links = frozenset(block.link.read if block.link else ()).union(where.link_names if where else ())
+        return Search(query, block.type, block, where, *names, lookup, of_links)

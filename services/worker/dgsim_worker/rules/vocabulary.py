@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from dgsim_shared.errors import InputError, suggest
 from dgsim_shared.modeling.agents import METHODS, OFFSETS
+from dgsim_shared.modeling.links import may_be
 from dgsim_shared.records.clock import DATES, NEEDS_START
 from dgsim_shared.records.spec import NOBODY, AgentType, Field
 from dgsim_worker.kernels import call_checks, frames, random_draws
@@ -72,6 +73,8 @@ def unknown_field(block: Block, layout: Layout, name: str) -> str:
         return f"Only a seen agent has `{name}`. For `me`, use me.distance_to(...)."
     if block is not layout.me and name in METHODS:
         return f"Only `me` has {name}(). A seen agent has dx, dy and distance, and changes through ctx.set or ctx.add."
+    if name == "link" and layout.spec.link_types:
+        return "Only an agent that dg.Linked has found has `.link`."
     if name in (*OFFSETS, *METHODS):
         return f"`{name}` needs positions, and an agent here has none."
     return block.type.lack_of(name)
@@ -87,7 +90,7 @@ def assign(b: Backend, name: str, value: Any) -> None:
     me = b.layout.me
     if name == "id":
         raise InputError("An agent's id never changes.")
-    field = me.type.field(name)
+    field = me.type.changeable(name)
     if field.kind == "float":
         value = b.real(value)
         if name in b.layout.space.position:
@@ -198,6 +201,13 @@ class Effects:
             raise InputError("ctx.spawn takes an agent type, or `me` for a copy.")
         if born.spatial and not me.spatial and not values.keys() >= {*layout.space.axes}:
             raise InputError(f"A {me.name} has no position to pass on: give {' and '.join(layout.space.axes)}.")
+        for end, wanted in born.ends.items():
+            if not (copied or end in values):
+                raise InputError(f"A {born.name} needs both its ends: give source= and target=.")
+            if (given := end in values and b.block_of(values[end])) and not may_be(
+                layout.spec, given.type.name, wanted
+            ):
+                raise InputError(f"The {end} of a {born.name} is a {wanted}, and not a {given.type.name}.")
         b.begin_effect()
         b.emit(frames.SPAWN, frames.COPY if copied else layout.type_names.index(born.name), NOBODY, frames.UNKNOWN, 0)
         passed_on = me.fields if copied else layout.space.position if born.spatial else ()
@@ -338,7 +348,7 @@ def _emit_fields(b: Backend, kind: int, owner: AgentType | None, to: Any, at: An
 
 
 def check_change(kind: int, owner: AgentType, name: str) -> Field:
-    field = owner.field(name)
+    field = owner.field(name) if kind == frames.BORN_WITH else owner.changeable(name)
     if kind == frames.ADD and field.kind not in ("float", "int", "vector"):
         raise InputError(f"{owner.name}.{name} is of kind {field.kind}, which can't be added to. Use ctx.set.")
     return field

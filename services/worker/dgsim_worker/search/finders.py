@@ -47,6 +47,8 @@ class Finder(Buffered):
     sees_callers: int
     """The callers are of a type that the query finds, so each must be left out of its own list."""
     bounds: list[Bound]
+    follower: Struct
+    """For `Linked`, all else that it needs."""
     answers: Buffer
     """For a task that must know what to read: the ranks that `Sample` draws, or how far `Nearest` looked."""
     ends: Buffer

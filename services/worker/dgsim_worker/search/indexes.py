@@ -127,7 +127,7 @@ def open_index(index: Index, part: int, parts: int) -> None:
         if index.is_plain:
             each.data = each.origins[0].values.data
         else:
-            each.data = resized(each.values, index.count)
+            each.data = resized(each.values, index.count * each.width)
             _fill(each, index.picks.data, 0, index.count)
     index.tie_data = index.inputs[0].data
 

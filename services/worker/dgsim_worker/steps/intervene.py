@@ -2,11 +2,13 @@
 
 import ast
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dgsim_shared.errors import InputError
+from dgsim_shared.modeling.links import check_ends
 from dgsim_shared.modeling.param_changes import revise
 from dgsim_shared.modeling.value_checks import by_id, given_columns, new_agents, spread
 from dgsim_shared.records.interventions import Fire, Remove, SetFields, SetParams, Spawn
@@ -33,9 +35,23 @@ def intervene(job: Job, step: Intervene) -> None:
 
 def _spawn(job: Job, action: Spawn, chunk_size: int) -> None:
     kind, ids = job.spec.types[action.type], job.state.manifest.next_id + np.arange(action.count)
-    table = new_agents(job.spec.space, kind, ids, _read(kind, action.fields), lambda row: f"{kind.name}, row {row}")
+    who = f"{kind.name}, row {{}}".format
+    table = new_agents(job.spec.space, kind, ids, _read(kind, action.fields), who)
+    check_ends(job.spec, kind, table, partial(_type_numbers, job), who)
     events = on_spawn(job.spec, kind.name, ids, time=job.task.interval * job.spec.dt)
     job.result.added[kind.name] = sorted_chunks(job, kind, table, chunk_size, events)
+
+
+def _type_numbers(job: Job, ids: np.ndarray) -> np.ndarray:
+    """A chunk at a time, since the run may be far larger than a worker."""
+    distinct, places = np.unique(ids, return_inverse=True)
+    numbers = np.full(len(distinct), -1)
+    for number, kind in enumerate(job.spec.types.values()):
+        for chunk in job.state.own_chunks(kind.name)[:, None]:
+            own = job.state.stored(kind, chunk, ["id"])["id"]
+            found = distinct.searchsorted(own).clip(max=len(distinct) - 1)
+            numbers[found[distinct[found] == own]] = number
+    return numbers[places]
 
 
 def _change(job: Job, action: SetFields | Remove | Fire, span: Span, turn: int) -> None:
@@ -57,7 +73,7 @@ def _change(job: Job, action: SetFields | Remove | Fire, span: Span, turn: int) 
             read = _read(kind, fields)
             if any(np.shape(value) not in ((), kind.fields[name].shape) for name, value in read.items()):
                 _refuse_repeats(listed)
-            given = {name: spread(kind.fields[name], value, len(listed))[places] for name, value in read.items()}
+            given = {name: spread(kind.changeable(name), value, len(listed))[places] for name, value in read.items()}
             changes = given_columns(job.spec.space, kind, len(found), given, by_id(found))
             columns = {name: values.copy() for name, values in job.state.stored(kind, chunks, changes).items()}
             for name, values in changes.items():

@@ -8,8 +8,8 @@ import numpy as np
 
 from dgsim_shared.records import tasks
 from dgsim_shared.records.kinds import RANK
-from dgsim_shared.records.spec import AgentType, Spec
-from dgsim_shared.records.tasks import SLOTS, Answer, Ask, Behave, Lookup, Offer, topic_of
+from dgsim_shared.records.spec import ENDS, AgentType, Spec
+from dgsim_shared.records.tasks import SLOTS, Answer, Ask, Behave, Lookup, Offer, Untie, topic_of
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.tables import concatenate, take
 from dgsim_worker.frozen_state import ADDRESS, State
@@ -23,7 +23,7 @@ from dgsim_worker.steps.births import ranks
 from dgsim_worker.steps.job import Job
 from dgsim_worker.steps.reading import load_found, load_span
 
-_IDS = topic_of(None)
+_IDS, _NEAR, _FAR = topic_of(None), "@near", "@far"
 _NOBODY = dict.fromkeys(("id", ADDRESS, "@x", "@y"), np.empty(0, np.int64))
 
 
@@ -31,10 +31,14 @@ def offer(job: Job, step: Offer) -> None:
     if step.lookup is None:
         kind = job.spec.types[step.span.type]
         table = _entries(job.spec, kind, job.state.span_table(step.span, _axes(job.spec, kind), addresses=True))
+    elif step.lookup.is_of_links:
+        search = _search(job, step.lookup)
+        links = job.state.span_table(step.span, {*search.link_names, *ENDS}, addresses=True)
+        table = concatenate([links | {_NEAR: links[near], _FAR: links[far]} for near, far in search.query.sides])
     else:
         search = _search(job, step.lookup)
         table = job.state.span_table(step.span, search.names, addresses=True)
-        if search.where:
+        if search.where and not search.query.link:
             with borrowed(job.model, is_whole=False) as patch:
                 load_found(patch, query := patch.queries[search], table)
                 patch.inputs.set(job.task.interval, job.task.metrics)
@@ -62,7 +66,11 @@ def ask(job: Job, step: Ask) -> None:
         else:
             keys = _distinct(agents.read(str(search.query.keys[0]))[callers])
     slots = np.cumsum(step.offered).searchsorted(keys, "right") if RANK in search.query.keys else slots_of(keys)
-    job.send(f"ask:{search.topic}", slots * step.buckets // SLOTS, {KEY: keys, "asker": np.full(len(keys), step.asker)})
+    job.send(
+        f"ask:{topic_of(step.lookup)}",
+        slots * step.buckets // SLOTS,
+        {KEY: keys, "asker": np.full(len(keys), step.asker)},
+    )
 
 
 def answer(job: Job, step: Answer) -> None:
@@ -75,10 +83,14 @@ def answer(job: Job, step: Answer) -> None:
     lows = keys.searchsorted(asks[KEY])
     sizes = keys.searchsorted(asks[KEY], "right") - lows
     rows = np.repeat(lows - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
-    job.send(f"answer:{topic}", asks["asker"].repeat(sizes), take(table, order[rows]))
+    table, askers = take(table, order[rows]), asks["asker"].repeat(sizes)
+    if step.lookup and step.lookup.is_of_links:  # it asks on the callers' behalf for the agents at the far ends
+        far, _ = table.pop(_FAR), table.pop(_NEAR)
+        job.send(f"ask:{_search(job, step.lookup).topic}", buckets_of(far, step.buckets), {KEY: far, "asker": askers})
+    job.send(f"answer:{topic}", askers, table)
 
 
-def ask_for_ids(job: Job, step: Behave, ids: np.ndarray) -> None:
+def ask_for_ids(job: Job, step: Behave | Untie, ids: np.ndarray) -> None:
     """Have a later round tell where these agents are, unless `directory` can tell at once."""
     if not _is_small(job.state):
         ids = _distinct(ids[ids >= 0])
@@ -99,7 +111,7 @@ def _search(job: Job, lookup: Lookup) -> Search:
 
 
 def _offered_keys(job: Job, lookup: Lookup | None, table: Table) -> np.ndarray:
-    key = _search(job, lookup).query.keys[1] if lookup else "id"
+    key = "id" if lookup is None else _NEAR if lookup.is_of_links else _search(job, lookup).query.keys[1]
     return table["id" if key == RANK else str(key)].astype(np.int64, copy=False)
 
 

@@ -3,15 +3,18 @@
 from collections.abc import Iterable
 
 import numpy as np
+from msgspec.structs import replace
 
 from dgsim_shared.records import tasks
 from dgsim_shared.records.geometry import gap
-from dgsim_shared.records.tasks import Behave, Span
+from dgsim_shared.records.spec import ENDS
+from dgsim_shared.records.tasks import Behave, Span, topic_of
 from dgsim_shared.records.tiles import reach_of
 from dgsim_stdb.state.blobs import Table
-from dgsim_stdb.state.tables import concatenate
+from dgsim_stdb.state.tables import concatenate, take
 from dgsim_worker.frozen_state import ADDRESS
 from dgsim_worker.patch.agents import Agents
+from dgsim_worker.patch.links import LinkIndexed
 from dgsim_worker.patch.patch import Patch
 from dgsim_worker.patch.program import Step, run_once
 from dgsim_worker.patch.queries import KEY, Indexed
@@ -35,6 +38,8 @@ def load_found(patch: Patch, query: Indexed, table: Table) -> None:
 def read_for(job: Job, patch: Patch, step: Behave, query: Indexed, finder: Finder, callers: np.ndarray) -> None:
     state, search = job.state, query.search
     chunks, finder.population = state.chunks_of(search.type), step.offered.get(search.topic, -1)
+    if isinstance(query, LinkIndexed):
+        return _read_linked(job, patch, step, query)
     if search.topic in step.offered:
         load_found(patch, query, job.received(f"answer:{search.topic}") or _table(job, query, chunks[:0]))
     elif state.rows_in(chunks) > tasks.SMALL_ROWS and search.query.kind == "nearest":
@@ -44,6 +49,24 @@ def read_for(job: Job, patch: Patch, step: Behave, query: Indexed, finder: Finde
     else:
         load_found(patch, query, _table(job, query, chunks[state.gaps(step.span, chunks) <= reach]))
     _index(patch, query, search.topic in step.offered)
+
+
+def _read_linked(job: Job, patch: Patch, step: Behave, query: LinkIndexed) -> None:
+    """A shuffle brings a link once for each of its ends that is a caller, and an agent once for each link."""
+    search, is_shuffled = query.search, query.search.topic in step.offered
+    of_links = topic_of(replace(search.lookup, is_of_links=True))
+    for (agents,), topic, names in (
+        (query.sources, search.topic, search.names),
+        (query.links, of_links, {*search.link_names, *ENDS}),
+    ):
+        chunks = job.state.chunks_of(agents.kind)[: 0 if is_shuffled else None]
+        if table := job.received(f"answer:{topic}"):
+            agents.load(take(table, np.unique(table["id"], return_index=True)[1]))
+        else:
+            agents.load(job.state.table(agents.kind, chunks, names))
+    ids = patch.agents[step.span.type].read("id")
+    query.near[0].load({"id": ids if step.span.type in query.near[0].kind.covers else ids[:0]})
+    _index(patch, query)
 
 
 def _table(job: Job, query: Indexed, chunks: np.ndarray) -> Table:

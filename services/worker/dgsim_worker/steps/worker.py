@@ -20,7 +20,7 @@ from dgsim_worker.frozen_state import State
 from dgsim_worker.kernels.jit import compile_clock
 from dgsim_worker.profiling import MeteredStore, meter
 from dgsim_worker.rules.loaded_model import LoadedModel
-from dgsim_worker.steps import advance, behave, births, effects, intervene, lookups, merge, metrics, sorting
+from dgsim_worker.steps import advance, behave, births, effects, intervene, lookups, merge, metrics, sorting, untying
 from dgsim_worker.steps.job import Crew, Job
 from dgsim_worker.steps.tiles import HeldTiles
 
@@ -40,6 +40,7 @@ _STEPS: dict[type, Callable[[Job, Any], None]] = {
     tasks.Dispatch: behave.dispatch,
     tasks.Merge: merge.merge,
     tasks.Birth: births.birth,
+    tasks.Untie: untying.untie,
     tasks.Survey: sorting.survey,
     tasks.Scatter: sorting.scatter,
     tasks.Gather: sorting.gather,

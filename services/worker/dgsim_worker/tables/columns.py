@@ -10,6 +10,8 @@ ROW_MASK = (1 << ROW_BITS) - 1
 
 KINDS = FLOAT, INT, VECTOR, BOOL, ENUM, REF, LABEL = range(7)
 """Those up to `VECTOR` can be added to."""
+LOADED = 1
+"""The word of a clock that has its reading when agents were last put in from outside."""
 
 
 @struct
@@ -24,6 +26,7 @@ class Column(Buffered):
     table: int
     default: Longs
     is_position: int
+    is_end: int
     check: int
     """With the next five, what `admission` holds its values to."""
     low: int

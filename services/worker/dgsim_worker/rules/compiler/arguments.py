@@ -31,8 +31,9 @@ class Arguments:
         self._me = self._agent(
             "me", layout.me, vocabulary.methods_of(vocabulary.Motion) if layout.me.type.spatial else {}
         )
-        others = {block.type.name: self._agent(block.type.name, block, {}) for block in layout.seen}
-        self._seen = [self._found(others[block.type.name]) for block in layout.seen]
+        names = [block.type.name + (f" by {block.link.type.name}" if block.link else "") for block in layout.seen]
+        others = {name: self._agent(name, block, {}) for name, block in zip(names, layout.seen, strict=True)}
+        self._seen = [self._found(others[name]) for name in names]
         self._context = self._context_handle()
 
     def maker(self) -> Any:
@@ -90,7 +91,7 @@ class Arguments:
         return Handle(f"{name}#{self._tag}", partial(_find, name, members, problems))
 
     def _agent(self, name: str, block: Block, methods: Mapping[str, Callable[..., Any]]) -> Handle:
-        mine = block is self._layout.me
+        mine, link = block is self._layout.me, block.link and self._agent(f"link of {name}", block.link, {})
 
         def member(wanted: str) -> Member:
             if wanted.startswith(ASSIGN):
@@ -100,6 +101,8 @@ class Arguments:
             if field := block.type.fields.get(wanted):
                 classes = (str(field.to),) if field.kind == "enum" else ()
                 return self._member(lambda b, this: b.held(b.read(this, field)), classes=classes)
+            if wanted == "link" and link:
+                return self._member(lambda b, this: b.link(this, link))
             if wanted in methods:
                 return self._method(f"me.{wanted}", methods[wanted])
             if wanted in OFFSETS and not mine and block.has_points:
@@ -117,7 +120,7 @@ class Arguments:
             "__getitem__": self._member(vocabulary.item),
             "__next__": self._member(Lowering.item),
         }
-        problems = dict.fromkeys((*other.subject.type.fields, *OFFSETS), vocabulary.NOT_ONE_AGENT)
+        problems = dict.fromkeys((*other.subject.type.fields, *OFFSETS, "link"), vocabulary.NOT_ONE_AGENT)
         return Seen(f"seen({other})", partial(_find, "What a query found", members, problems), other)
 
     def _context_handle(self) -> Handle:

@@ -11,6 +11,7 @@ from numba.core import cgutils, types
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.records.spec import AgentType, Field
+from dgsim_shared.records.tasks import ROW_BITS
 from dgsim_worker.engine import calls as words
 from dgsim_worker.kernels import call_checks, frames
 from dgsim_worker.kernels.jit import kernel
@@ -19,6 +20,7 @@ from dgsim_worker.rules.compiler.handles import NOTHING_TYPE, Code, Handle, Toke
 from dgsim_worker.rules.compiler.vectors import MovingVector
 from dgsim_worker.rules.frame_layout import Block, Layout, Value
 from dgsim_worker.rules.vocabulary import NOT_A_HANDLER, NOTHING, RESULT_USED
+from dgsim_worker.tables.columns import ROW_MASK
 
 _WORD = ir.IntType(64)
 LABELS = "Compiled code can't use text other than a log's kind. Use an IntEnum, or pass compiled=False."
@@ -163,8 +165,16 @@ class Lowering:
 
     def item(self, seen: Code, place: Code) -> Code:
         start = self._fixed(*self._column(seen, words.ENDS))
-        row = self._fixed(self._column(seen, words.FOUND)[0], self._builder.add(start.value, place.value), types.int32)
-        return Code(seen.type.other, self._builder.insert_value(seen.value, self._builder.sext(row.value, _WORD), 2))
+        kind = types.int64 if seen.type.other.subject.link else types.int32
+        row = self._fixed(self._column(seen, words.FOUND)[0], self._builder.add(start.value, place.value), kind)
+        return Code(seen.type.other, self._builder.insert_value(seen.value, self._cast(row, types.int64).value, 2))
+
+    def link(self, agent: Code, kind: Handle) -> Code:
+        """Of an agent that `Linked` found. Its block lies as far beyond the agent's in every query of their type."""
+        builder, apart = self._builder, kind.subject.word - agent.type.subject.word
+        block = builder.add(builder.extract_value(agent.value, 1), _WORD(8 * apart))
+        row = builder.lshr(builder.extract_value(agent.value, 2), _WORD(ROW_BITS))
+        return Code(kind, cgutils.make_anonymous_struct(builder, [self.frame.value, block, row]))
 
     def text(self, value: Code) -> Any:
         if isinstance(value.type, types.StringLiteral) and value.type.literal_value in self.layout.texts:
@@ -235,6 +245,8 @@ class Lowering:
         """The address that a handle's block holds in `word`, and the handle's row."""
         parts = self._cast(handle, present(handle.type)).value
         block, row = self._builder.extract_value(parts, 1), self._builder.extract_value(parts, 2)
+        if (subject := self.block_of(handle)) and subject.link:
+            row = self._builder.and_(row, _WORD(ROW_MASK))
         return self._fixed(block, word).value, row
 
     def _at(self, address: Any, place: Any, kind: Any = types.int64) -> Any:

@@ -34,7 +34,7 @@ class Compiler:
 
     def __init__(self, layout: Layout, program: Program) -> None:
         self.program = program
-        fields = [field for block in (layout.me, *layout.seen) for field in block.type.fields.values()]
+        fields = [field for block in layout.blocks for field in block.type.fields.values()]
         self.origins = Origins((field.name for field in fields if field.kind == "vector"), self.jit)
         self._pipeline = type("Pipeline", (_Pipeline,), {"owner": self})
 

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.core import types
+from numba.core import errors, types
 from numba.extending import intrinsic, models, overload, overload_attribute, register_jitable, register_model
 
-from dgsim_worker.rules.compiler.handles import Handle, Seen, present
+from dgsim_worker.rules.compiler.handles import MARK, Handle, Seen, present
 
 _NO_AGENT = -2
 
@@ -144,6 +144,8 @@ def identical(a: Any, b: Any) -> Any:
     def as_it_is(a: Any, b: Any) -> Any:
         return a is b
 
+    if _is_agent(a) and _is_agent(b) and (present(a).subject.link or present(b).subject.link):
+        raise errors.TypingError(f"{MARK}Compare an agent that dg.Linked has found with ==, and not with `is`.{MARK}")
     return by_id if _has_id(a) and _has_id(b) and _is_agent(a) == _is_agent(b) else as_it_is
 
 
