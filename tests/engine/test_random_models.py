@@ -238,7 +238,7 @@ def random_model(rng, compiled):
         model.behavior(*declared)(function)
     for name, metric in METRICS.items():
         model.metric(name, metric)
-    model.stop_when(stop := f"alive < {rng.integers(1, 4)} or meals > 14 or bonds == 0")
+    model.stop_when(stop := f"alive < {rng.integers(1, 4)} or meals > 14 or bonds < 4")
     return model, space, rules, stop
 
 
