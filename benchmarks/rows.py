@@ -7,6 +7,7 @@ from typing import Any
 
 from small_rows import small_rows
 from targets import Medians, Row, Target, ratio, same
+from together_row import together_row
 from trials import Engine, Figures, FlockInC, FlockInSciPy, ImportNumba, Peer, Start, Trial, TwoWorkers
 
 from dgsim_shared.records.versions import Version
@@ -17,7 +18,7 @@ def all_rows(scale: float) -> list[Row]:
         return max(round(agents * scale), 400)  # the baselines need a sky of some size
 
     large = [events(sized), *flocks(sized), *mesa(scale), *geography(sized), sample(sized), *memory(sized)]
-    return [*small_rows(scale), *large, start()]
+    return [*small_rows(scale), *large, together_row(sized(1_000_000)), start()]
 
 
 def events(sized: Callable[[int], int]) -> Row:

@@ -17,6 +17,7 @@ from dgsim_shared.errors import Error, InputError
 from dgsim_shared.records.spec import AgentType
 from dgsim_shared.records.versions import Manifest, Status, Version
 from dgsim_stdb.reading import queries
+from dgsim_stdb.reading.grouped_metrics import metrics_by
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.tables import concatenate
@@ -107,10 +108,14 @@ class Run:
             table = queries.select_agents(file, manifest := file.manifest(version), chosen, agent_type.covers)
             return _geo_frame(file, manifest, agent_type, table) if geo else _frame(table)
 
-    def metrics(self) -> pd.DataFrame:
-        """A row for every interval from 0, kept or not: `interval`, `time` and each metric."""
+    def metrics(self, *, by: str | None = None) -> pd.DataFrame:
+        """A row for every interval from 0, kept or not: `interval`, `time` and each metric.
+
+        With `by`, a row for each value of that field too, and only the metrics that are grouped by it.
+        """
         with self._open() as file:
-            return _frame(queries.metrics(file, 0, file.reached().interval))
+            span = 0, file.reached().interval
+            return _frame(queries.metrics(file, *span) if by is None else metrics_by(file, by, *span))
 
     def log(self) -> pd.DataFrame:
         """Every `ctx.log` record: `interval`, `time`, `kind`, `agent`, `to`, `value` and both agents' positions.

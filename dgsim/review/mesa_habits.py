@@ -67,7 +67,7 @@ class Agents:
     """The variables of a rule that surely hold an agent, and the mistakes that are made with those."""
 
     def __init__(self, syntax: Syntax, rule: Behavior, spec: Spec, classes: Mapping[str, type[Agent]]) -> None:
-        self._syntax, self._spec, self._classes = syntax, spec, classes
+        self._syntax, self._spec, self._classes, self._has_arrays = syntax, spec, classes, rule.together
         me, *others = syntax.function.__code__.co_varnames[: syntax.function.__code__.co_argcount] or [""]
         seen = {name: query.type for name, query in zip(others, rule.queries, strict=False)}
         taken: dict[ast.AST, str | None] = {}
@@ -147,7 +147,7 @@ class Agents:
         return None
 
     def _is_ref(self, node: ast.AST) -> bool:
-        return (field := self._field(node)) is not None and field.kind == "ref"
+        return not self._has_arrays and (field := self._field(node)) is not None and field.kind == "ref"
 
 
 def _tested(node: ast.AST) -> list[ast.expr]:

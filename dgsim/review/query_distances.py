@@ -22,7 +22,7 @@ _CALLERS, _OTHERS = 32, 4096
 
 
 def review_reach(model: Model, spec: Spec, tables: Mapping[str, Table]) -> None:
-    for behavior in spec.behaviors:
+    for behavior in (each for each in spec.behaviors if not each.together):
         code = model._behaviors[behavior.name].function.__code__
         texts = [text for query in behavior.queries for text in _doubts(spec, behavior, query, tables)]
         findings = [Finding(text, code.co_firstlineno, "never") for text in texts]

@@ -39,7 +39,7 @@ def recompute_run(file: RunFile, watcher: Watcher) -> None:
                 assert version.manifest is not None
                 state = decode_record(hot.get([version.manifest])[0], Manifest)
                 version = replace(version, digest=state_digest(hot, spec, state))
-            for part in ("digest", "agents", "metrics"):
+            for part in ("digest", "agents", "metrics", "groups"):
                 was, now = getattr(stored, part), getattr(version, part)
                 if repr(was) != repr(now):  # as text, since a NaN does not equal itself
                     raise RunError(

@@ -92,7 +92,7 @@ def _advice(
         return "The rules ran in the interpreter. Without --no-compile they run far faster."
     for rule in spec.rules:
         each = behaviors[rule.name]
-        if not rule.compiled and each.rule > much_s:
+        if not (rule.compiled or rule.together) and each.rule > much_s:
             return f"{rule.name} is interpreted. Move what needs no library to a compiled rule, or call it less often."
         if each.seconds > much_s and each.seen > _CROWD * each.calls:
             return (

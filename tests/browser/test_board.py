@@ -15,9 +15,11 @@ LEVELS = (0, 7, 2.5, -3, 3e9, float("inf"))
 
 class Tank(dg.Agent):
     level: float
+    kind: int
 
 model = dg.Model("tanks", intervals=5)
 model.metric("level", dg.Max(Tank, "level"))
+model.metric("tanks", dg.Count(Tank, by="kind"))
 model.gauge("level", color="#00ff00")
 
 @model.setup
@@ -29,6 +31,7 @@ def setup(world, params):
 @model.behavior(Tank)
 def drift(me, ctx):
     me.level = LEVELS[ctx.interval + 1]
+    me.kind = me.id < ctx.interval
     ctx.log("tick")
 
 @model.event(Tank)
@@ -83,6 +86,20 @@ def test_a_gauge_takes_fractions_negatives_and_huge_values(tab, url):
     assert filled("3,000,000,000") / box == pytest.approx(60, rel=0.05)
     expect(gauge).to_contain_text("a box is 50,000,000")
     assert filled("–") == 0  # noqa: RUF001
+
+
+def test_a_grouped_metric_has_a_line_and_a_value_for_each_group(tab, url):
+    tab.open(f"{url}?at=5")
+    chart = tab.figure("Metrics", "tanks")
+    expect(chart.locator(".keys > *")).to_have_text(["by kind", "0 2", "1 4"])
+    expect(chart.locator("figcaption data")).to_have_text("6")
+
+    def heights(color):
+        line = tab.glance(chart.locator(".u-over")).mask(color, within=90)
+        columns = [line[:, int(interval / 5 * line.shape[1]) - 3] for interval in (2, 3, 5)]
+        return [round(6 * (1 - np.flatnonzero(each).mean() / len(each))) if each.any() else None for each in columns]
+
+    eventually(lambda: (heights("#56b4f5"), heights("#ff9d4d")) == ([5, 4, 2], [1, 2, 4]), timeout_s=30)
 
 
 def test_a_phone_gets_the_board_without_scrolling_sideways(tab, url):

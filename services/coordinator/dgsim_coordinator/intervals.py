@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from dgsim_coordinator.intervening import intervene
 from dgsim_coordinator.manifest_draft import Draft
+from dgsim_coordinator.measuring import measured
 from dgsim_coordinator.resorting import resort
 from dgsim_coordinator.rounds import Mail, Rounds
 from dgsim_coordinator.stage import Stage
@@ -76,9 +77,10 @@ class Intervals:
         draft, types = self._draft, self._spec.types
         words = sum(draft.manifest.count(name) * (f.width or 1) for name in types for f in types[name].fields.values())
         is_compiled = self._options.compiled and all(rule.compiled for rule in self._spec.rules)
+        is_fast = self._options.compiled and all(rule.compiled or rule.together for rule in self._spec.rules)
         needs_first_sort = self.interval < 0 and self.agents > tasks.SMALL_ROWS
         versions, self.is_awaited = list[Version](), False
-        if draft.sizing.fits_one_task(self.agents, words, is_compiled) and not needs_first_sort:
+        if draft.sizing.fits_one_task(self.agents, words, is_fast) and not needs_first_sort:
             versions, results = yield from self._in_one_task(until)
         elif self.interval >= 0 and is_compiled and draft.sizing.fits_tiles(self.agents, words):
             versions, results = yield from self._in_tiles(until)
@@ -86,7 +88,11 @@ class Intervals:
             versions, results = yield from self._in_rounds()
         if self.interval >= 0:
             spent = [item for result in results for item in result.profile.seconds.items()]
-            draft.sizing.rules_s = sum(s for part, s in spent if part.startswith(("rule:", "search:"))) / len(versions)
+            unshared = [f"rule:{rule.name}" for rule in self._spec.behaviors if rule.together]
+            shared = [
+                seconds for part, seconds in spent if part.startswith(("rule:", "search:")) and part not in unshared
+            ]
+            draft.sizing.rules_s = sum(shared) / len(versions)
         self.interval, self.metrics = versions[-1].interval, versions[-1].metrics
         self._measured, self._interventions = draft.manifest, 0
         return versions
@@ -105,6 +111,7 @@ class Intervals:
         if self._tiling is None or self._tiling.has_given_up:
             return [], []
         versions, results = yield from self._tiling.advance(self.interval, self.metrics, until, lambda: self.is_awaited)
+        self._blobs |= self._tiling.blobs
         if versions:
             versions[-1], self._may_be_unsorted = replace(versions[-1], manifest=self.manifest_key(len(versions))), True
         return [replace(version, revision=self.revision) for version in versions], results
@@ -118,21 +125,20 @@ class Intervals:
         for ranks in self._stages():
             results += yield from Stage(draft, ranks, self.interval).rounds()
         yield from resort(draft)
-        is_measured = draft.manifest is self._measured and not self._metrics.clock_names
-        totals = self.metrics if is_measured else (yield from self._measure())
+        is_measured = draft.manifest is self._measured and not (self._metrics.clock_names or self._metrics.grouped)
+        totals, groups = (self.metrics, None) if is_measured else (yield from self._measure())
         agents = {name: draft.manifest.count(name) for name in self._spec.types}
         logged = sum((Counter(result.logged) for result in results), Counter[str]())
         metrics = self._metrics.values(totals, agents, logged, self.interval + 1)
         log, self._may_be_unsorted = tuple(key for result in results for key in result.log), False
-        return [Version(self.interval + 1, self.manifest_key(), agents, metrics, log, None, self.revision)], results
+        version = Version(self.interval + 1, self.manifest_key(), agents, metrics, log, None, self.revision, groups)
+        return [version], results
 
-    def _measure(self) -> Rounds[Values]:
+    def _measure(self) -> Rounds[tuple[Values, str | None]]:
         tallied, types = self._metrics.tallied, self._spec.types
         spans = self._draft.spans(sorted({name for metric in tallied for name in types[metric.of].covers}))
         results = yield from Mail().exchange([(tasks.Measure(span), {}) for span in spans])
-        return {
-            m.name: self._metrics.total(m, [r.tallies[m.name] for r in results if m.name in r.tallies]) for m in tallied
-        }
+        return measured(self._metrics, results, self.interval + 1, self._blobs)
 
     def _stages(self) -> Iterator[list[int]]:
         """The ranks of the behaviours that are due, stage by stage, and then of the handlers if an event is due."""

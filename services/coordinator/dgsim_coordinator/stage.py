@@ -28,6 +28,7 @@ class Stage:
         """Amends the draft, and returns the results that hold the stage's log."""
         calls = self._calls()
         offered = yield from self._look_up(calls)
+        yield from self._convene(calls)
         answers = self._mail.collect("answer")
         calls = [replace(call, offered=offered) for call in calls]
         results = yield from self._mail.exchange([(call, answers.get(call.number, {})) for call in calls])
@@ -57,6 +58,13 @@ class Stage:
         # The longest go first.
         calls.sort(key=lambda call: -draft.sizing.expected_s(call[0], (call[0].type, call[1]), rows[call[0].type]))
         return [Behave(*call, number, self._buckets, merges) for number, call in enumerate(calls)]
+
+    def _convene(self, calls: list[Behave]) -> Rounds[None]:
+        planned: Round = []
+        for rank in (rank for rank in self._ranks if self._spec.rules[rank].together):
+            if spans := {call.number: call.span for call in calls if rank in call.behaviors}:
+                planned.append((tasks.Convene(rank, spans), {}))
+        yield from self._mail.exchange(planned)
 
     def _note_costs(self, calls: list[Behave], results: list[Result]) -> None:
         costs: dict[tuple[str, tuple[int, ...]], list[tuple[tasks.Span, float]]] = {}

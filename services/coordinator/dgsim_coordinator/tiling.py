@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from dgsim_coordinator.borders import Borders
 from dgsim_coordinator.manifest_draft import Draft
+from dgsim_coordinator.measuring import measured
 from dgsim_coordinator.rounds import Mail, Rounds
+from dgsim_shared.errors import RunError
 from dgsim_shared.modeling.metric_values import Metrics, Values
 from dgsim_shared.records import tasks
 from dgsim_shared.records.tasks import AdvanceTile, Result, Seat, TileReport
@@ -47,6 +49,8 @@ class Tiling:
         self._save_s = math.inf
         self.has_given_up = self._borders.is_lopsided
         """The run is to go on in rounds."""
+        self.blobs: dict[str, bytes] = {}
+        """What must be stored for the versions that `advance` last gave."""
 
     @property
     def is_current(self) -> bool:
@@ -63,18 +67,19 @@ class Tiling:
 
         There are none if the tiles have given up at once.
         """
-        versions, results, unsaved_s = list[Version](), list[Result](), 0.0
+        versions, results, unsaved_s, self.blobs = list[Version](), list[Result](), 0.0, {}
         # Now that they are quickly made again, tiles that share a worker try for one of their own.
         self._seats = [None if seat in self._seats[:tile] else seat for tile, seat in enumerate(self._seats)]
         while True:
             left = min(until - interval, self._options.keep_every - interval % self._options.keep_every)
             is_worth_saving = unsaved_s >= WORK_PER_SAVE * self._save_s and left > len(versions)  # else one comes soon
             saves, trails = left <= 1 or is_worth_saving, self._trails
-            if not (legs := (yield from self._interval(interval, values, saves))):
+            legs = yield from self._interval(interval, values, saves)
+            if not (legs and (version := self._version(interval + 1, legs))):
                 self._trails, saves = trails, False
                 break
             interval, results = interval + 1, results + [result for leg in legs for result in leg]
-            versions.append(self._version(interval, legs))
+            versions.append(version)
             values, unsaved_s = (
                 versions[-1].metrics,
                 unsaved_s + sum(max(r.work_s for r in _reports(leg)) for leg in legs),
@@ -130,14 +135,19 @@ class Tiling:
         self._seats, self._save_s = [result.seat for result in results], max(report.store_s for report in reports)
         return results
 
-    def _version(self, interval: int, legs: list[list[Result]]) -> Version:
+    def _version(self, interval: int, legs: list[list[Result]]) -> Version | None:
+        """None if a metric has too many groups. Rounds then meet that, once the intervals before it are committed."""
         metrics, results = self._metrics, [result for leg in legs for result in leg]
         agents = {name: sum(report.agents[name] for report in _reports(legs[-1])) for name in self._spec.types}
-        totals = {m.name: metrics.total(m, [result.tallies[m.name] for result in legs[-1]]) for m in metrics.tallied}
-        values = metrics.values(
-            totals, agents, sum((Counter(result.logged) for result in results), Counter()), interval
-        )
-        return Version(interval, None, agents, values, tuple(key for result in results for key in result.log))
+        try:
+            totals, groups = measured(metrics, legs[-1], interval, self.blobs)
+        except RunError:
+            self.has_given_up = True
+            return None
+        logged = sum((Counter(result.logged) for result in results), Counter[str]())
+        values = metrics.values(totals, agents, logged, interval)
+        log = tuple(key for result in results for key in result.log)
+        return Version(interval, None, agents, values, log, groups=groups)
 
 
 def _reports(results: list[Result]) -> list[TileReport]:

@@ -14,6 +14,7 @@ from dgsim_viz import agents, page, raster_images, vector_outlines
 from dgsim_viz.access_checks import Access, guard
 from dgsim_viz.description import describe
 from dgsim_viz.frames import frame
+from dgsim_viz.group_lines import group_lines
 from dgsim_viz.reading import Snapshot
 from dgsim_viz.refusal_page import refusal_page
 from dgsim_viz.runs import Runs
@@ -90,10 +91,12 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
         with runs.find(run_id).reading() as reading:
             intervals = thinned(range(first, min(last, reading.newest().interval) + 1), METRIC_POINTS)
             versions = reading.versions(intervals) if intervals else []
+            groups = group_lines(reading, versions)
         values = {
             metric.name: [version.metrics[metric.name] for version in versions] for metric in reading.spec.metrics
         }
-        return _json({"intervals": [version.interval for version in versions], "values": values})
+        told = {"intervals": [version.interval for version in versions], "values": values}
+        return _json(told | {"groups": groups} if groups else told)
 
     @app.get("/api/runs/<run_id>/series")
     def logged(run_id: str) -> Response:

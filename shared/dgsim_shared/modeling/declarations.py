@@ -141,10 +141,12 @@ class Linked(Query):
 
 @dataclass(frozen=True)
 class Count:
-    """How many agents there are."""
+    """How many agents there are. Any tally with `by` is also taken for each value of that field."""
 
     type: type[Agent]
     where: Given[str | None] = None
+    _: KW_ONLY
+    by: Given[str | None] = None
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,8 @@ class Aggregate:
     type: type[Agent]
     field: str
     where: Given[str | None] = None
+    _: KW_ONLY
+    by: Given[str | None] = None
 
 
 class Sum(Aggregate):

@@ -88,3 +88,6 @@ class Context(Protocol):
 
     def schedule(self, handler: Handler, after: float, to: Target | None = None, value: float = 0.0) -> None:
         """Have a handler run at `time + after`, for me unless `to` names another."""
+
+    def cancel(self, handler: Handler) -> None:
+        """Drop my pending events of that handler, as they stood before this call."""

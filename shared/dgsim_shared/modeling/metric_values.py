@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from dgsim_shared.errors import RunError
 from dgsim_shared.modeling.conditions import Condition, names_in
-from dgsim_shared.records.spec import Metric, Spec
+from dgsim_shared.records.spec import MOST_GROUPS, Metric, Spec
 from dgsim_shared.records.tasks import Tally
+from dgsim_shared.records.versions import Groups
 
 Values = dict[str, int | float]
 
@@ -23,6 +25,7 @@ class Metrics:
         self.filters = {m.name: Condition(m.where, spec, spec.types[m.of]) for m in spec.metrics if m.where}
         self.clock_names = set[str]().union(*(names_in(where.term, "clock") for where in self.filters.values()))
         """What the tallies read of the clock, so that they may change though no agent does."""
+        self.grouped = [metric for metric in spec.metrics if metric.by]
         self._counted = {
             m.name: spec.types[m.of].covers for m in spec.metrics if m.kind == "count" and not m.reads_agents
         }
@@ -48,6 +51,25 @@ class Metrics:
                 values[metric.name] = totals[metric.name]
         return values
 
+    def groups(self, tallies: Sequence[Mapping[str, Tally]], interval: int) -> dict[str, Groups]:
+        """`tallies` are of the parts of the world. An enum's or a bool's values count even if nobody has them."""
+        found = {}
+        for metric in self.grouped:
+            field = self._spec.types[metric.of].fields[str(metric.by)]
+            parts = {key: list[Tally]() for key in ((0, 1) if field.kind == "bool" else field.members.values())}
+            for tally in (each[metric.name] for each in tallies if metric.name in each):
+                for key, part in (tally.groups or {}).items():
+                    parts.setdefault(key, []).append(part)
+            if len(parts) > MOST_GROUPS:
+                raise RunError(
+                    f"Metric {metric.name} is grouped by {metric.of}.{metric.by}, which has over {MOST_GROUPS:,} "
+                    f"different values at interval {interval}. Group by a field with fewer, or drop `by` and group the "
+                    "table that run.agents gives."
+                )
+            keys = sorted(parts)
+            found[metric.name] = Groups(keys, [self.total(metric, parts[key]) for key in keys])
+        return found
+
     def total(self, metric: Metric, tallies: Sequence[Tally]) -> int | float:
         count = sum([tally.count for tally in tallies])
         if metric.field is None:
@@ -55,7 +77,9 @@ class Metrics:
         if not count and metric.kind != "sum":
             return math.nan
         is_float = self._spec.types[metric.of].fields[metric.field].kind == "float"
-        exacts = [int.from_bytes(tally.exact, "little", signed=True) for tally in tallies if tally.count]
+        exacts = [
+            int.from_bytes(each.exact, "little", signed=True) << 8 * each.skipped for each in tallies if each.count
+        ]
         rests = [tally.rest for tally in tallies if tally.count]
         if any(map(math.isnan, rests)):
             return math.nan

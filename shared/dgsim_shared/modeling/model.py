@@ -29,6 +29,7 @@ class DeclaredBehavior:
     offset: Given[int]
     compiled: Given[bool]
     place: Place | None
+    together: Given[bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,10 +119,13 @@ class Model:
         every: Given[int] = 1,
         offset: Given[int] = 0,
         compiled: Given[bool] = True,
+        *,
+        together: Given[bool] = False,
     ) -> Callable[[F], F]:
         """Decorate a rule, `(me, ctx)` with an argument between them for each query in `sees`.
 
         It is called for each agent of `type` that meets `where`, whenever `interval % every == offset`.
+        With `together` it is called once for them all, in plain Python, and each field is an array.
         """
         check_agent_type(type, "@model.behavior(Person)")
         queries = () if sees is None else tuple(sees) if isinstance(sees, tuple | list) else (sees,)
@@ -135,7 +139,9 @@ class Model:
             while (earlier := self._behaviors.get(name)) and not _redefines(plain, type, earlier):
                 repeats += 1
                 name = f"{plain.__name__}#{repeats}"
-            self._behaviors[name] = DeclaredBehavior(plain, type, queries, where, stage, every, offset, compiled, place)
+            self._behaviors[name] = DeclaredBehavior(
+                plain, type, queries, where, stage, every, offset, compiled, place, together
+            )
             return function
 
         return declare

@@ -22,6 +22,12 @@ def revise(model: Model, spec: Spec, given: Mapping[str, Any], is_checked: bool 
                 f"Start a new run, with --set {name}=VALUE."
             )
     new = describe_rules(model, restore_params(model._params, values), spec.seed)
+    for old, now in zip(spec.metrics, new.metrics, strict=True):
+        if (old.by or now.by) and replace(old, where=None) != replace(now, where=None):
+            raise InputError(
+                f"That would change what the grouped metric {old.name} tallies, and during a run or in a fork only its "
+                "`where` can change. Start a new run."
+            )
     return replace(new.revision(), params=values, start=spec.start if spec.zone else new.start)
 
 

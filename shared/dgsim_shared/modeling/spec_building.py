@@ -227,7 +227,23 @@ class _Rules:
         queries = tuple(self._query(query, me) for query in behavior.sees)
         stage = whole(self._value(behavior.stage), "`stage`", -(2**31), 2**31)
         where = self._where(behavior.where, me)
-        return Behavior(name, me.name, queries, where, stage, every, offset, bool(self._value(behavior.compiled)))
+        if together := bool(self._value(behavior.together)):
+            self._check_together(queries, me)
+        compiled = bool(self._value(behavior.compiled)) and not together
+        return Behavior(name, me.name, queries, where, stage, every, offset, compiled, together)
+
+    def _check_together(self, queries: tuple[Query, ...], me: AgentType) -> None:
+        for query in queries:
+            if query.kind != "all":
+                raise InputError(
+                    f"With together=True, `sees` takes only dg.All, and not dg.{query.kind.title()}. Have an ordinary "
+                    "behaviour of an earlier stage put what each agent sees in a field."
+                )
+            if query.where and Condition(query.where, self._spec, self._spec.types[query.type], me).my_names:
+                raise InputError(
+                    f"With together=True there is no one `me`, so {query.where!r} can't be a condition. "
+                    "Compare the arrays in the behaviour."
+                )
 
     def event(self, name: str, handler: Handler, earlier: list[Event]) -> Event:
         label, compiled = self._value(handler.label), bool(self._value(handler.compiled))
@@ -236,7 +252,8 @@ class _Rules:
         if label is not None and label in (event.label for event in earlier):
             raise InputError(f"Another handler has the label {label!r}.")
         me = self._type(handler.type).name
-        return Event(name, me, (), None, EVENT_STAGE, 1, 0, compiled, bool(self._value(handler.on_spawn)), label)
+        on_spawn = bool(self._value(handler.on_spawn))
+        return Event(name, me, (), None, EVENT_STAGE, 1, 0, compiled, on_spawn=on_spawn, label=label)
 
     def metric(self, name: str, metric: object, earlier: list[Metric]) -> Metric:
         if isinstance(metric, str):
@@ -251,7 +268,13 @@ class _Rules:
         if isinstance(metric, declared.Aggregate):
             field = _field(subject, metric.field, "a number", ("float", "int", "bool", "enum")).name
         kind: Any = type(metric).__name__.lower()
-        return Metric(name, kind, subject.name, field, self._where(metric.where, subject))
+        if (by := self._value(metric.by)) is not None:
+            if not isinstance(by, str):
+                raise InputError(f'`by` takes the name of one field, as in by="district", not {by!r}.')
+            _field(subject, by, "an int, an enum, a bool or a dg.Ref", ("int", "enum", "bool", "ref"))
+            if by == name:
+                raise InputError(f"Its table would have two columns named {by!r}. Give the metric another name.")
+        return Metric(name, kind, subject.name, field, self._where(metric.where, subject), by)
 
     def _query(self, query: Any, me: AgentType) -> Query:
         name = type(query).__name__.lower()

@@ -50,11 +50,11 @@ QUERIES = {
 class EffectKind(NamedTuple):
     has_target: bool = True
     changes_target: bool = True
-    """It goes to its target's chunk, on a channel of its own name."""
+    """It goes to its target's chunk, on a channel of its own name. A cancel goes with what is scheduled."""
 
 
 EFFECTS = {
     **dict.fromkeys(("add", "set", "remove", "schedule"), EffectKind()),
-    **dict.fromkeys(("claim", "log"), EffectKind(changes_target=False)),
+    **dict.fromkeys(("claim", "log", "cancel"), EffectKind(changes_target=False)),
     "spawn": EffectKind(False, False),
 }

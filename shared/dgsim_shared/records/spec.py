@@ -17,6 +17,8 @@ MAX_WIDTH = 2**16
 """Of a vector."""
 ENDS = ("source", "target")
 """The fields of a link that name its two ends."""
+MOST_GROUPS = 10_000
+"""Of a metric with `by`, in one interval."""
 
 _HABITS = {
     **dict.fromkeys(("remove", "die"), "To remove an agent, call ctx.remove(me)."),
@@ -141,9 +143,11 @@ class Behavior(Struct, frozen=True):
     every: int
     offset: int
     compiled: bool
+    together: bool = False
+    """One call has all the agents, as columns."""
 
 
-class Event(Behavior, frozen=True):
+class Event(Behavior, frozen=True, kw_only=True):
     """A handler. It is called like a behaviour, in a stage after all others."""
 
     on_spawn: bool
@@ -160,11 +164,13 @@ class Metric(Struct, frozen=True):
     """The agent type, the log kind, or the expression."""
     field: str | None = None
     where: str | None = None
+    by: str | None = None
+    """The field for each of whose values it is tallied too."""
 
     @property
     def reads_agents(self) -> bool:
         """False for those that the manifest, the log or other metrics give."""
-        return bool(self.field or self.where)
+        return bool(self.field or self.where or self.by)
 
 
 class Layer(Struct, frozen=True):
@@ -286,6 +292,8 @@ class Spec(Struct, frozen=True):
         """The first run-file format that can hold the run, which is the one that its file is given."""
         queries = [query for behavior in self.behaviors for query in behavior.queries]
         if self.zone or self.link_types or any(query.kind == "under" for query in queries):
+            return 2
+        if any(metric.by for metric in self.metrics):
             return 2
         return max((layer.format for layer in self.layers.values()), default=1)
 

@@ -106,6 +106,13 @@ class Answer(Struct, frozen=True, tag=True):
     buckets: int = 1
 
 
+class Convene(Struct, frozen=True, tag=True):
+    """Call a `together` behaviour, and send what it did to the behave tasks, whose spans these are by number."""
+
+    behavior: int
+    spans: dict[int, Span]
+
+
 class Behave(Struct, frozen=True, tag=True):
     """Call behaviours or handlers for a span, and dispatch their results unless a claim or a `Ref` must wait."""
 
@@ -194,11 +201,11 @@ class Intervene(Struct, frozen=True, tag=True):
 
 Step = (
     Advance | AdvanceTile | Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth | Untie
-    | Survey | Scatter | Gather | Measure | Intervene
+    | Convene | Survey | Scatter | Gather | Measure | Intervene
 )  # fmt: skip
 
 PARTS = {
-    "behaviours": (Advance, AdvanceTile, Behave),
+    "behaviours": (Advance, AdvanceTile, Convene, Behave),
     "lookups": (Offer, Ask, Answer),
     "effects": (Arbitrate, Dispatch, Merge, Birth, Untie, Intervene),
     "sorting": (Survey, Scatter, Gather),
@@ -247,6 +254,9 @@ class Tally(Struct, frozen=True):
     """The sum of the finite values or a whole extreme, signed and little-endian. Floats count in the least float."""
     rest: float = 0.0
     """The sum of the values that are not finite, or a float extreme."""
+    skipped: int = 0
+    """How many zero bytes were left off the low end of `exact`."""
+    groups: "dict[int, Tally] | None" = None
 
 
 class TileReport(Struct, frozen=True):

@@ -52,6 +52,13 @@ class Manifest(Struct, frozen=True):
         return {key for chunk in chunks for key in (*chunk.columns.values(), chunk.calendar) if key}
 
 
+class Groups(Struct, frozen=True):
+    """A metric at one interval, for each value of the field that it is grouped by. Those are in rising order."""
+
+    keys: list[int]
+    values: list[int | float]
+
+
 class Version(Struct, frozen=True):
     """One committed interval."""
 
@@ -66,6 +73,13 @@ class Version(Struct, frozen=True):
     """Set when the interval is kept, if not before."""
     revision: str | None = None
     """The key of the `Revision` that it was computed with, once parameters have changed."""
+    groups: str | None = None
+    """The key of a record that has `Groups` for each metric with `by`."""
+
+    @property
+    def history(self) -> tuple[str, ...]:
+        """Keys of the blobs that it has whether or not it is kept."""
+        return (*self.log, self.groups) if self.groups else self.log
 
 
 class Options(Struct, frozen=True):

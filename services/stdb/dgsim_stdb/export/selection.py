@@ -19,6 +19,7 @@ from dgsim_stdb.export.table_formats import SHAPE, Shapes, as_floats, write_csv,
 from dgsim_stdb.export.tracks import trajectories
 from dgsim_stdb.reading import queries
 from dgsim_stdb.reading.agent_shapes import AgentShapes
+from dgsim_stdb.reading.grouped_metrics import metrics_by
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.safe_writing import new_path
 from dgsim_stdb.state.blobs import Table
@@ -39,6 +40,7 @@ class Selection:
     last: int | None = None
     where: str | None = None
     bbox: Sequence[float] | None = None
+    by: str | None = None
 
 
 def export(file: RunFile, out: Path, selection: Selection, force: bool, progress: _Progress) -> int:
@@ -46,6 +48,10 @@ def export(file: RunFile, out: Path, selection: Selection, force: bool, progress
     suffix = out.suffix.lower()
     if suffix not in _FORMATS:
         raise InputError(f"Can't tell what format {out} should have. End its name in one of {', '.join(_FORMATS)}.")
+    if selection.by is not None and selection.what != "metrics":
+        raise InputError(
+            f"--by chooses grouped metrics, and does not apply to the {selection.what}. Add --what metrics."
+        )
     with new_path(out, force) as draft:
         if out.exists() and out.samefile(file.path):
             raise InputError(f"{out} is the run file itself. Choose another name.")
@@ -122,8 +128,9 @@ def _history(file: RunFile, selection: Selection) -> _Tables:
         raise InputError(f"--type chooses agents, and does not apply to the {selection.what}.")
     spec, span = file.spec(), _span(file, selection)
     is_log = selection.what == "log"
-    chosen = None
-    for table in queries.log_parts(file, *span) if is_log else [queries.metrics(file, *span)]:
+    chosen, by = None, selection.by
+    measured = queries.metrics if by is None else lambda file, first, last: metrics_by(file, by, first, last)
+    for table in queries.log_parts(file, *span) if is_log else [measured(file, *span)]:
         if chosen is None:
             fields = {
                 name: Field(name, "label" if values.dtype == object else "float", values.dtype.str)

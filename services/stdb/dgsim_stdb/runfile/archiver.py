@@ -82,7 +82,7 @@ class Archiver:
             if archived < 0:
                 for key in _lasting_keys(record, spec):
                     self._copy([key])
-            logs = [key for version in versions for key in version.log]
+            logs = [key for version in versions for key in version.history]
             logs += {v.revision for v in versions if v.revision and interval_of(v.revision) > archived}
             for first in range(0, len(logs), _LOGS_AT_ONCE):
                 self._copy(logs[first : first + _LOGS_AT_ONCE])
@@ -99,7 +99,7 @@ class Archiver:
         """Drop a large state that the file has reached as soon as the next is committed, not when that is copied."""
         for version in self._hot.versions(archived + 1, archived + 1):
             if version.manifest and sum(version.agents.values()) > _MANY_AGENTS:
-                trim(self._hot, record := self._file.record(), self._spec_of(record), version, *version.log)
+                trim(self._hot, record := self._file.record(), self._spec_of(record), version, *version.history)
 
     def keep_head(self, fingerprint: str | None, synced: bool = True) -> int:
         """Sweep, and keep the last interval whatever `keep_every` says."""

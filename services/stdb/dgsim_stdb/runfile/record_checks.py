@@ -40,6 +40,9 @@ def check_spec(spec: Spec) -> None:
             fields = spec.types[metric.of].fields if metric.of in spec.types else None
             is_known = fields is not None and (metric.field in fields or (metric.kind, metric.field) == ("count", None))
             require(is_known, "a metric names what the model lacks")
+        if metric.by is not None:
+            is_known = metric.of in spec.types and metric.by in spec.types[metric.of].fields
+            require(is_known and metric.by != metric.name, "a metric is grouped by what the model lacks")
     names = {metric.name for metric in spec.metrics}
     require(len(names) == len(spec.metrics) and names.issuperset(spec.gauges), "its metrics are not well named")
     for name, cells in spec.cells.items():
@@ -62,6 +65,7 @@ def check_version(spec: Spec, version: Version) -> None:
     require(version.agents.keys() == spec.types.keys(), f"the types of {about} are not the model's")
     names = {metric.name for metric in spec.metrics}
     require(version.metrics.keys() == names, f"the metrics of {about} are not the model's")
+    require(bool(version.groups) == any(m.by for m in spec.metrics), f"the groups of {about} are not the model's")
     require(len(set(version.log)) == len(version.log), f"{about} repeats a part of its log")
 
 

@@ -14,6 +14,7 @@ from dgsim_stdb.state.blobs import interval_of, require
 from dgsim_stdb.state.chunks import read_columns
 from dgsim_stdb.state.digest import digest_of, hash_sums
 from dgsim_stdb.state.log_records import decode_log
+from dgsim_stdb.state.metric_groups import decode_groups
 from dgsim_stdb.state.pending_events import NO_EVENTS, calendar_keys, calendar_of, checked_calendar
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_stdb.state.tables import concatenate
@@ -61,6 +62,8 @@ def _check_interval(file: RunFile, interval: int) -> None:
         file.spec(version)
     if version.log:
         decode_log(file.get(version.log))
+    if version.groups:
+        decode_groups(file.spec(), *file.get([version.groups]))
     require(interval > 0 or version.manifest is not None, "it was not kept")
     if version.manifest is not None:
         check_state(file, version)

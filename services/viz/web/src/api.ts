@@ -121,6 +121,16 @@ export interface Track {
 export interface Metrics {
   intervals: number[];
   values: Record<string, (number | null)[]>;
+  groups?: Record<string, Groups>;
+}
+
+export interface Groups {
+  by: string;
+  /** The metric's value for a group that nobody is in. */
+  absent: number | null;
+  /** Whether there are groups beyond these. */
+  more: boolean;
+  lines: { key: string; name: string; values: (number | null)[] }[];
 }
 
 export interface Trace {

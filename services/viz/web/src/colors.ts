@@ -22,6 +22,9 @@ export const namedColor = (name: string): string | undefined => NAMED.get(name.t
 
 export const cycle = (colors: string[], index: number): string => colors[index % colors.length];
 
+/** For more things than a palette has colours. */
+export const numberedColor = (n: number): string => `hsl(${(n * 137.5) % 360} 75% 66%)`;
+
 /** Colours as pixels: blended from one to the next over `width`, or one pixel each. */
 export function strip(colors: string[], width?: number): Uint8ClampedArray {
   const pen = new OffscreenCanvas(width ?? colors.length, 1).getContext("2d", { willReadFrequently: true });
@@ -62,7 +65,7 @@ export class Scale {
       color: chosen ? cycle(chosen, n) : (namedColor(name) ?? cycle(CATEGORIES, taken + n)),
     }));
     this.discrete = members.length > 0 || field.kind === "ref";
-    const colors = Array.from({ length: PALETTE_SIZE }, (_, n) => `hsl(${(n * 137.5) % 360} 75% 66%)`);
+    const colors = Array.from({ length: PALETTE_SIZE }, (_, n) => numberedColor(n));
     for (const { value, color } of this.keys) colors[value & (PALETTE_SIZE - 1)] = color;
     this.palette = this.discrete ? strip(colors) : strip(this.ramp, PALETTE_SIZE);
   }

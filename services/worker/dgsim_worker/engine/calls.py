@@ -120,3 +120,9 @@ def _call_span(draft: Draft, call: Call, first: int, end: int, parts: int) -> No
         began_ns = now_ns()
         call.rule_ns, call.seen = call.rule_ns + (began_ns - found_ns) // parts, call.seen + pairs
         first, size = last, min(max((last - first) * _BLOCK_PAIRS // max(pairs, 1), 1), MOST_CALLS)
+
+
+@op
+def call_together(call: Call, part: int, parts: int) -> None:
+    """Python makes one call for the whole population, and fills in the drafts."""
+    run(call, 0, 0)

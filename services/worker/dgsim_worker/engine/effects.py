@@ -7,12 +7,13 @@ from dgsim_stdb.state import pending_events as events
 from dgsim_stdb.state.log_records import COLUMNS
 from dgsim_worker.engine.births import bear
 from dgsim_worker.engine.claims import listing_of
+from dgsim_worker.engine.event_heaps import CANCELS
 from dgsim_worker.engine.merging import AMOUNT, CELL, CHANGE_WORDS, ELEMENT, ORDER, TIE, cell_of, changed_column
 from dgsim_worker.engine.world import END, Call, Draft, Flags, copy_of
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.frames import R_AT, R_FORM, R_KIND, R_NAME, R_ROW, R_SEQUENCE, R_TO, R_VALUE, RECORD_WORDS
 from dgsim_worker.kernels.hashing import keyed
-from dgsim_worker.kernels.memory import appended, as_word, at, copy, flags, shed, subroutine, swap
+from dgsim_worker.kernels.memory import appended, as_word, at, clear, copy, flags, shed, subroutine, swap
 from dgsim_worker.kernels.ops import op
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.structs import Struct, copied, struct
@@ -43,7 +44,7 @@ def dispatch(draft: Draft, part: int, parts: int) -> None:
                 elif record[R_AT] >= 0:
                     if kind == frames.REMOVE:
                         appended(world.tables[record[R_AT] >> ROW_BITS].removals, 1)[0] = record[R_AT]
-                    elif kind == frames.SCHEDULE:
+                    elif kind in (frames.SCHEDULE, frames.CANCEL):
                         _send_event(draft, record, ids[row])
                     else:
                         count = _send_change(draft, call, record, ids[row])
@@ -76,6 +77,10 @@ def _send_event(draft: Draft, record: Longs, sender: int) -> None:
     if not table.handles[record[R_NAME]]:
         fail(world.fault, admission.BAD_HANDLER, table.number, record[R_NAME], 0)
     event = appended(table.arrivals, events.EVENT_WORDS)
+    if record[R_KIND] == frames.CANCEL:
+        clear(event, events.EVENT_WORDS)
+        event[events.OWNER], event[events.HANDLER] = record[R_AT], CANCELS - record[R_NAME]
+        return
     event[events.TIME] = record[R_VALUE] if record[R_TO] == sender else max(record[R_VALUE], world.inputs[END])
     event[events.OWNER], event[events.SCHEDULED], event[events.SENDER] = record[R_AT], stamp[R_VALUE], sender
     event[events.SERIAL], event[events.HANDLER], event[events.VALUE] = stamp[R_FORM], record[R_NAME], record[R_FORM]

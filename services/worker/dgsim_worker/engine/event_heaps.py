@@ -13,6 +13,8 @@ from dgsim_worker.tables.columns import ROW_MASK, Table, touch
 
 ROOT, DUE, HANDLED, HEAP_WORDS = range(4)
 """An agent's words: its first event's node and time, and how many it has ever handled."""
+CANCELS = TALLY - 1
+"""An arrival whose handler is this less `n` is no event, but drops its owner's events of handler `n`."""
 _LEFT, _RIGHT, _NODE_WORDS = range(EVENT_WORDS, EVENT_WORDS + 3)
 _NEVER = int(np.float64(math.inf).view(np.int64))
 
@@ -62,14 +64,37 @@ def discard(heap: Longs) -> None:
         free(as_word(pop(heap)))
 
 
+@subroutine
+def cancel(heap: Longs, handler: int) -> None:
+    """The events that stay are chained in their order, which makes a heap."""
+    first = last = 0
+    while heap[ROOT]:
+        event = pop(heap)
+        if event[HANDLER] == handler:
+            free(as_word(event))
+            continue
+        event[_LEFT] = event[_RIGHT] = 0
+        if last:
+            words(last)[_LEFT] = as_word(event)
+        else:
+            first = as_word(event)
+        last = as_word(event)
+    _join(heap, first, 0)
+
+
 @op
 def receive_events(table: Table, part: int, parts: int) -> None:
+    """Cancels come first, since they are for the events that were pending before these arrived."""
+    for word in range(0, table.arrivals.used, EVENT_WORDS):
+        event = at(table.arrivals.data, word)
+        if event[HANDLER] <= CANCELS:
+            cancel(at(table.heaps.values.data, (event[OWNER] & ROW_MASK) * HEAP_WORDS), CANCELS - event[HANDLER])
     for word in range(0, table.arrivals.used, EVENT_WORDS):
         event = at(table.arrivals.data, word)
         heap = at(table.heaps.values.data, (event[OWNER] & ROW_MASK) * HEAP_WORDS)
         if event[HANDLER] == TALLY:
             heap[HANDLED] = event[SERIAL]
-        else:
+        elif event[HANDLER] > TALLY:
             node = new_event()
             copy(node, event, EVENT_WORDS)
             push(heap, node)

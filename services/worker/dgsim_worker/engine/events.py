@@ -2,7 +2,7 @@
 
 from dgsim_stdb.state import pending_events as events
 from dgsim_worker.engine.calls import open_draft, run
-from dgsim_worker.engine.event_heaps import DUE, HANDLED, HEAP_WORDS, ROOT, discard, new_event, pop, push
+from dgsim_worker.engine.event_heaps import DUE, HANDLED, HEAP_WORDS, ROOT, cancel, discard, new_event, pop, push
 from dgsim_worker.engine.merging import changed_column
 from dgsim_worker.engine.world import DUE_BEFORE, Call, Draft, link
 from dgsim_worker.kernels import frames
@@ -117,11 +117,14 @@ def _absorb(draft: Draft, call: Call, begun: int, heap: Longs, row: int) -> None
     """Do what the latest call did to its own agent, and keep its other records for the end of the stage."""
     records, used, agent = call.records.data, call.records.used, call.fault.agent
     kept = word = begun
+    is_changed = False
     for place in range(begun, used, RECORD_WORDS):
-        if records[place + R_KIND] <= frames.SET and records[place + R_TO] == agent:
-            _change_self(draft, call, begun, row, frames.SET)
-            _change_self(draft, call, begun, row, frames.ADD)
-            break
+        is_changed |= (records[place + R_KIND] <= frames.SET) & (records[place + R_TO] == agent)
+        if records[place + R_KIND] == frames.CANCEL:
+            cancel(heap, records[place + R_NAME])
+    if is_changed:
+        _change_self(draft, call, begun, row, frames.SET)
+        _change_self(draft, call, begun, row, frames.ADD)
     while word < used:
         record, word = at(records, word), word + RECORD_WORDS
         kind = record[R_KIND] if record[R_TO] == agent else frames.LOG
@@ -138,7 +141,7 @@ def _absorb(draft: Draft, call: Call, begun: int, heap: Longs, row: int) -> None
                 event[events.SERIAL], event[events.HANDLER] = stamp[R_FORM], record[R_NAME]
                 event[events.VALUE] = record[R_FORM]
                 push(heap, event)
-        elif kind > frames.SET:
+        elif kind > frames.SET and not (kind == frames.CANCEL and draft.table.handles[record[R_NAME]]):
             if kind == frames.REMOVE:
                 heap[HANDLED] = 0  # which no agent that is handling events has, and so marks the dead
                 discard(heap)

@@ -1,12 +1,10 @@
 """Runs interval after interval with no return to Python, and writes down what each one's metrics are made from."""
 
-from dgsim_worker.engine.tallies import FOLDS, LIMBS, Tallying
+from dgsim_worker.engine.tallies import LIMBS, SUM, Tallying
 from dgsim_worker.engine.world import World
 from dgsim_worker.kernels.memory import Buffer, Buffered, appended, as_word, at, copy
 from dgsim_worker.kernels.ops import now_ns, op, run_steps
 from dgsim_worker.kernels.structs import struct
-
-_SUM = FOLDS["sum"]
 
 
 @struct
@@ -33,7 +31,7 @@ def run_intervals(ledger: Ledger, count: int, patience_ns: int) -> None:
         for table in world.tables:
             appended(ledger.entries, 1)[0] = table.rows
         for tally in ledger.tallies:
-            entry = appended(ledger.entries, 2 + (LIMBS // 2 if tally.fold == _SUM else 1))
+            entry = appended(ledger.entries, 2 + (LIMBS // 2 if tally.fold == SUM else 1))
             entry[0], entry[1], entry[2] = tally.count, as_word(tally.rest), tally.extreme
-            if tally.fold == _SUM:
+            if tally.fold == SUM:
                 copy(at(entry, 2), tally.limbs.data, LIMBS // 2)

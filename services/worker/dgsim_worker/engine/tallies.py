@@ -2,6 +2,7 @@
 
 import math
 
+from dgsim_worker.kernels.jit import inlined
 from dgsim_worker.kernels.memory import Buffer, Buffered, as_float, at, clear, ints, resized, subroutine
 from dgsim_worker.kernels.ops import op
 from dgsim_worker.kernels.packed_arrays import Longs
@@ -11,7 +12,7 @@ from dgsim_worker.tables.columns import FLOAT, Column
 from dgsim_worker.tables.filters import BLOCK, results
 
 FOLDS = {"count": 0, "sum": 1, "mean": 1, "min": 2, "max": 3}
-_SUM, _MIN = 1, 2
+SUM, _MIN = 1, 2
 LIMBS = 68
 """Of 32 bits each: enough for 2**31 of the largest floats, counted in the smallest."""
 
@@ -32,23 +33,50 @@ class Tallying(Buffered):
     scratch: Buffer
 
 
+@inlined
+def add_finite(limbs: Longs, word: int, is_float: bool) -> bool:
+    """False for a value that is not finite, which it leaves out."""
+    exponent = (word >> 52) & 2047
+    if not is_float:
+        limbs[0], limbs[1] = limbs[0] + (word & 0xFFFFFFFF), limbs[1] + (word >> 32)
+    elif exponent == 2047:
+        return False
+    else:
+        mantissa, sign = (word & (2**52 - 1)) + (2**52 if exponent else 0), 1 | (word >> 63)
+        limb, shift = max(exponent - 1, 0) >> 5, max(exponent - 1, 0) & 31
+        upper = mantissa >> (32 - shift)
+        limbs[limb] += sign * ((mantissa << shift) & 0xFFFFFFFF)
+        limbs[limb + 1] += sign * (upper & 0xFFFFFFFF)
+        limbs[limb + 2] += sign * (upper >> 32)
+    return True
+
+
+@inlined
+def carry_through(limbs: Longs, count: int) -> None:
+    """Make one signed little-endian number of them, in the first half of their words."""
+    carry = 0
+    for limb in range(count):
+        carry += limbs[limb]
+        ints(limbs)[limb], carry = carry, carry >> 32
+
+
+@inlined
+def beats(fold: int, value: float, best: float) -> bool:
+    return math.isnan(value) or (value < best if fold == _MIN else value > best)
+
+
+@inlined
+def extreme_of(fold: int, word: int, most: int) -> int:
+    return min(word, most) if fold == _MIN else max(word, most)
+
+
 @subroutine
 def _add(tally: Tallying, values: Longs, passes: Longs, count: int, is_float: bool) -> None:
     limbs = tally.limbs.data
     for row in range(count):
         word = values[row] * passes[row]
-        exponent = (word >> 52) & 2047
-        if not is_float:
-            limbs[0], limbs[1] = limbs[0] + (word & 0xFFFFFFFF), limbs[1] + (word >> 32)
-        elif exponent == 2047:
+        if not add_finite(limbs, word, is_float):
             tally.rest += as_float(word)
-        else:
-            mantissa, sign = (word & (2**52 - 1)) + (2**52 if exponent else 0), 1 | (word >> 63)
-            limb, shift = max(exponent - 1, 0) >> 5, max(exponent - 1, 0) & 31
-            upper = mantissa >> (32 - shift)
-            limbs[limb] += sign * ((mantissa << shift) & 0xFFFFFFFF)
-            limbs[limb + 1] += sign * (upper & 0xFFFFFFFF)
-            limbs[limb + 2] += sign * (upper >> 32)
 
 
 @op
@@ -65,21 +93,16 @@ def take_tally(tally: Tallying, part: int, parts: int) -> None:
         for first in range(0, source.table.rows, BLOCK):
             size, values = min(source.table.rows - first, BLOCK), at(column.values.data, first)
             passes, count = results(source.test, tally.scratch, ints(0), first, size, first), tally.count
-            if tally.fold == _SUM:
+            if tally.fold == SUM:
                 _add(tally, values, passes, size, column.kind == FLOAT)
-            for row in range(size if tally.fold > _SUM else 0):
+            for row in range(size if tally.fold > SUM else 0):
                 if passes[row] and column.kind == FLOAT:
-                    value, best = as_float(values[row]), tally.rest
-                    if not count or math.isnan(value) or (value < best if tally.fold == _MIN else value > best):
-                        tally.rest = value + 0.0
+                    if not count or beats(tally.fold, as_float(values[row]), tally.rest):
+                        tally.rest = as_float(values[row]) + 0.0
                 elif passes[row]:
-                    word, most = values[row], tally.extreme
-                    tally.extreme = word if not count else min(word, most) if tally.fold == _MIN else max(word, most)
+                    tally.extreme = extreme_of(tally.fold, values[row], tally.extreme) if count else values[row]
                 count += passes[row]
-            for row in range(0 if tally.fold > _SUM else size):
+            for row in range(0 if tally.fold > SUM else size):
                 count += passes[row]
             tally.count = count
-    limbs, carry = tally.limbs.data, 0
-    for limb in range(LIMBS):
-        carry += limbs[limb]
-        ints(limbs)[limb], carry = carry, carry >> 32
+    carry_through(tally.limbs.data, LIMBS)

@@ -47,3 +47,10 @@ def same_length(given: int, length: int) -> None:
 def claim(priority: float, slots: int) -> None:
     if priority != priority or slots < 0:
         raise ValueError("A claim's priority can't be NaN, nor its slots negative.")
+
+
+@tight
+def cancelled(handler: int, handlers: int) -> int:
+    if not 0 <= handler < handlers:
+        raise ValueError("ctx.cancel takes a function that is decorated with @model.event.")
+    return handler

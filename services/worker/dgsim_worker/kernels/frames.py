@@ -31,7 +31,7 @@ from dgsim_worker.kernels.memory import appended, as_float, as_word, buffer_at, 
 R_ROW, R_SEQUENCE, R_KIND, R_NAME, R_FORM, R_TO, R_AT, R_VALUE, RECORD_WORDS = range(9)
 
 # R_KIND. R_NAME is the place of a field, type or log kind in the layout's lists; for a claim it is `slots`.
-ADD, SET, REMOVE, CLAIM, SPAWN, BORN_WITH, LOG, LOG_FROM, LOG_TOWARD, LOG_TIME, SCHEDULE, STAMP = range(12)
+ADD, SET, REMOVE, CLAIM, SPAWN, BORN_WITH, LOG, LOG_FROM, LOG_TOWARD, LOG_TIME, SCHEDULE, STAMP, CANCEL = range(13)
 
 # R_FORM says how to read R_VALUE. A positive form marks an element of a vector of that length.
 FLOAT, INTEGER, TEXT = 0, -1, -2

@@ -109,8 +109,11 @@ class Agents:
         if heaps := self.table.heaps:
             self._discard_events.run()
             heaps.values.zero(self.table.rows * heaps.width)
-            self.table.arrivals.assign(events)
-            run_once([Step(event_heaps.receive_events, self.table, "events")])
+            self.receive_events(events)
+
+    def receive_events(self, events: np.ndarray) -> None:
+        self.table.arrivals.assign(events)
+        run_once([Step(event_heaps.receive_events, self.table, "events")])
 
     def events(self) -> np.ndarray:
         if not self.table.heaps:

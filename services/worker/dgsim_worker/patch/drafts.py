@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dgsim_stdb.state.pending_events import BEHAVIOR_SERIALS
 from dgsim_worker.engine import calls, events
 from dgsim_worker.engine.world import TIME, Call, Draft, Flags, World, Write
 from dgsim_worker.frozen_state import ADDRESS
 from dgsim_worker.kernels import frames
+from dgsim_worker.kernels.frames import R_FORM, R_KIND, R_NAME, R_VALUE
 from dgsim_worker.kernels.ops import CALLBACK, entry_of
 from dgsim_worker.kernels.spaces import shape_of
 from dgsim_worker.kernels.structs import address_of, place_of
@@ -23,6 +23,16 @@ from dgsim_worker.profiling import meter
 from dgsim_worker.rules.interpreter import Interpreter
 from dgsim_worker.rules.rule import Rule
 from dgsim_worker.tables.admission import SINGLE, Fault
+
+
+def texts_in(records: np.ndarray, is_compiled: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Where records have numbers of texts, which hold only in the patch that made them."""
+    is_text = np.zeros(records.shape, bool)
+    if not is_compiled:
+        is_text[:, R_NAME] = records[:, R_KIND] == frames.LOG
+        is_text[:, R_VALUE] = (records[:, R_KIND] <= frames.BORN_WITH) & (records[:, R_FORM] == frames.TEXT)
+    rows, words = is_text.nonzero()
+    return rows, words
 
 
 def buffer_of(write: Write) -> Any:
@@ -65,7 +75,7 @@ class Calling:
             self.words[[frames.ROWS, frames.SEEDS]] = address_of(self.words) + 8 * frames.ROW, address_of(seeds)
         else:
             links |= {frames.ROWS: address_of(drafting.draft.rows), frames.NOW: inputs.address + 8 * TIME}
-            self.words[frames.SERIAL] = BEHAVIOR_SERIALS + (rule.turn << 32)
+            self.words[frames.SERIAL] = rule.first_serial
         self._floats[frames.WIDTH : frames.WRAP + 1] = shape_of(layout.space)
         self.call = Call(
             is_interpreted=not rule.loop,
@@ -143,6 +153,8 @@ class Drafting:
         names = {name for rule in rules for name in rule.layout.writable}
         if self.is_events and self.effects & {"add", "set"}:
             names = agents.kind.fields.keys() - {"id"}
+        self.is_together = behavior.together
+        """Then `Gathering` makes the call, and puts the condition itself."""
         self.names = names.union(*(rule.names for rule in rules))
         """The fields that its calls need."""
         self.flags: dict[str, Flags] = {"": Flags()} if self.is_events else {}
@@ -159,7 +171,7 @@ class Drafting:
             table=agents.table,
             every=behavior.every,
             offset=behavior.offset,
-            test=agents.filter(rules[0].where.term if rules[0].where else None),
+            test=agents.filter(rules[0].where.term if rules[0].where and not self.is_together else None),
             indexes=[each.index for each in queries],
             writes=list(self.writes.values()),
             flags=list(self.flags.values()),

@@ -9,20 +9,21 @@ import numpy as np
 
 from dgsim_shared.records.spec import AgentType, Field
 from dgsim_shared.records.tasks import Tally
-from dgsim_worker.engine import births, claims, effects, tallies
+from dgsim_worker.engine import births, claims, effects
 from dgsim_worker.engine.world import Barrier, World
 from dgsim_worker.frozen_state import ADDRESS
 from dgsim_worker.kernels.frames import CALL
 from dgsim_worker.patch.agents import Agents, Commons, Needs
 from dgsim_worker.patch.drafts import Drafting
 from dgsim_worker.patch.faults import raise_for_call, raise_for_fault
+from dgsim_worker.patch.gathering import Gathering
 from dgsim_worker.patch.links import LinkIndexed, Links
+from dgsim_worker.patch.measuring import Measuring
 from dgsim_worker.patch.program import Step, run_once
 from dgsim_worker.patch.queries import KEY, Indexed, copying_steps, index_of, sorting_steps
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.rules.rule import Rule, Search
 from dgsim_worker.search import keyed
-from dgsim_worker.search.indexes import Source
 from dgsim_worker.tables.admission import Fault, FaultError
 from dgsim_worker.tables.sorting import Sorter
 
@@ -65,7 +66,15 @@ class Patch:
         self.drafts = [each for stage in self.stages.values() for each in stage]
         for number, each in enumerate(self.drafts):
             each.draft.number = number
-        self.tallies = {m.name: self._tallying(model, m) for m in spec.metrics if m.reads_agents}
+        self.gatherings = {
+            rule.rank: Gathering(rule, self.agents, self.drafts, self.inputs)
+            for rule in model.rules
+            if rule.behavior.together
+        }
+        self.metrics = {
+            metric.name: Measuring(metric, model.metrics.filters.get(metric.name), self._covered(spec.types[metric.of]))
+            for metric in model.metrics.tallied
+        }
         self.notes: dict[Any, Any] = {}
         """What its users remember about what it holds."""
 
@@ -115,11 +124,11 @@ class Patch:
         table.rows = self.world.births.used = 0
         return table.ids.values.view()[: len(ids)].copy()
 
-    def tally(self, name: str) -> Tally:
-        tally = self.tallies[name]
-        if tally.fold == tallies.FOLDS["sum"]:
-            return Tally(tally.count, tally.limbs.view()[: tallies.LIMBS // 2].tobytes(), tally.rest)
-        return Tally(tally.count, tally.extreme.to_bytes(8, "little", signed=True), tally.rest)
+    def measuring(self) -> list[Step]:
+        return [step for each in self.metrics.values() for step in each.steps]
+
+    def tallies(self) -> dict[str, Tally]:
+        return {name: each.tally() for name, each in self.metrics.items()}
 
     def account(self) -> None:
         for each in self.drafts:
@@ -127,6 +136,9 @@ class Patch:
 
     def explain(self, error: Exception) -> None:
         """Raise it in words, if an op has raised it."""
+        for gathering in self.gatherings.values():
+            if gathering.call.is_running:  # with no error, a signal's handler raised just as Python was entered
+                raise gathering.errors.pop() if gathering.errors else KeyboardInterrupt
         for drafting in self.drafts:
             callings = [each for part in drafting.parts for each in part]
             for calling in sorted(callings, key=lambda each: each.words[CALL]):  # the call that one thread would blame
@@ -174,19 +186,6 @@ class Patch:
                 queries = [self.queries[search] for search in group[0].searches]
                 drafts.append(Drafting(self.world, agents, group, queries, self.inputs, written, self.threads))
         return drafts
-
-    def _tallying(self, model: LoadedModel, metric: Any) -> tallies.Tallying:
-        covered, where = self._covered(model.spec.types[metric.of]), model.metrics.filters.get(metric.name)
-        names, term = {"id", metric.field or "id"}, where.term if where else ("constant", 1)
-        return tallies.Tallying(
-            sources=[Source(table=each.table, test=each.filter(term, is_after=True)) for each in covered],
-            columns=[each.columns[metric.field or "id"] for each in covered],
-            watched=[
-                column for each in covered for column in (*map(each.columns.__getitem__, names), *each.tested_by(term))
-            ],
-            stamp=-1,
-            fold=tallies.FOLDS[metric.kind],
-        )
 
 
 @contextlib.contextmanager

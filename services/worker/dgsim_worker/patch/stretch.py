@@ -14,12 +14,11 @@ from dgsim_worker.patch.program import Program, Step
 
 class Stretch:
     def __init__(self, patch: Patch, program: Program) -> None:
-        self._types, self._metrics = list(patch.agents), list(patch.tallies)
-        self._ledger = Ledger(
-            world=patch.world, program=program.address, steps=len(program), tallies=list(patch.tallies.values())
-        )
+        self._types, self._metrics = list(patch.agents), list(patch.metrics)
+        taken = [each.tallying for each in patch.metrics.values()]
+        self._ledger = Ledger(world=patch.world, program=program.address, steps=len(program), tallies=taken)
         self._running = Program([Step(run_intervals, self._ledger)])
-        sizes = [4 * tallies.LIMBS if each.fold == tallies.FOLDS["sum"] else 8 for each in patch.tallies.values()]
+        sizes = [4 * tallies.LIMBS if each.fold == tallies.SUM else 8 for each in taken]
         self._entry = struct.Struct(f"={len(self._types)}q" + "".join(f"qd{size}s" for size in sizes))
 
     def run(self, inputs: list[bytes], patience_s: float) -> None:

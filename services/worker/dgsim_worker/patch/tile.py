@@ -19,7 +19,7 @@ from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.digest import digest_of
 from dgsim_stdb.state.pending_events import NO_EVENTS
-from dgsim_worker.engine import merging, tallies
+from dgsim_worker.engine import merging
 from dgsim_worker.engine.effects import AGENT, LOG_WORDS
 from dgsim_worker.engine.world import Barrier
 from dgsim_worker.patch.agents import Agents
@@ -69,7 +69,7 @@ class Tile:
         self._space, adopted = model.spec.space, set[Agents]()
         self.legs = [_Leg(model.spec, patch, stages, adopted) for stages in legs_of(model.spec)]
         self._placed = {name: each for name, each in patch.agents.items() if each.kind.spatial}
-        self._measuring = Program(Step(tallies.take_tally, tally, "metrics") for tally in patch.tallies.values())
+        self._measuring = Program(patch.measuring())
         self._digester = Digester()
         self.chunks: dict[str, list[Chunk]] = {}
         """As it was last saved."""

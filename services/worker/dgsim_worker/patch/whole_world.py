@@ -12,7 +12,7 @@ from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.digest import digest_of
 from dgsim_stdb.state.pending_events import split
 from dgsim_stdb.state.tables import take
-from dgsim_worker.engine import births, claims, event_heaps, merging, tallies
+from dgsim_worker.engine import births, claims, event_heaps, merging
 from dgsim_worker.engine.world import END, TIME, Barrier
 from dgsim_worker.frozen_state import State
 from dgsim_worker.patch.agents import Agents
@@ -34,7 +34,13 @@ class WholeWorld:
     def __init__(self, patch: Patch) -> None:
         adopted: set[Agents] = set()
         stages = [stage_steps(patch, drafts, stage, adopted) for stage, drafts in patch.stages.items()]
-        measuring = [Step(tallies.take_tally, tally, "metrics") for tally in patch.tallies.values()]
+        for gathering in patch.gatherings.values():
+            behavior = gathering.rule.behavior
+            for agents in (each.agents for each in gathering.drafts if behavior.every == 1):
+                if agents not in adopted:
+                    adopted.add(agents)
+                    stages[list(patch.stages).index(behavior.stage)][:0] = gathering.ordering(agents)
+        measuring = patch.measuring()
         self.measuring = Program(measuring)
         # Texts that an interpreted rule makes get their place in the alphabet only between two programs.
         is_apart = patch.texts.are_ordered and not patch.inputs.model.is_compiled
@@ -110,7 +116,9 @@ def stage_steps(patch: Patch, drafts: list[Drafting], stage: int, adopted: set[A
     }.values()
     steps += [each.choosing for each in drafts]
     steps += [step for query in queries for step in (*(() if query in leading else query.sorting), *query.copying)]
-    steps += [*(each.calling for each in drafts), *patch.lodging(drafts)]
+    steps += [each.calling for each in drafts if not each.is_together]
+    steps += [each.calling for each in patch.gatherings.values() if each.rule.behavior.stage == stage]
+    steps += patch.lodging(drafts)
     used, world = set[str]().union(*(each.effects for each in drafts)), patch.world
     steps += [Step(claims.arbitrate, world)] * bool(used) + patch.settling(drafts)
     barriers = [Barrier(world=world, table=table, time=END if stage == EVENT_STAGE else TIME) for table in world.tables]
@@ -118,7 +126,7 @@ def stage_steps(patch: Patch, drafts: list[Drafting], stage: int, adopted: set[A
     steps += [
         Step(event_heaps.receive_events, table, "events")
         for table in world.tables
-        if table.heaps and "schedule" in used
+        if table.heaps and used & {"schedule", "cancel"}
     ]
     before, after = patch.links.untying(world, patch.agents) if used & {"remove", "spawn"} else ([], [])
     steps += before + [Step(merging.apply_removals, barrier) for barrier in barriers if "remove" in used]

@@ -87,7 +87,9 @@ class Layout:
         self.writable = self._writable(me, named, assigned)
         measures = named is None or not named.isdisjoint((*OFFSETS, "log", "distance_to"))
         self.me = self._block(me, None if named is None else named | set(self.writable), measures)
-        self.seen = [self._found(query, named, measures and me.spatial) for query in behavior.queries]
+        self.queries = () if behavior.together else behavior.queries
+        """Those that each agent puts for itself."""
+        self.seen = [self._found(query, named, measures and me.spatial) for query in self.queries]
         self.values = {path: placed for path, value in values.items() if (placed := self._value(path, value))}
         self.used = [
             (path, placed)

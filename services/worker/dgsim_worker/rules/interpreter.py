@@ -171,9 +171,7 @@ class Interpreter:
         return self._texts.number_of(value)
 
     def handler(self, value: Any) -> int:
-        if not (isinstance(value, Handler) and value.__name__ in self.layout.handlers):
-            raise InputError(vocabulary.NOT_A_HANDLER)
-        return self.layout.handlers.index(value.__name__)
+        return handler_number(self.layout, value)
 
     def begin_effect(self) -> None:
         self._words[frames.SEQUENCE] += 1
@@ -193,13 +191,19 @@ class Interpreter:
     def _bound(self, group: type) -> dict[str, Callable[..., Any]]:
         def say(method: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
             result = method(self, *arguments, **keywords)
-            return _NOTHING if result is vocabulary.NOTHING else result
+            return NO_RESULT if result is vocabulary.NOTHING else result
 
         return {name: partial(say, method) for name, method in vocabulary.methods_of(group).items()}
 
 
+def handler_number(layout: Layout, value: Any) -> int:
+    if not (isinstance(value, Handler) and value.__name__ in layout.handlers):
+        raise InputError(vocabulary.NOT_A_HANDLER)
+    return layout.handlers.index(value.__name__)
+
+
 def _number(value: Any) -> Any:
-    if value is _NOTHING:
+    if value is NO_RESULT:
         raise InputError(vocabulary.RESULT_USED)
     if not isinstance(value, float | int | np.bool_ | numbers.Real) or type(value) is np.timedelta64:
         given = "an agent" if isinstance(value, _Agent) else "a query's agents" if isinstance(value, _Seen) else None
@@ -314,4 +318,4 @@ class _Nothing:
     __bool__ = __eq__ = __ne__ = __lt__ = __gt__ = __add__ = __radd__ = __int__ = __index__ = __getattr__ = _refuse
 
 
-_NOTHING = _Nothing()
+NO_RESULT = _Nothing()

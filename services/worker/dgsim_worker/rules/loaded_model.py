@@ -49,6 +49,7 @@ class LoadedModel:
         self._bind(spec)
         loops = [rule.loop for rule in self.rules]
         self.is_compiled = None not in loops
+        self.may_repeat = compiled and all(rule.loop or rule.behavior.together for rule in self.rules)
         self.fingerprint = fingerprint(compiled, not self.is_compiled, any(map(calls_platform, filter(None, loops))))
 
     def for_run(self, spec: Spec) -> "LoadedModel":

@@ -8,6 +8,7 @@ from typing import Any
 from dgsim_shared.modeling.conditions import Condition
 from dgsim_shared.records.spec import AgentType, Event, Query, Spec
 from dgsim_shared.records.tasks import Lookup, topic_of
+from dgsim_stdb.state.pending_events import BEHAVIOR_SERIALS
 from dgsim_worker.rules.compiler.build import Loop
 from dgsim_worker.rules.frame_layout import Block, Layout
 
@@ -37,8 +38,9 @@ class Rule:
     ) -> None:
         self.behavior = behavior = spec.rules[rank]
         self.name, self.rank, self.function = behavior.name, rank, function
-        self.turn = sum((other.stage, place) < (behavior.stage, rank) for place, other in enumerate(spec.rules))
-        """Its place in an interval."""
+        turn = sum((other.stage, place) < (behavior.stage, rank) for place, other in enumerate(spec.rules))
+        self.first_serial = BEHAVIOR_SERIALS + (turn << 32)
+        """Of the events that a behaviour schedules, which follows from its place in an interval."""
         self.title = f"{'Handler' if isinstance(behavior, Event) else 'Behaviour'} {self.name}"
         self.is_compiled = compiled and behavior.compiled
         self.layout = Layout(spec, behavior, function, self.is_compiled, values)
@@ -46,8 +48,14 @@ class Rule:
         self.where = Condition(behavior.where, spec, spec.types[behavior.type]) if behavior.where else None
         self.searches = [
             self._search(spec, query, block, Lookup(rank, place))
-            for place, (query, block) in enumerate(zip(behavior.queries, self.layout.seen, strict=True))
+            for place, (query, block) in enumerate(zip(self.layout.queries, self.layout.seen, strict=True))
         ]
+        self.populations = [
+            (kind, Condition(query.where, spec, kind) if query.where else None)
+            for query in (behavior.queries if behavior.together else ())
+            for kind in [spec.types[query.type]]
+        ]
+        """What a `together` behaviour sees."""
         self.names = frozenset(self.layout.me.read).union(
             self.where.names if self.where else (), *(search.my_names for search in self.searches)
         )

@@ -24,7 +24,7 @@ RESULT_USED = (
     "An effect returns nothing, so its result can't be used: it happens when the stage ends. "
     "A call that loses a claim is undone by itself, so go on as if the claim stood."
 )
-NOT_A_HANDLER = "ctx.schedule takes a function that is decorated with this model's @model.event."
+NOT_A_HANDLER = "ctx.schedule and ctx.cancel take a function that is decorated with this model's @model.event."
 NOT_ONE_AGENT = "A query finds any number of agents, not one. Loop over them, or take one with [0] or .pick()."
 BY_DOT = "Reach a member with a dot, as in ctx.params.NAME, and not with [brackets]."
 NO_SLICES = "What a query found can't be sliced. Give k= to dg.Nearest or dg.Sample, or loop over a range."
@@ -233,6 +233,13 @@ class Effects:
         number, target = b.handler(handler), _target(b, b.me if b.is_none(to) else to)
         b.begin_effect()
         b.call(frames.schedule, b.frame, number, len(b.layout.handlers), *target, b.real(after), b.real(value))
+        return NOTHING
+
+    @staticmethod
+    def cancel(b: Backend, handler: Any) -> object:
+        number = b.call(call_checks.cancelled, b.handler(handler), len(b.layout.handlers))
+        b.begin_effect()
+        b.emit(frames.CANCEL, number, *_target(b, b.me), 0)
         return NOTHING
 
 

@@ -158,3 +158,13 @@ def list_draws(finder: Finder, first: int, last: int) -> None:
         )
         for place in range(count):
             ranks[(call - first) * count + place] = drawn[place]
+
+
+@op
+def spare_sorted(index: Index, part: int, parts: int) -> None:
+    """For an index that only puts a large table in the order of its ids, which it may be in already."""
+    if index.is_stale:
+        ids, falls = index.inputs[0].data, 0
+        for row in range(1, index.count if index.count > CACHED_ROWS else 0):
+            falls += ids[row] < ids[row - 1]
+        index.is_stale = falls > 0

@@ -2,13 +2,16 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from multiprocessing.connection import Connection
 
 from dgsim_shared.cluster.heartbeats import LONG_TASK_S
 from dgsim_worker.kernels import frames
-from dgsim_worker.patch.patch import BORROWED
+from dgsim_worker.patch.agents import Agents
+from dgsim_worker.patch.patch import BORROWED, Patch
+from dgsim_worker.rules.rule import Rule
 from dgsim_worker.service.child_supervision import NOTE, NOTE_EVERY_S
 
 
@@ -36,12 +39,25 @@ class LongCalls:
     def _look(self, before: dict[tuple[int, ...], float]) -> str:
         self._since_s, now_s = {}, time.monotonic()
         for patch in list(BORROWED):
-            for drafting in patch.drafts:
-                for calling in (each for each in drafting.parts[0] if each.call.is_running):
-                    row, interval = calling.words[frames.ROW], patch.inputs.interval
-                    call = id(calling), interval, row, calling.call.calls
-                    self._since_s[call] = before.get(call, now_s)
-                    if (seconds := now_s - self._since_s[call]) >= LONG_TASK_S:
-                        who = f"{drafting.agents.kind.name} agent {drafting.agents.read('id')[row]}"
-                        return f"{calling.rule.title} has run for {seconds:,.0f} s, for {who} in interval {interval}."
+            interval = patch.inputs.interval
+            for mark, rule, who in _under_way(patch):
+                call = *mark, interval
+                self._since_s[call] = before.get(call, now_s)
+                if (seconds := now_s - self._since_s[call]) >= LONG_TASK_S:
+                    return f"{rule.title} has run for {seconds:,.0f} s, for {who()} in interval {interval}."
         return ""
+
+
+def _under_way(patch: Patch) -> Iterator[tuple[tuple[int, ...], Rule, Callable[[], str]]]:
+    """What tells each call from others, its rule, and whom it is for. Only a call that lasts may be asked."""
+    for gathering in patch.gatherings.values():
+        if gathering.call.is_running:
+            yield (id(gathering),), gathering.rule, lambda: "all its agents"
+    for drafting in patch.drafts:
+        for calling in (each for each in drafting.parts[0] if each.call.is_running):
+            row = calling.words[frames.ROW]
+            yield (id(calling), row, calling.call.calls), calling.rule, partial(_agent, drafting.agents, row)
+
+
+def _agent(agents: Agents, row: int) -> str:
+    return f"{agents.kind.name} agent {agents.read('id')[row]}"

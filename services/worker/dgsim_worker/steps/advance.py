@@ -6,9 +6,9 @@ from time import perf_counter
 from msgspec.structs import replace
 
 from dgsim_shared.errors import RunError
-from dgsim_shared.records.tasks import Advance
+from dgsim_shared.records.tasks import Advance, Tally
 from dgsim_shared.records.versions import Version
-from dgsim_stdb.state.blobs import encode_record
+from dgsim_stdb.state.blobs import encode_record, key_for
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.stores.memory_store import return_freed_memory
 from dgsim_worker.patch.patch import Patch, borrowed
@@ -30,11 +30,14 @@ _LARGE_ROWS = 2**18
 
 
 def advance(job: Job, step: Advance) -> None:
-    """An interpreted rule may do anything, such as write a file, so its intervals go one by one and never twice."""
+    """An interpreted rule may do anything, such as write a file, so its intervals go one by one and never twice.
+
+    For a `together` rule that would cost several times the rule itself.
+    """
     meter.switch("effects")
     versions, first = job.result.versions, job.task.interval + 1
     try:
-        _advance(job, step if job.model.is_compiled else replace(step, until=first))
+        _advance(job, step if job.model.may_repeat else replace(step, until=first))
     except RunError:
         if not versions:
             raise
@@ -64,7 +67,9 @@ def _advance(job: Job, step: Advance) -> None:
             interval += 1
             log, logged = _log(job, patch, interval) if patch.world.log.used else ((), {})
             agents = {name: table.rows for name, table in tables}
-            totals = {metric.name: metrics.total(metric, [patch.tally(metric.name)]) for metric in metrics.tallied}
+            tallies = patch.tallies()
+            totals = {metric.name: metrics.total(metric, [tallies[metric.name]]) for metric in metrics.tallied}
+            groups = _groups(job, tallies, interval) if metrics.grouped else None
             values, is_kept = metrics.values(totals, agents, logged, interval), interval % step.keep_every == 0
             is_kept &= not task.is_errand
             is_last = interval >= step.until or metrics.call_for_stop(values, interval)
@@ -73,7 +78,7 @@ def _advance(job: Job, step: Advance) -> None:
             if (is_kept or is_last) and sum(agents.values()) > _LARGE_ROWS * (8 if step.keep_every == 1 else 1):
                 return_freed_memory()
             key, digest = _save(job, world, interval, key) if is_kept or is_last else (key, None)
-            versions.append(Version(interval, digest and key, agents, values, log, digest, task.revision))
+            versions.append(Version(interval, digest and key, agents, values, log, digest, task.revision, groups))
             count = min(step.until - interval, step.keep_every - interval % step.keep_every, _LONGEST_STRETCH) - 1
             is_on_one_thread = crew.threads == 1 or world.programs[0].is_light
             spare_s = ask_s - (now_s := perf_counter()) - (now_s - began_s)  # one more interval comes before the asking
@@ -90,7 +95,9 @@ def _advance(job: Job, step: Advance) -> None:
 def _is_quiet(job: Job, patch: Patch) -> bool:
     """Whether nothing that an interval leaves must be dealt with before the next."""
     has_log = any("log" in rule.layout.effects for rule in job.model.rules)
-    return job.model.is_compiled and not (has_log or patch.inputs.has_metrics or job.spec.stop_when)
+    return job.model.is_compiled and not (
+        has_log or patch.inputs.has_metrics or job.spec.stop_when or job.model.metrics.grouped
+    )
 
 
 def _stretch(job: Job, stretch: Stretch, inputs: list[bytes], patience_s: float) -> None:
@@ -108,6 +115,12 @@ def _log(job: Job, patch: Patch, interval: int) -> tuple[tuple[str, ...], dict[s
     keys, logged = take_log(patch, writer := ChunkWriter(job.spec.space, interval))
     job.store.put(writer.blobs)
     return tuple(keys), logged
+
+
+def _groups(job: Job, tallies: dict[str, Tally], interval: int) -> str:
+    data = encode_record(job.model.metrics.groups([tallies], interval))
+    job.store.put({(key := key_for(data, interval)): data})
+    return key
 
 
 def _save(job: Job, world: WholeWorld, interval: int, old_key: str) -> tuple[str, str]:

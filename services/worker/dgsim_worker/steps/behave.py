@@ -5,11 +5,11 @@ import numpy as np
 from dgsim_shared.records.tasks import Behave, Dispatch
 from dgsim_stdb.state.blobs import Table
 from dgsim_worker.kernels import frames
-from dgsim_worker.kernels.frames import R_AT, R_FORM, R_KIND, R_NAME, R_TO, R_VALUE, RECORD_WORDS
-from dgsim_worker.patch.drafts import Drafting, buffer_of
+from dgsim_worker.kernels.frames import R_AT, R_TO, RECORD_WORDS
+from dgsim_worker.patch.drafts import Drafting, buffer_of, texts_in
 from dgsim_worker.patch.patch import Patch, borrowed
 from dgsim_worker.profiling import meter
-from dgsim_worker.steps import effects, lookups
+from dgsim_worker.steps import effects, lookups, together
 from dgsim_worker.steps.job import Job
 from dgsim_worker.steps.reading import load_span, read_for
 
@@ -19,6 +19,9 @@ def behave(job: Job, step: Behave) -> None:
     with borrowed(job.model, is_whole=False) as patch:
         drafts = _open(job, patch, step)
         for each in filter(lambda each: each.draft.rows.used, drafts):
+            if each.is_together:
+                together.receive(job, patch, each)
+                continue
             patch.run(each.needs.values())
             for place, query in enumerate(each.queries):
                 meter.switch(f"search:{each.rules[0].name}")
@@ -68,22 +71,12 @@ def _records(drafting: Drafting) -> list[np.ndarray]:
     return [each.call.records.view().reshape(-1, RECORD_WORDS) for each in drafting.parts[0]]
 
 
-def _texts_in(records: np.ndarray, is_compiled: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Where records have numbers of texts, which hold only in the patch that made them."""
-    is_text = np.zeros(records.shape, bool)
-    if not is_compiled:
-        is_text[:, R_NAME] = records[:, R_KIND] == frames.LOG
-        is_text[:, R_VALUE] = (records[:, R_KIND] <= frames.BORN_WITH) & (records[:, R_FORM] == frames.TEXT)
-    rows, words = is_text.nonzero()
-    return rows, words
-
-
 def _packed(patch: Patch, drafts: list[Drafting]) -> Table:
     table = {}
     for place, each in enumerate(drafts):
         for rule, records in zip(each.rules, _records(each), strict=True):
             table[f"records {rule.rank}"] = records
-            table[f"texts {rule.rank}"] = patch.texts.spelled(records[_texts_in(records, bool(rule.loop))])
+            table[f"texts {rule.rank}"] = patch.texts.spelled(records[texts_in(records, bool(rule.loop))])
         table |= {f"flags {place} {group}": flags.marks.view() for group, flags in each.flags.items()}
         for name, write in each.writes.items():
             if write.assigned.marks.view().any():
@@ -95,7 +88,7 @@ def _unpack(patch: Patch, drafts: list[Drafting], table: Table) -> None:
     for place, each in enumerate(drafts):
         for rule, calling in zip(each.rules, each.parts[0], strict=True):
             records = table[f"records {rule.rank}"].copy()
-            records[_texts_in(records, bool(rule.loop))] = patch.texts.numbered(table[f"texts {rule.rank}"])
+            records[texts_in(records, bool(rule.loop))] = patch.texts.numbered(table[f"texts {rule.rank}"])
             calling.call.records.assign(records)
         for group, flags in each.flags.items():
             flags.marks.assign(table[f"flags {place} {group}"])

@@ -7,8 +7,9 @@ import numpy as np
 from dgsim_shared.records.tasks import Merge, Span
 from dgsim_shared.records.versions import Chunk
 from dgsim_stdb.state.blobs import Table
-from dgsim_stdb.state.pending_events import OWNER, owned, split
+from dgsim_stdb.state.pending_events import HANDLER, OWNER, owned, split
 from dgsim_stdb.state.tables import take
+from dgsim_worker.engine.event_heaps import CANCELS
 from dgsim_worker.engine.merging import AMOUNT, CELL, CHANGE_WORDS, apply_changes
 from dgsim_worker.engine.world import Barrier
 from dgsim_worker.frozen_state import ADDRESS
@@ -33,8 +34,19 @@ def merge(job: Job, step: Merge) -> None:
         staying[removals[ADDRESS] - first] = False
     events = None
     if scheduled := job.received("schedule"):
-        events = np.concatenate((state.calendar(chunks), owned(scheduled["events"], scheduled[ADDRESS] - first)))
+        events = _events(job, span, state.calendar(chunks), owned(scheduled["events"], scheduled[ADDRESS] - first))
     rewrite(job, span, columns, staying, events)
+
+
+def _events(job: Job, span: Span, pending: np.ndarray, arrivals: np.ndarray) -> np.ndarray:
+    """Only a cancel needs the events in their heaps."""
+    if arrivals[:, HANDLER].min() > CANCELS:
+        return np.concatenate((pending, arrivals))
+    with borrowed(job.model, is_whole=False) as patch:
+        load_span(job, agents := patch.agents[span.type], span, ())
+        agents.load_events(pending)
+        agents.receive_events(arrivals)
+        return agents.events()
 
 
 def _changed(job: Job, span: Span, written: Table, parcels: list[Table]) -> Table:

@@ -139,7 +139,7 @@ def _advance(job: Job, tile: Tile, step: AdvanceTile) -> TileReport:
     result.log, result.logged = take_log(patch, state)
     if is_end:
         tile.measure()
-        result.tallies = {name: patch.tally(name) for name in patch.tallies}
+        result.tallies = patch.tallies()
     work_s, digest = perf_counter() - began_s, None
     meter.switch("store")
     if step.leg is not None and not step.is_last:

@@ -20,7 +20,19 @@ from dgsim_worker.frozen_state import State
 from dgsim_worker.kernels.jit import compile_clock
 from dgsim_worker.profiling import MeteredStore, meter
 from dgsim_worker.rules.loaded_model import LoadedModel
-from dgsim_worker.steps import advance, behave, births, effects, intervene, lookups, merge, metrics, sorting, untying
+from dgsim_worker.steps import (
+    advance,
+    behave,
+    births,
+    effects,
+    intervene,
+    lookups,
+    merge,
+    metrics,
+    sorting,
+    together,
+    untying,
+)
 from dgsim_worker.steps.job import Crew, Job
 from dgsim_worker.steps.tiles import HeldTiles
 
@@ -35,6 +47,7 @@ _STEPS: dict[type, Callable[[Job, Any], None]] = {
     tasks.Offer: lookups.offer,
     tasks.Ask: lookups.ask,
     tasks.Answer: lookups.answer,
+    tasks.Convene: together.convene,
     tasks.Behave: behave.behave,
     tasks.Arbitrate: effects.arbitrate,
     tasks.Dispatch: behave.dispatch,

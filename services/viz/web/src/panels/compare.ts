@@ -37,7 +37,17 @@ export class Comparison {
 
   /** None if it has no such metric. */
   lines(metric: string, end: number): Line[] {
-    const values = this.history?.values.get(metric);
+    return this.onMyClock(this.history?.values.get(metric), end);
+  }
+
+  /** Empty if it has no such group. */
+  groupLine(metric: string, by: string, group: string, end: number): Line {
+    const groups = this.history?.groups.get(metric);
+    const line = groups?.by === by ? groups.lines.find(({ key }) => key === group) : undefined;
+    return this.onMyClock(line?.values, end)[0] ?? [[], []];
+  }
+
+  private onMyClock(values: Line[1] | undefined, end: number): Line[] {
     if (!this.history || !values) return [];
     const count = this.rowAt(end) + 2;
     return [[this.history.intervals.slice(0, count).map((its) => its * this.stretch), values.slice(0, count)]];

@@ -13,6 +13,8 @@ const MARGIN_PX = 16;
 const DIGIT_PX = 6;
 const DAY_S = 86_400;
 
+const seriesOf = (style: uPlot.Series): uPlot.Series => ({ width: 1.5, points: { show: false }, ...style });
+
 export class Plot {
   readonly element = element("div", { className: "plot" });
   private readonly plot: uPlot;
@@ -53,7 +55,7 @@ export class Plot {
       legend: { show: false },
       cursor: { show: false },
       scales: { x: { time: false, range: () => this.span }, y: { range: () => this.range } },
-      series: [{}, ...styles.map((style) => ({ width: 1.5, points: { show: false }, ...style }))],
+      series: [{}, ...styles.map(seriesOf)],
       axes: [timeAxis, valueAxis],
     };
     this.plot = new uPlot(options, [[], ...styles.map(() => [])], this.element);
@@ -68,6 +70,12 @@ export class Plot {
     new ResizeObserver(([{ contentRect }]) => {
       if (contentRect.width) this.plot.setSize({ width: contentRect.width, height: contentRect.height });
     }).observe(this.element);
+  }
+
+  /** `draw` must follow. */
+  restyle(styles: uPlot.Series[]): void {
+    while (this.plot.series.length > 1) this.plot.delSeries(this.plot.series.length - 1);
+    for (const style of styles) this.plot.addSeries(seriesOf(style));
   }
 
   /** The lines take the styles in turn, and need not have the same intervals. */
