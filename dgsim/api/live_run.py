@@ -4,7 +4,7 @@ import contextlib
 import os
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from dgsim.api.run import Run, place_for
 from dgsim.running.background import Background
 from dgsim.running.launch import AnyModel, Execution, start_run
 from dgsim.steering.requests import Ask, hold, intervene
+from dgsim.terminal.printing import counted
 from dgsim.watcher import Watcher
 from dgsim_shared.cluster.messages import Inquire, Standing, Steer
 from dgsim_shared.errors import InputError
@@ -40,6 +41,8 @@ def start(
     compiled: bool = True,
     cluster: bool = False,
     force: bool = False,
+    setup: Callable[..., object] | None = None,
+    only: Iterable[str | Callable[..., object]] | None = None,
 ) -> "LiveRun":
     """As `run`, but return as soon as setup is done. `pace` is a limit in intervals a second.
 
@@ -47,7 +50,7 @@ def start(
     """
     live, given = LiveRun(*place_for(out)), dict(params or {})
     execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster, pace, paused)
-    live._begin(lambda watcher: start_run(model, live.path, given, seed, force, execution, watcher))
+    live._begin(lambda watcher: start_run(model, live.path, given, seed, force, execution, watcher, None, setup, only))
     return live
 
 
@@ -62,8 +65,16 @@ class LiveRun(Run):
     _copy: tuple[Standing, tempfile.TemporaryDirectory[str]] | None = None
 
     def step(self, intervals: int = 1) -> None:
-        """Do so many more intervals and pause. Return when they are done."""
-        self._hold(Step(whole(intervals, "The number of intervals", 1, 2**32)))
+        """Do so many more intervals and pause. Return when they are done, and warn if the run ends before that."""
+        command = Step(whole(intervals, "The number of intervals", 1, 2**32))
+        with self._asking() as ask:
+            began = ask(Inquire()).interval
+        if (standing := self._hold(command)).status != "running" and standing.interval - began < command.count:
+            warnings.warn(
+                f"The run has ended, at interval {standing.interval}, so step() did {standing.interval - began} of "
+                f"{counted(command.count, 'interval')}. To go further, call fork(intervals=N) with a later end.",
+                stacklevel=2,
+            )
 
     def pause(self) -> None:
         """Return once the run rests between two intervals."""
@@ -109,11 +120,12 @@ class LiveRun(Run):
         if self._run.here:
             self._remember(self._run.here.model)
 
-    def _hold(self, command: Pause | Step) -> None:
+    def _hold(self, command: Pause | Step) -> Standing:
         with self._asking() as ask:
             standing = hold(ask, command)
         if standing.status != "running":
             self.wait()
+        return standing
 
     def _intervene(self, **parts: Any) -> Intervention:
         action = action_of(**parts)

@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
     from dgsim.api.live_run import LiveRun
     from dgsim.api.notebook import Shown
+    from dgsim.explaining.explanation import Explanation
     from dgsim.running.launch import AnyModel
     from dgsim_worker.rules.loaded_model import LoadedModel
 
@@ -216,6 +217,17 @@ class Run:
             child._remember(carry(Watcher()))
         return child
 
+    def explain(self, agent_id: int, at: int) -> Explanation:
+        """Tell what an agent saw and did in the interval that began at `at`, and what was done to it.
+
+        This computes the interval again, with the model's code. Print the result, or let a notebook show it.
+        """
+        from dgsim.running.local_explaining import explain_here
+
+        agent_id, at = _whole_number(agent_id, "An agent's id"), _whole_number(at, "An interval")
+        with self._open() as file:
+            return explain_here(file, agent_id, at, Watcher(), self._unstored)
+
     def _open(self) -> RunFile:
         return RunFile.open(self.path)
 
@@ -236,15 +248,19 @@ def run(
     compiled: bool = True,
     cluster: bool = False,
     force: bool = False,
+    setup: Callable[..., object] | None = None,
+    only: Iterable[str | Callable[..., object]] | None = None,
 ) -> Run:
     """Run a model, given as a `Model`, the path of its file or a bundled name, and return the finished run.
 
-    Without `out`, the run is in a temporary file that lasts as long as the returned object.
+    Without `out`, the run is in a temporary file that lasts as long as the returned object. To test a rule,
+    `setup` takes the place of the model's own, and `only` lists the rules that run, as functions or names.
     """
     from dgsim.running.launch import Execution, start_run
 
     stored, execution = Run(*place_for(out)), Execution(intervals, keep_every, chunk_size, compiled, threads, cluster)
-    stored._remember(start_run(model, stored.path, dict(params or {}), seed, force, execution, Watcher()))
+    given = dict(params or {})
+    stored._remember(start_run(model, stored.path, given, seed, force, execution, Watcher(), setup=setup, only=only))
     return stored
 
 

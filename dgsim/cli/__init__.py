@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from dgsim.cli import (
+    explain,
     info_verify_export,
     models_and_new,
     pause_play_set,
@@ -51,7 +52,7 @@ def _app() -> typer.Typer:
     for command in (
         *(run_resume_fork.run, run_resume_fork.resume, run_resume_fork.fork, sweeping.sweep),
         *(replay.replay, info_verify_export.info, info_verify_export.verify, info_verify_export.export),
-        *(models_and_new.models, models_and_new.new, status.status),
+        *(explain.explain, models_and_new.models, models_and_new.new, status.status),
     ):
         app.command()(command)
     up_and_services.register(app)

@@ -1,16 +1,19 @@
 """The runs that this process carries out for its viewer: the one that it was started for, and the page's forks."""
 
+import threading
 import time
 from pathlib import Path
+from typing import Any
 
 from dgsim.cli.run_paths import claim_name, release_name
 from dgsim.running.background import Background
 from dgsim.running.embedded import SWEEP_S
 from dgsim.running.forking import fork_run
 from dgsim.running.launch import Execution
+from dgsim.running.local_explaining import explain_here
 from dgsim.steering.requests import PAGE_PATIENCE_S, intervene
 from dgsim.terminal.printing import note
-from dgsim.watcher import LocalRun
+from dgsim.watcher import LocalRun, Watcher
 from dgsim_shared.cluster.messages import Inquire, Standing, Steer
 from dgsim_shared.records.interventions import Action, Intervention
 from dgsim_shared.records.steering import Command
@@ -26,6 +29,7 @@ class LocalRuns:
 
     def __init__(self, runs: dict[str, LocalRun]) -> None:
         self._runs, self._forks = runs, list[Background]()
+        self._explaining = threading.Lock()
 
     def hot(self, record: RunRecord) -> Store | None:
         if here := self._runs.get(record.id):
@@ -61,6 +65,12 @@ class LocalRuns:
         self._forks.append(fork)
         note(f"Forked at interval {at}, into {out}.")
         return out
+
+    def explain(self, path: Path, agent: int, at: int) -> dict[str, Any]:
+        """One at a time, since each holds a whole state."""
+        with self._explaining, RunFile.open(path) as file:
+            here = self._runs.get(file.record().id)
+            return explain_here(file, agent, at, Watcher(), here.model if here else None)._for_page()
 
     def close(self) -> None:
         for fork in self._forks:

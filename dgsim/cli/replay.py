@@ -25,7 +25,10 @@ def replay(
     port: Port = None,
     no_browser: NoBrowser = False,
     allow_fork: Annotated[
-        bool, typer.Option("--allow-fork", help="Let the page fork, which runs the model's code stored in the file.")
+        bool,
+        typer.Option(
+            "--allow-fork", help="Let the page fork and explain, which run the model's code stored in the file."
+        ),
     ] = False,
 ) -> None:
     """Show stored runs in the browser, until Ctrl-C. Without --allow-fork, this never runs the model's code."""
@@ -48,7 +51,7 @@ def replay(
         if allow_fork:
             from dgsim.cli.local_runs import LocalRuns
 
-            note("A fork runs the model's code stored in the file, and is written beside its parent.")
+            note("Fork and Why? run the model's code stored in the file. A fork is written beside its parent.")
             local_runs = stack.enter_context(contextlib.closing(LocalRuns({})))
         with serving(Runs(list(paths.values()), local_runs), settings, listen(LOOPBACK, port)) as url:
             announce(url, next(iter(paths)), no_browser)

@@ -68,7 +68,7 @@ class Errands(ExitStack):
         task = Task(new_id(), 0, 0, spec_key, signature, True, None, -1, key, {}, step, is_errand=True)
         reply = None
         with suppress(ConnectionError, BrokerError), RedisStore(self._settings.store, task.run, 0).lent(blobs, LENT_S):
-            reply = self._reply(task, wants_stop)
+            reply = self.reply(task, wants_stop)
         if not isinstance(reply, Result):
             return None
         last = reply.versions[-1]
@@ -77,13 +77,16 @@ class Errands(ExitStack):
         self._are_runs_long |= reply.seconds >= LONGEST_S  # otherwise a rule has failed in the next interval
         return None
 
-    def _reply(self, task: Task, wants_stop: Callable[[], bool]) -> Reply | None:
+    def has_coordinator(self) -> bool:
+        return bool(self._broker.load(COORDINATOR).listeners)
+
+    def reply(self, task: Task, wants_stop: Callable[[], bool]) -> Reply | None:
         replies = self._replies[task.run] = SimpleQueue()
         began_s = repeat_s = time.monotonic()
         try:
             while (now_s := time.monotonic()) < began_s + LENT_S and not wants_stop():
                 if now_s >= repeat_s:
-                    if repeat_s > began_s and not self._broker.load(COORDINATOR).listeners:
+                    if repeat_s > began_s and not self.has_coordinator():
                         break
                     self._broker.send(COORDINATOR, Errand(self._client, task))
                     repeat_s = now_s + _REPEAT_S

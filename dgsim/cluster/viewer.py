@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 from dgsim.cluster.client import asking
 from dgsim.cluster.session import PATIENCE_S
 from dgsim.cluster.status import Status, take_status
+from dgsim.cluster.worker_explaining import explain_on_workers
 from dgsim.steering.requests import PAGE_PATIENCE_S, intervene
 from dgsim_shared.cluster import messages
 from dgsim_shared.cluster.broker import Broker, BrokerError
@@ -20,6 +22,7 @@ from dgsim_shared.records.ids import new_id
 from dgsim_shared.records.interventions import Action, Intervention
 from dgsim_shared.records.steering import Command
 from dgsim_shared.records.versions import RunRecord
+from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.stores.redis_store import RedisStore, check_store
 from dgsim_viz.runs import Runs
 from dgsim_viz.server import listen, serving
@@ -88,6 +91,13 @@ class _Cluster:
         with _as_outage(), asking(path.stem, PATIENCE_S) as ask:
             ask(messages.Fork(at, child := new_id()))
         return path.with_stem(child)
+
+    def explain(self, path: Path, agent: int, at: int) -> dict[str, Any]:
+        try:
+            with RunFile.open(path) as file:
+                return explain_on_workers(file, agent, at, self._settings.store)._for_page()
+        except BrokerError as error:
+            raise ConnectionError(str(error)) from None
 
     def status(self) -> Status:
         with _as_outage():

@@ -2,20 +2,21 @@
 
 import ast
 from pathlib import Path
+from types import FunctionType
 
 from dgsim.review import mesa_habits, repeatability
 from dgsim.review.findings import Finding, report
 from dgsim.review.syntax import Syntax
 from dgsim_shared.modeling.bytecode_references import reached
+from dgsim_shared.modeling.chosen_rules import function_of
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.used_agent_types import agent_classes
 from dgsim_shared.records.spec import Event, Source, Spec
 
 
-def review_code(model: Model, spec: Spec, compiled: bool) -> None:
+def review_code(model: Model, spec: Spec, compiled: bool, setup: FunctionType | None) -> None:
     classes = agent_classes(model)
-    functions = [(model._behaviors[behavior.name].function, behavior) for behavior in spec.behaviors]
-    functions += [(model._events[event.name].function, event) for event in spec.events]
+    functions = [(function_of(model, spec, rule), rule) for rule in spec.rules if spec.has(rule.name)]
     helpers = {called for function, _ in functions for called in reached(function)[1:]}
     for function, rule in functions:
         title = f"{'Handler' if isinstance(rule, Event) else 'Behaviour'} {rule.name}"
@@ -26,7 +27,7 @@ def review_code(model: Model, spec: Spec, compiled: bool) -> None:
                 found += mesa_habits.Agents(syntax, rule, spec, classes).findings()
                 found += () if function in helpers else mesa_habits.in_result(syntax)
             report(title, syntax.function.__code__.co_filename, found, is_compiled)
-    for syntax in map(Syntax, reached(model._setup) if model._setup else ()):
+    for syntax in map(Syntax, reached(setup) if setup else ()):
         report("Setup", syntax.function.__code__.co_filename, repeatability.in_setup(syntax))
     if spec.source:
         _warn_of_idle_functions(spec.source, set(classes))

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -92,6 +92,8 @@ def start_run(
     execution: Execution,
     watcher: Watcher,
     scenario: Path | None = None,
+    setup: Callable[..., object] | None = None,
+    only: object = None,
 ) -> LoadedModel:
     """`out` is written only once the model has compiled and its setup has succeeded."""
     since = clocks()
@@ -105,7 +107,7 @@ def start_run(
     model = load_model(model)
     params = check_params(model._params, {**(read_scenario(scenario, model._params) if scenario else {}), **given})
     options, hot = execution.for_new_run(model, params), MemoryStore()
-    loaded, spec_key, manifest = Template(model, params, options, watcher).create_world(seed, hot)
+    loaded, spec_key, manifest = Template(model, params, options, watcher, None, setup, only).create_world(seed, hot)
     if execution.cluster:
         require_source(loaded.spec, "run on a cluster")
     launch(loaded, RunRecord(new_id(), spec_key, options), manifest, hot, out, force, execution, watcher, since)

@@ -12,8 +12,9 @@ from dgsim.setup.declared_layers import check_cells, check_nearness, with_layers
 from dgsim.setup.world import World, drain, first_events
 from dgsim.watcher import Watcher
 from dgsim_shared.errors import InputError
+from dgsim_shared.modeling.chosen_rules import names_of
 from dgsim_shared.modeling.error_lines import blaming, place_of
-from dgsim_shared.modeling.model import Model
+from dgsim_shared.modeling.model import Model, checked_function
 from dgsim_shared.modeling.model_source import source_of
 from dgsim_shared.modeling.params import Params, watched
 from dgsim_shared.modeling.spec_building import describe, with_fixed_start
@@ -36,11 +37,15 @@ class Template:
         options: Options,
         watcher: Watcher,
         global_hashes: dict[str, str] | None = None,
+        setup: Callable[..., object] | None = None,
+        only: object = None,
     ) -> None:
-        """`global_hashes` are those of the model, if they are known."""
+        """`global_hashes` are those of the model, if they are known. `setup` and `only` are as `dg.run` takes them."""
+        self._setup = model._setup if setup is None else checked_function(setup, ["world", "params"])
         self.model, self.options, store = model, options, MemoryStore()
-        spec = replace(with_layers(describe(model, params, 0), model, params, store), source=source_of(model))
-        review_code(model, spec, options.compiled)
+        spec = describe(model, params, 0, None if only is None else names_of(model, only))
+        spec = replace(with_layers(spec, model, params, store), source=source_of(model))
+        review_code(model, spec, options.compiled, self._setup)
         review_display(model, spec)
         watcher.phase("compiling")
         self._loaded = LoadedModel(model, spec, options.compiled, store)
@@ -65,9 +70,9 @@ class Template:
         model, params = self.model, self._params.model_copy()
         world = World(replace(self._loaded.spec, seed=seed), self._loaded.layers)
         self._read.clear()
-        if model._setup:
-            with blaming("Setup failed. ", place_of(model._setup)):
-                model._setup(world, params)
+        if self._setup:
+            with blaming("Setup failed. ", place_of(self._setup)):
+                self._setup(world, params)
         if not is_untouched():
             self._check_globals()
         tables, next_id, spec = drain(world)

@@ -9,8 +9,8 @@ from typing import TextIO
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def show(text: str) -> None:
-    _write(text, sys.stdout)
+def show(text: str, stdout: TextIO | None = None) -> None:
+    _write(text, stdout or sys.stdout)
 
 
 def note(text: str) -> None:

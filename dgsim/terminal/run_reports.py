@@ -38,6 +38,7 @@ def description(file: RunFile, name: str) -> str:
     rows = [
         ("run", f"{name} ({file.path.stat().st_size / 1e6:,.1f} MB, id {record.id})"),
         ("model", spec.name + (f", from {spec.source.main}" if spec.source else "")),
+        ("only", "" if spec.only is None else ", ".join(spec.only) or "no rule"),
         ("fork of", f"{parent.file} (id {parent.run}), at interval {parent.at}" if parent else ""),
         ("status", status),
         ("intervals", f"{summary.intervals} of {record.options.until}, {_kept(file.kept_intervals())}"),

@@ -175,6 +175,18 @@ def test_a_parameter_that_setup_read_gets_a_warning_and_one_can_end_the_run(paus
     assert (paused.wait().status, paused.intervals) == ("done", 2)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_step_past_the_end_says_so(tmp_path):
+    exact, over = (dg.start(hive.written(tmp_path), 3, paused=True, compiled=False) for _ in range(2))
+    exact.step(3)
+    with pytest.warns(UserWarning, match="has ended, at interval 3, so step.. did 0 of 1 interval"):
+        exact.step()
+    over.step()
+    with pytest.warns(UserWarning, match="did 2 of 5 intervals"):
+        over.step(5)
+    assert over.digest() == exact.digest()
+
+
 def test_metrics_follow_an_intervention_in_a_model_where_nothing_else_happens():
     class Stone(dg.Agent):
         mass: int

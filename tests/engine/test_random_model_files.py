@@ -8,6 +8,7 @@ import pytest
 import dgsim as dg
 from engine.random_model_text import FAULT, model_text, write_model
 from engine.splitting import run_split
+from explaining.accounting import check_random_agents
 
 INTERPRETED = (24, 81, 84, 88, 115, 219, 246, 264, 5009, 5019)
 COMPILED = (202,)
@@ -67,6 +68,11 @@ def test_small_tasks_threads_and_unkept_intervals_change_nothing(run_of, seed, c
     assert_same(run_of(seed, compiled, keep_every=1000), whole, keep_every=1000)
     assert_same(run_of(seed, compiled, threads=2, chunk_size=16), whole)
     assert_same(run_of(seed, compiled, run_split, chunk_size=5 + seed % 7), whole)
+
+
+@pytest.mark.parametrize(("seed", "compiled"), CASES)
+def test_what_explain_tells_adds_up_to_what_was_stored(run_of, seed, compiled):
+    assert check_random_agents(run_of(seed, compiled), seed)
 
 
 @pytest.mark.parametrize(("seed", "compiled"), CASES[::2])

@@ -7,6 +7,7 @@ import pytest
 import dgsim as dg
 from dgsim.setup.model_lookup import bundled_models
 from dgsim_stdb.runfile.file import RunFile
+from explaining.accounting import check_random_agents
 
 INTERVALS = 6
 SMALL = {
@@ -29,7 +30,7 @@ def model(request):
     intervals, params = SMALL.get(request.param, (INTERVALS, {}))
 
     def run(**execution):
-        return dg.run(request.param, intervals, params=params, keep_every=intervals, **execution)
+        return dg.run(request.param, intervals, params=params, **{"keep_every": intervals} | execution)
 
     plain = run(threads=1)
     assert plain.digest() != plain.digest(at=0)
@@ -42,6 +43,11 @@ def test_threads_and_chunks_change_nothing_and_the_seed_does(model):
     _, run, digest, chunk_size = model
     assert run(threads=3, chunk_size=chunk_size).digest() == digest
     assert run(threads=1, seed=1).digest() != digest
+
+
+def test_the_changes_that_explain_tells_add_up_to_the_stored_difference(model):
+    stories = check_random_agents(model[1](keep_every=1), seed=0)
+    assert any(step["changes"] for story in stories for step in story["steps"])
 
 
 def test_a_cluster_changes_nothing(model, cluster):

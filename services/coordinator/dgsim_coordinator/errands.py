@@ -1,6 +1,6 @@
-"""Relays errands, which are short runs of a sweep in one task each, between their clients and the workers.
+"""Relays errands, which are single tasks, between clients and workers: a sweep's short runs, and explanations.
 
-They take turns with the other runs. Whatever goes wrong is passed on, since the client can always submit a run instead.
+They take turns with the other runs. Whatever goes wrong is passed on, for the client to deal with.
 """
 
 from dgsim_coordinator.dispatcher import Dispatcher

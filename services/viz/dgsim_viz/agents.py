@@ -10,6 +10,7 @@ from dgsim_shared.records.spec import AgentType
 from dgsim_shared.records.versions import Chunk
 from dgsim_stdb.reading.queries import sightings
 from dgsim_stdb.state import pending_events
+from dgsim_stdb.state.agendas import agenda_of
 from dgsim_viz.reading import Overtaken, Reading, Snapshot
 from dgsim_viz.thinning import thinned
 
@@ -74,17 +75,5 @@ def _pending(now: Snapshot, chunk: Chunk, row: int) -> dict[str, Any]:
     """How many events the agent has before it, and the first of them in the order in which they will run."""
     keys = pending_events.calendar_keys([chunk])
     events = pending_events.checked_calendar(now.spec, chunk, dict(zip(keys, now.get(keys), strict=True)))
-    events = events[
-        (events[:, pending_events.OWNER] == row) & (events[:, pending_events.HANDLER] != pending_events.TALLY)
-    ]
-    first = events[np.lexsort(events[:, pending_events.TIME : pending_events.SERIAL + 1].T[::-1])[:LISTED_EVENTS]]
-    listed = [
-        {
-            "time": float(event[pending_events.TIME].view(np.float64)),
-            "handler": now.spec.events[event[pending_events.HANDLER]].name,
-            "sender": int(event[pending_events.SENDER]),
-            "value": float(event[pending_events.VALUE].view(np.float64)),
-        }
-        for event in first
-    ]
-    return {"pending": len(events), "events": listed}
+    listed = agenda_of(now.spec, events, row)
+    return {"pending": len(listed), "events": listed[:LISTED_EVENTS]}

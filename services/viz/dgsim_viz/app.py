@@ -32,6 +32,10 @@ class _Fork(msgspec.Struct, forbid_unknown_fields=True):
     at: Annotated[int, msgspec.Meta(ge=0, le=_LARGEST)]
 
 
+class _Question(_Fork):
+    agent: Annotated[int, msgspec.Meta(ge=0, le=_LARGEST)]
+
+
 def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Flask:
     app = Flask(__name__, static_url_path="", static_folder=page.FOLDER)
     guard(app, access)
@@ -137,6 +141,11 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
     def fork(run_id: str) -> Response:
         at = _body(_Fork, 'Give the interval to fork at, as in {"at": 40}.').at
         return _json({"id": runs.fork(run_id, at)}, 201)
+
+    @app.post("/api/runs/<run_id>/explanations")
+    def explain(run_id: str) -> Response:
+        asked = _body(_Question, 'Give an agent\'s id and an interval, as in {"agent": 7, "at": 40}.')
+        return _json(runs.find(run_id).explain(asked.agent, asked.at))
 
     @app.after_request
     def forbid_caching(response: Response) -> Response:

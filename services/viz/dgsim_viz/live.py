@@ -1,7 +1,7 @@
 """What the viewer is given by whoever carries runs out. Without it, it shows run files and steers nothing."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from dgsim_shared.cluster.messages import Standing
 from dgsim_shared.records.interventions import Action, Intervention
@@ -24,6 +24,9 @@ class Live(Protocol):
 
     def intervene(self, record: RunRecord, action: Action) -> Intervention:
         """Return once it is in the journal. An action that is refused is an `InputError`."""
+
+    def explain(self, path: Path, agent: int, at: int) -> Any:
+        """The route's answer, for any run, ended or not. A question that has no answer is an `InputError`."""
 
     def fork(self, path: Path, at: int) -> Path:
         """The file of a new branch of any run, ended or not. It is carried out here, and held at `at`."""

@@ -27,6 +27,7 @@ POLL_S = 1 / 30
 _RESTING_POLL_S = 0.25
 _SHOWN_VERSIONS = 256
 _STALLED_S = 60
+_ARCHIVE_PATIENCE_S = 3.0
 
 
 class State(Struct, frozen=True):
@@ -104,6 +105,22 @@ class Run:
                 return live.intervene(record, action)
             except InputError as refusal:
                 raise BadRequest(str(refusal)) from None
+
+    def explain(self, agent: int, at: int) -> Any:
+        if self._live is None:
+            raise Conflict("Explaining runs the model's code, which a replay does only if started with --allow-fork.")
+        give_up_s = time.monotonic() + _ARCHIVE_PATIENCE_S
+        while self._is_ahead_of_file(at + 1) and time.monotonic() < give_up_s:
+            time.sleep(POLL_S)
+        try:
+            return self._live.explain(self.path, agent, at)
+        except InputError as refusal:
+            raise BadRequest(str(refusal)) from None
+
+    def _is_ahead_of_file(self, interval: int) -> bool:
+        """The page shows an interval a moment before the file has it."""
+        with self.reading() as reading:
+            return reading.file.reached().interval < interval <= reading.newest().interval
 
     @contextlib.contextmanager
     def _steered(self) -> Iterator[tuple[Live, RunRecord]]:

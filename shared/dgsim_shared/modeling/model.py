@@ -107,7 +107,7 @@ class Model:
         """Decorate the `(world, params)` function that makes the first agents. It runs once, in plain Python."""
         if self._setup is not None and _in_file(self._setup):
             raise InputError(f"The model already has a setup, {self._setup.__name__}. Call this one from there.")
-        self._setup = _checked(function, ["world", "params"])
+        self._setup = checked_function(function, ["world", "params"])
         return function
 
     def behavior(
@@ -134,7 +134,7 @@ class Model:
         place = caller_place()
 
         def declare(function: F) -> F:
-            plain = _checked(function, ["me", *["seen"] * len(queries), "ctx"])
+            plain = checked_function(function, ["me", *["seen"] * len(queries), "ctx"])
             name, repeats = plain.__name__, 1
             while (earlier := self._behaviors.get(name)) and not _redefines(plain, type, earlier):
                 repeats += 1
@@ -161,7 +161,7 @@ class Model:
         place = caller_place()
 
         def declare(function: Callable[..., Any]) -> Handler:
-            handler = Handler(_checked(function, ["me", "ctx"]), type, on_spawn, label, compiled, place)
+            handler = Handler(checked_function(function, ["me", "ctx"]), type, on_spawn, label, compiled, place)
             if (earlier := self._events.get(handler.__name__)) and _in_file(earlier.function):
                 raise InputError(f"There is already a handler named {handler.__name__}. Each needs its own name.")
             self._events[handler.__name__] = handler
@@ -298,7 +298,7 @@ def check_agent_type(value: object, example: str) -> None:
         raise InputError(f"{given} is not an agent type. Give a class that extends dg.Agent, as in {example}.")
 
 
-def _checked(function: Any, arguments: list[str]) -> FunctionType:
+def checked_function(function: Any, arguments: list[str]) -> FunctionType:
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType) or inspect.isgeneratorfunction(function):
         raise InputError(f"{function!r} must be a plain function, without `yield`.")

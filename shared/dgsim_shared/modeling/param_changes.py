@@ -21,7 +21,7 @@ def revise(model: Model, spec: Spec, given: Mapping[str, Any], is_checked: bool 
                 f"Parameter {name} can't change during a run or in a fork, since {reader} depends on it. "
                 f"Start a new run, with --set {name}=VALUE."
             )
-    new = describe_rules(model, restore_params(model._params, values), spec.seed)
+    new = describe_rules(model, restore_params(model._params, values), spec.seed, spec.only)
     for old, now in zip(spec.metrics, new.metrics, strict=True):
         if (old.by or now.by) and replace(old, where=None) != replace(now, where=None):
             raise InputError(

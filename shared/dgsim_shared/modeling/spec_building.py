@@ -46,9 +46,9 @@ def resolve(value: Any, params: Params) -> Any:
         ).with_traceback(error.__traceback__) from None
 
 
-def describe(model: Model, params: Params, seed: int) -> Spec:
+def describe(model: Model, params: Params, seed: int, only: tuple[str, ...] | None = None) -> Spec:
     """The spec, as yet without layers and source."""
-    spec, shows = _with_zone(describe_rules(model, params, seed), model, params), {}
+    spec, shows = _with_zone(describe_rules(model, params, seed, only), model, params), {}
     for cls, show in model._shows.items():
         with blaming(fallback=show.place):
             style = {key: resolve(value, params) for key, value in show.value.items()}
@@ -63,7 +63,7 @@ def describe(model: Model, params: Params, seed: int) -> Spec:
     )
 
 
-def describe_rules(model: Model, params: Params, seed: int) -> Spec:
+def describe_rules(model: Model, params: Params, seed: int, only: tuple[str, ...] | None) -> Spec:
     """Without the display, either. So it reads no file, and a worker can do it."""
     (for_space, read_by_space), (for_dt, read_by_dt) = watched(params), watched(params)
     with blaming(fallback=model._place):
@@ -89,13 +89,14 @@ def describe_rules(model: Model, params: Params, seed: int) -> Spec:
         params_schema=params.model_json_schema(),
         enums=enums,
         seed=seed,
+        only=only,
         fixed_params=dict.fromkeys(sorted(read_by_space), "the space") | dict.fromkeys(sorted(read_by_dt), "dt"),
     )
     rules = _Rules(spec, params)
     behaviors, metrics, stops = [], list[Metric](), []
     for name, behavior in sorted(model._behaviors.items()):
         with blaming(f"Behaviour {name}: ", behavior.place):
-            behaviors.append(rules.behavior(name, behavior))
+            behaviors += [rules.behavior(name, behavior)] if spec.has(name) else []
     events: list[Event] = []
     for name, handler in sorted(model._events.items()):
         with blaming(f"Handler {name}: ", handler.place):

@@ -281,6 +281,11 @@ class Spec(Struct, frozen=True):
     """By type."""
     zone: Zone | None = None
     """With one, `start` has its offset at that moment."""
+    only: tuple[str, ...] | None = None
+    """The names of the rules that the run has, if not all. `behaviors` lacks the others, but `events` does not."""
+
+    def has(self, rule_name: str) -> bool:
+        return self.only is None or rule_name in self.only
 
     @property
     def rules(self) -> tuple[Behavior, ...]:
@@ -291,7 +296,7 @@ class Spec(Struct, frozen=True):
     def format(self) -> int:
         """The first run-file format that can hold the run, which is the one that its file is given."""
         queries = [query for behavior in self.behaviors for query in behavior.queries]
-        if self.zone or self.link_types or any(query.kind == "under" for query in queries):
+        if self.zone or self.link_types or self.only is not None or any(query.kind == "under" for query in queries):
             return 2
         if any(metric.by for metric in self.metrics):
             return 2

@@ -48,6 +48,8 @@ class Advance(Struct, frozen=True, tag=True):
     keep_every: int
     patience_s: float = 0.0
     """It goes on for this long, if that is more than a moment."""
+    traced: int | None = None
+    """An agent whose story is wanted, of a task that takes one interval."""
 
 
 Area = tuple[float, float, float, float]
@@ -299,6 +301,8 @@ class Result(Struct, tag=True):
     revision: Revision | None = None
     tile: TileReport | None = None
     """None from a tile that has met something which only rounds can settle, or put into words."""
+    story: str | None = None
+    """The key of the traced agent's `Story`, if it lived."""
     seat: Seat | None = None
     profile: Profile = Profile()
     lane: int = 0

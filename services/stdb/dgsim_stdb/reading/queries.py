@@ -4,6 +4,7 @@ Every answer is a table of flat columns, with numbers in 64 bits and a column fo
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -19,7 +20,7 @@ from dgsim_stdb.state.batches import batches
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.chunks import read_columns, widen
 from dgsim_stdb.state.log_records import decode_log
-from dgsim_stdb.state.store_contract import Store
+from dgsim_stdb.state.store_contract import Blobs, Store
 from dgsim_stdb.state.tables import concatenate, take
 
 
@@ -112,6 +113,16 @@ def sightings(file: RunFile, agent_id: int, intervals: Iterable[int]) -> Iterato
             return  # an id is never used again
 
 
+def find_agent(store: Blobs, spec: Spec, manifest: Manifest, agent_id: int) -> tuple[str, dict[str, Any]] | None:
+    """Its type's name, and its fields other than the id as plain values."""
+    chunks = [(kind, chunk) for kind in spec.types.values() for chunk in manifest.chunks[kind.name]]
+    if not (found := 0 <= agent_id < manifest.next_id and _find(store, chunks, agent_id, {})):
+        return None
+    kind, chunk, row = found
+    columns = read_columns(store, [chunk], list(kind.fields.values())[1:])
+    return kind.name, {name: values[row : row + 1].tolist()[0] for name, values in columns.items()}
+
+
 def metrics(file: RunFile, first: int, last: int) -> Table:
     spec = file.spec()
     values: dict[str, list[float]] = {metric.name: [] for metric in spec.metrics}
@@ -158,7 +169,7 @@ def free_name(name: str, taken: Mapping[str, object]) -> str:
     return free_name(f"{name}_", taken) if name in taken else name
 
 
-def _read(store: Store, chunks: Sequence[Chunk], fields: Iterable[Field]) -> Table:
+def _read(store: Blobs, chunks: Sequence[Chunk], fields: Iterable[Field]) -> Table:
     return {name: widen(values) for name, values in read_columns(store, chunks, fields).items()}
 
 
@@ -175,7 +186,7 @@ def flat(table: Table) -> Table:
 
 
 def _find(
-    store: Store, chunks: list[tuple[AgentType, Chunk]], agent_id: int, places: dict[str, int]
+    store: Blobs, chunks: list[tuple[AgentType, Chunk]], agent_id: int, places: dict[str, int]
 ) -> tuple[AgentType, Chunk, int] | None:
     """`places` remembers the agent's row, or -1, in each id column of the manifest before. Most don't change."""
     known = dict(places)

@@ -24,7 +24,7 @@ from dgsim_stdb.runfile.sqlite import delete_database
 from dgsim_stdb.service.hosted_run import HostedRun
 from dgsim_stdb.service.lanes import Lanes
 from dgsim_stdb.state.blobs import BlobError
-from dgsim_stdb.stores.redis_store import RedisStore, clear_run, memory_of, stored_generations
+from dgsim_stdb.stores.redis_store import SCRATCH, RedisStore, clear_run, memory_of, stored_generations
 
 STRAY_KEYS_S = 10.0
 MOST_LOSSES = 5
@@ -286,8 +286,10 @@ class Host:
         with suppress(ConnectionError, RunError):
             stored = stored_generations(self._store_url)  # first, as a lane may begin a generation meanwhile
             for run_id, generation in stored - {(run.record.id, run.record.generation) for run in self._all()}:
-                if run_id in self._discarded or self.path(run_id).exists():  # else it is another cluster's
-                    RedisStore(self._store_url, run_id, generation).clear()
+                store = RedisStore(self._store_url, run_id, generation)
+                is_ours = run_id in self._discarded or self.path(run_id).exists()  # else it is another cluster's
+                if is_ours or (generation == SCRATCH and not store.is_live()):
+                    store.clear()
 
     @contextmanager
     def _guarded(self, run: HostedRun) -> Iterator[None]:

@@ -18,6 +18,9 @@ from dgsim_stdb.stores.redis_connections import client_of
 MAX_BLOB_BYTES = 512 * 2**20
 """The largest value that Redis takes. It answers a larger one by hanging up, which would pass for an outage."""
 
+SCRATCH = 2**53
+"""The generation of a store that is no run's, but is kept by a client for as long as its lease lasts."""
+
 _PREFIX = re.compile(rb"dgsim:([0-9a-f]{16}):([0-9]+):")
 
 _COMMIT = """
@@ -112,6 +115,11 @@ class RedisStore:
         finally:
             with suppress(ConnectionError), client_of(self._url) as client:
                 client.unlink(self._versions)
+
+    def lease(self, seconds: int) -> None:
+        """It is live for so long from now, and then left for stdb to clear."""
+        with client_of(self._url) as client:
+            client.expire(self._versions, seconds)
 
     def loan(self) -> dict[str, bytes]:
         """The blobs that are lent, if any still are."""

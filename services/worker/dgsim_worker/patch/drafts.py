@@ -102,7 +102,7 @@ class Calling:
         self.words[frames.RECORDS] = address_of(self.call.records)
         self.interpreter = Interpreter(layout, self.words, inputs.texts)
         self._callback: Any = None if rule.loop else _callback(self.interpreter, rule, inputs, self.call, self.errors)
-        self.call.loop = ctypes.cast(self._callback or entry_of(rule.loop), ctypes.c_void_p).value or 0
+        self.call.loop = self.loop = ctypes.cast(self._callback or entry_of(rule.loop), ctypes.c_void_p).value or 0
 
     def set_values(self, values: Mapping[str, Any]) -> None:
         """The parameters and the layers."""

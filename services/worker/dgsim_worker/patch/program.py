@@ -23,11 +23,11 @@ class Step(NamedTuple):
 
 class Program:
     def __init__(self, steps: Iterable[Step]) -> None:
-        self._steps = list(steps)
-        rows = [(entry_of(step.op), address_of(step.subject), 0) for step in self._steps]
+        self.steps = list(steps)
+        rows = [(entry_of(step.op), address_of(step.subject), 0) for step in self.steps]
         self._words = np.array(rows, np.int64).reshape(-1, STEP_WORDS)
         self.address = address_of(self._words)
-        self._divisible = [place for place, step in enumerate(self._steps) if step.is_divisible]
+        self._divisible = [place for place, step in enumerate(self.steps) if step.is_divisible]
         self._shared: list[int] | None = None
 
     @property
@@ -40,10 +40,10 @@ class Program:
         return self._shared == []
 
     def __len__(self) -> int:
-        return len(self._steps)
+        return len(self.steps)
 
     def run(self, first: int = 0, second: int = 1) -> None:
-        run_steps(self.address, len(self._steps), first, second)
+        run_steps(self.address, len(self.steps), first, second)
 
     def share(self, pool: Executor, threads: int, prepare: Callable[[int], None], is_heavy: bool) -> None:
         """What was long the last time is shared. `is_heavy` is the guess for the first. `prepare` readies a thread."""
@@ -63,14 +63,14 @@ class Program:
                 wait(others)
             for other in others:
                 other.result()
-        run_steps(self.address + 8 * STEP_WORDS * done, len(self._steps) - done, 0, 1)
+        run_steps(self.address + 8 * STEP_WORDS * done, len(self.steps) - done, 0, 1)
         spent_ns = self._words[:, SPENT_NS] - before
         spent_ns[shared] *= threads
         self._shared = [place for place in self._divisible if spent_ns[place] > _WORTH_SHARING_NS]
 
     def account(self) -> None:
         """The thread's meter has charged all its time to "effects"."""
-        for step, spent_ns in zip(self._steps, self._words[:, SPENT_NS].tolist(), strict=True):
+        for step, spent_ns in zip(self.steps, self._words[:, SPENT_NS].tolist(), strict=True):
             if spent_ns and step.part != "effects":
                 meter.move("effects", step.part, spent_ns / 1e9)
         self._words[:, SPENT_NS] = 0

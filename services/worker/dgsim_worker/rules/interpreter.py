@@ -311,6 +311,12 @@ class _Seen:
         return repr(list(self))
 
 
+def ids_of(seen: _Seen) -> np.ndarray:
+    """Of all that a query found, while the call lasts."""
+    rows = np.frombuffer(ctypes.string_at(seen._rows, 4 * len(seen)), np.int32)
+    return view(seen._backend._words[seen._block.words["id"]], int(rows.max(initial=-1)) + 1)[rows]
+
+
 class _Nothing:
     def _refuse(self, *_: object) -> NoReturn:
         raise InputError(vocabulary.RESULT_USED)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dgsim_shared.caching import recent
 from dgsim_shared.modeling.agents import annotations_of
+from dgsim_shared.modeling.chosen_rules import function_of
 from dgsim_shared.modeling.metric_values import Metrics
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.params import restore_params
@@ -34,7 +35,7 @@ class LoadedModel:
     """Only its caches change, so any thread may use it."""
 
     def __init__(self, model: Model, spec: Spec, compiled: bool, store: Blobs) -> None:
-        self.model, self._compiled, self._revised = model, compiled, recent(_REVISIONS)
+        self.model, self.may_compile, self._revised = model, compiled, recent(_REVISIONS)
         self.enums = {
             kind.__name__: kind
             for cls in agent_classes(model).values()
@@ -43,7 +44,8 @@ class LoadedModel:
         }
         self.layers = {name: open_layer(name, layer, spec.space, store) for name, layer in spec.layers.items()}
         self._layers = Names("ctx.layers", self.layers)
-        check_globals(model._functions().values(), spec.global_hashes)
+        self._functions = [function_of(model, spec, rule) for rule in spec.rules]
+        check_globals(self._functions, spec.global_hashes)
         self._loops: dict[tuple[int, str], Loop] = {}
         """By rank and layout. A revision keeps the code that the run began with, whatever has become of the globals."""
         self._bind(spec)
@@ -76,7 +78,7 @@ class LoadedModel:
         return other
 
     def _bind(self, spec: Spec) -> None:
-        self.spec, model, compiled = spec, self.model, self._compiled
+        self.spec, model, compiled = spec, self.model, self.may_compile
         self.idle_patches: dict[tuple[Any, ...], list[Any]] = {}
         self.metrics, self.clock = Metrics(spec), Clock(spec)
         self._params = restore_params(model._params, spec.params)
@@ -84,9 +86,7 @@ class LoadedModel:
         self._fixed[CLOCK] = self.clock.packed()
         metrics = self._metrics({metric.name: 0 for metric in spec.metrics})
         example = self.clock.at(0) | {f"metrics.{name}": value for name, value in metrics.items()} | self.values()
-        functions = [model._behaviors[behavior.name].function for behavior in spec.behaviors]
-        functions += [model._events[event.name].function for event in spec.events]
-        self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(functions)]
+        self.rules = [Rule(spec, rank, function, compiled, example) for rank, function in enumerate(self._functions)]
         compiling = {(rule.rank, repr(rule.layout.identity())): rule for rule in self.rules if rule.is_compiled}
         new = {key: rule for key, rule in compiling.items() if key not in self._loops}
         if new and self._loops:
@@ -98,7 +98,7 @@ class LoadedModel:
 
     def check_globals(self, live: Iterable[Rule]) -> None:
         """Refuse a change, since the run began, in the data that these rules read."""
-        check_globals(self.model._functions().values(), self.spec.global_hashes, [rule.function for rule in live])
+        check_globals(self._functions, self.spec.global_hashes, [rule.function for rule in live])
 
     def drop_large_patches(self, only_whole: bool = False) -> None:
         for (is_whole, *_), idle in list(self.idle_patches.items()):

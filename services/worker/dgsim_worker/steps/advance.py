@@ -63,7 +63,11 @@ def _advance(job: Job, step: Advance) -> None:
         while not is_last:
             began_s = perf_counter()
             patch.inputs.set(interval, values, next(ahead))
-            _compute(job, patch, world.programs if interval >= 0 else [world.measuring])  # interval 0 is only measured
+            programs = world.programs if interval >= 0 else [world.measuring]  # interval 0 is only measured
+            if step.traced is None:
+                _compute(job, patch, programs)
+            else:
+                _trace(job, patch, programs, step.traced)
             interval += 1
             log, logged = _log(job, patch, interval) if patch.world.log.used else ((), {})
             agents = {name: table.rows for name, table in tables}
@@ -131,6 +135,14 @@ def _save(job: Job, world: WholeWorld, interval: int, old_key: str) -> tuple[str
     job.store.put(writer.blobs)
     meter.switch("effects")
     return key, digest
+
+
+def _trace(job: Job, patch: Patch, programs: list[Program], agent: int) -> None:
+    from dgsim_worker.tracing.tracer import trace
+
+    steps = [step for program in programs for step in program.steps]
+    if story := trace(patch, steps, lambda step: _compute(job, patch, [Program([step])]), agent):
+        job.result.story = job.writer.blob(encode_record(story))
 
 
 def _compute(job: Job, patch: Patch, programs: list[Program]) -> None:

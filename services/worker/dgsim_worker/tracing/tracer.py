@@ -1,0 +1,269 @@
+"""Runs an interval's own steps one by one, and notes between them what concerns one agent."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from dgsim_shared.errors import RunError
+from dgsim_shared.records import stories
+from dgsim_shared.records.spec import EVENT_STAGE
+from dgsim_shared.records.stories import MOST_LISTED, Change, Fields, Pending, Sight, Sighting, Story, changes_between
+from dgsim_shared.records.tasks import ROW_BITS
+from dgsim_stdb.state.agendas import agenda_of
+from dgsim_worker.engine import births, calls, claims, effects, events, merging
+from dgsim_worker.kernels import frames
+from dgsim_worker.kernels.spaces import RULES, shape_of
+from dgsim_worker.patch.drafts import Drafting
+from dgsim_worker.patch.patch import Patch
+from dgsim_worker.patch.program import Step
+from dgsim_worker.rules.frame_layout import mentions
+from dgsim_worker.rules.rule import Rule, Search
+from dgsim_worker.tables.columns import ROW_MASK
+from dgsim_worker.tracing import effect_records
+from dgsim_worker.tracing.effect_records import Emitted, are_undone
+from dgsim_worker.tracing.listening import Heard, Run, drafted, hear_behavior, hear_events
+from dgsim_worker.tracing.roll import Roll, Spot
+
+_SIGHTINGS = 10
+
+
+def trace(patch: Patch, steps: Iterable[Step], run: Run, agent: int) -> Story | None:
+    """Compute the interval. There is no story of an agent that does not live in it."""
+    tracer = _Tracer(patch, run, agent)
+    for step in steps:
+        tracer.take(step)
+    return tracer.story()
+
+
+class _Stage:
+    """What is noted in one op of a stage, for another to complete."""
+
+    def __init__(self, number: int | None, drafts: list[Drafting]) -> None:
+        self.number, self.drafts = number, drafts
+        self.own: list[tuple[Drafting, stories.Step]] = []
+        self.emitted: list[Emitted] = []
+        """The agent's own effects, and others' on it."""
+        self.received: list[tuple[Emitted, stories.Step]] = []
+        self.rivals: list[tuple[stories.Rival, Drafting, int]] = []
+        self.spawners: list[tuple[str, np.ndarray, np.ndarray]] = []
+        self.birth: stories.Step | None = None
+        self.unlisted = 0
+        self.is_judged = False
+
+
+class _Tracer:
+    def __init__(self, patch: Patch, run: Run, agent: int) -> None:
+        self._patch, self._run, self._agent, self._roll = patch, run, agent, Roll(patch)
+        self._spec, self._steps, self._stage = patch.inputs.model.spec, list[stories.Step](), _Stage(None, [])
+        self._before = me.fields() if (me := self._roll.spot(agent)) else None
+        self._told = me.fields() if me else None
+        """Its fields as the story has them so far, or None while it does not live."""
+        self._around: dict[Any, Callable[[Step], None]] = {
+            calls.choose_callers: self._choose,
+            events.choose_due: self._choose,
+            calls.call_behavior: self._call_behavior,
+            events.handle_events: self._handle_events,
+            claims.arbitrate: self._arbitrate,
+            effects.dispatch: self._dispatch,
+            effects.apply_writes: self._apply_writes,
+            merging.apply_changes: self._apply_changes,
+            births.number_births: self._number_births,
+        }
+
+    def take(self, step: Step) -> None:
+        self._around.get(step.op, self._run)(step)
+
+    def story(self) -> Story | None:
+        self._end_stage()
+        if self._agent not in self._roll.types:
+            return None
+        pending, interval = self._pending(), self._patch.inputs.interval
+        self._roll.find(event.sender for event in pending[:MOST_LISTED])
+        listed, unlisted, types = pending[:MOST_LISTED], len(pending[MOST_LISTED:]), self._roll.types
+        return Story(
+            self._agent, types[self._agent], interval, self._before, self._told, self._steps, listed, unlisted, types
+        )
+
+    def _choose(self, step: Step) -> None:
+        number = self._patch.drafts[step.subject.number].rules[0].behavior.stage
+        if number != self._stage.number:
+            self._end_stage()
+            self._stage = _Stage(number, self._patch.stages[number])
+        self._run(step)
+
+    def _call_behavior(self, step: Step) -> None:
+        if not (me := self._me_in(step.subject.table)):
+            return self._run(step)
+        drafting = self._patch.drafts[step.subject.number]
+        rule, behavior = drafting.rules[0], drafting.rules[0].behavior
+        if me.row in step.subject.rows.view():
+            heard = hear_behavior(drafting, me, self._patch.inputs, self._run)
+            told = self._tell_call("called", drafting, heard)
+            told.saw = [self._sight(rule, *each, me, told) for each in zip(rule.searches, heard.seen, strict=True)]
+            told.undone = _assigned(drafting, me, heard.before, heard.after)
+            return None
+        if self._patch.inputs.interval % behavior.every != behavior.offset:
+            self._tell("not_due", rule=rule.name)
+        else:
+            params = self._params(re.findall(r"\bparams\.(\w+)", behavior.where or ""))
+            self._tell(
+                "skipped", rule=rule.name, fields=me.fields(rule.where.names if rule.where else ()), params=params
+            )
+        return self._run(step)
+
+    def _handle_events(self, step: Step) -> None:
+        if not (me := self._me_in(step.subject.table)) or me.row not in step.subject.rows.view():
+            return self._run(step)
+        drafting = self._patch.drafts[step.subject.number]
+        calls = hear_events(drafting, me, self._patch.inputs, self._run)
+        # What a handler does to its own agent through `ctx` applies when it returns, so the next one sees it first.
+        for heard, after in zip(calls, [*(each.before for each in calls[1:]), drafted(drafting, me)], strict=True):
+            told, floats = self._tell_call("event", drafting, heard), heard.frame.view(np.float64)
+            told.time, told.value = float(floats[frames.NOW]), float(floats[frames.VALUE])
+            told.by = int(heard.frame[frames.SENDER])
+            self._change(told, changes_between(heard.before, after))
+        self._roll.find(told.by for _, told in self._stage.own if told.by is not None)
+        return None
+
+    def _tell_call(self, kind: str, drafting: Drafting, heard: Heard) -> stories.Step:
+        rule, patch = heard.calling.rule, self._patch
+        emitted = effect_records.read_effects(patch, drafting, heard.calling, heard.records)
+        effect_records.find_targets(patch, self._roll, emitted)
+        named, (listed, unlisted) = mentions(rule.function)[0], (emitted[:MOST_LISTED], len(emitted[MOST_LISTED:]))
+        params = self._params(named if "params" in named else ())
+        told = self._tell(kind, rule=rule.name, params=params, draws=heard.draws, unlisted=unlisted)
+        told.effects = [each.effect for each in listed]
+        for effect in (each for each in told.effects if each.kind == "spawn"):  # what it passes on goes without saying
+            passed_on = heard.after if effect.name == drafting.agents.kind.name else self._spec.space.position
+            effect.fields = {n: v for n, v in effect.fields.items() if n not in passed_on or v != heard.after.get(n)}
+        self._stage.own.append((drafting, told))
+        self._stage.emitted += listed
+        return told
+
+    def _sight(self, rule: Rule, search: Search, ids: np.ndarray, me: Spot, told: stories.Step) -> Sight:
+        space, agents, targets = self._spec.space, ids.tolist(), {effect.target for effect in told.effects}
+        shown = [agent for place, agent in enumerate(agents) if place < _SIGHTINGS or agent in targets]
+        named = mentions(rule.function)[0] | (search.where.names if search.where else set())
+        named, spots, sightings = named & search.type.fields.keys(), self._roll.find(shown), []
+        for agent in shown:
+            sightings.append(sighting := Sighting(agent, spots[agent].fields(named)))
+            if search.query.is_spatial:
+                ends = (float(spot.value(axis)) for spot in (me, spots[agent]) for axis in space.axes)
+                sighting.distance = RULES[space.kind].distance_to(*ends, shape_of(space))  # type: ignore[call-arg]
+        return Sight(search.query, agents, sightings)
+
+    def _arbitrate(self, step: Step) -> None:
+        stage, patch = self._stage, self._patch
+        if self._told is not None:
+            received, stage.unlisted = effect_records.aimed_at(patch, stage.drafts, self._agent)
+            effect_records.find_targets(patch, self._roll, received)
+            told: dict[tuple[int, int], stories.Step] = {}
+            for each in sorted(received, key=lambda each: (each.agent, each.order)):
+                if (call := (each.agent, each.calling.rule.rank)) not in told:
+                    told[call] = self._tell("received", rule=each.calling.rule.name, by=each.agent, effects=[])
+                told[call].effects.append(each.effect)
+                stage.received.append((each, told[call]))
+            stage.emitted += received
+            stage.rivals = effect_records.rank_claims(patch, self._roll, stage.emitted)
+        elif self._agent >= patch.world.next_id:
+            stage.spawners = effect_records.spawners(stage.drafts)
+        self._run(step)
+
+    def _dispatch(self, step: Step) -> None:
+        """By the first of these, every call that lost a claim has been marked, and no record is used up."""
+        stage = self._stage
+        if not stage.is_judged and (me := self._roll.spot(self._agent)):
+            for drafting, told in stage.own:
+                told.is_undone = bool(are_undone(drafting, me.row))
+            for each, told in stage.received:
+                told.is_undone = bool(are_undone(each.drafting, each.row))
+            for rival, drafting, row in stage.rivals:
+                rival.is_undone = bool(are_undone(drafting, row))
+            for effect, drafting, _, row, *_ in stage.emitted:
+                if effect.kind != "claim" and are_undone(drafting, row):
+                    effect.outcome = "undone"
+            effect_records.draw_sets(self._roll, stage.drafts, stage.emitted)
+        stage.is_judged = True
+        self._run(step)
+
+    def _apply_writes(self, step: Step) -> None:
+        """A value is told as it is stored: wrapped round an edge, or rounded to a narrow field."""
+        self._run(step)
+        for drafting, told in self._stage.own:
+            if drafting.draft is step.subject and not (told.is_undone or drafting.is_events):
+                me = self._me_in(step.subject.table)
+                assert me is not None
+                changes, told.undone = [Change(c.field, c.before, me.value(c.field)) for c in told.undone], []
+                self._change(told, changes)
+
+    def _apply_changes(self, step: Step) -> None:
+        before = me.fields() if (me := self._me_in(step.subject.table)) else {}
+        self._run(step)
+        if me and ((changes := changes_between(before, me.fields())) or self._stage.unlisted):
+            self._change(self._tell("settled", unlisted=self._stage.unlisted), changes)
+            self._stage.unlisted = 0
+
+    def _number_births(self, step: Step) -> None:
+        self._run(step)
+        stage, world = self._stage, self._patch.world
+        born = world.births.view().reshape(-1, births.BIRTH_WORDS)
+        ids = np.zeros(len(born), np.int64)
+        for table in world.newborn:
+            is_its = born[:, births.ADDRESS] >> ROW_BITS == table.number
+            ids[is_its] = table.ids.values.view()[born[is_its, births.ADDRESS] & ROW_MASK]
+        is_mine = born[:, births.PARENT] == self._agent
+        children = dict(zip(born[is_mine, births.ORDER].tolist(), ids[is_mine].tolist(), strict=True))
+        for effect, *_, agent, order in stage.emitted:
+            if (effect.kind, effect.outcome, agent) == ("spawn", "done", self._agent):
+                effect.target = children[order]
+                self._roll.types[effect.target] = str(effect.name)
+        for parent, order in born[ids == self._agent][:, [births.PARENT, births.ORDER]].tolist():
+            (rule,) = (name for name, ids, orders in stage.spawners if ((ids == parent) & (orders == order)).any())
+            stage.birth = stories.Step("born", stage.number, rule, parent)
+
+    def _end_stage(self) -> None:
+        """The story so far must give exactly what the patch holds."""
+        stage, me = self._stage, self._roll.spot(self._agent)
+        if stage.unlisted:
+            self._tell("settled", unlisted=stage.unlisted)
+        if me and stage.birth:
+            stage.birth.fields, self._told = me.fields(), me.fields()
+            self._steps.append(stage.birth)
+            self._roll.find([stage.birth.by or 0])
+        if not me and self._told is not None:
+            self._told = None
+            self._tell("removed")
+        if me and (self._told is None or changes_between(self._told, me.fields())):
+            stage_name = "the events" if stage.number == EVENT_STAGE else f"stage {stage.number}"
+            raise RunError(f"dgsim has a bug: it can't account for what {stage_name} did to agent {self._agent}.")
+
+    def _pending(self) -> list[Pending]:
+        if not (me := self._roll.spot(self._agent)):
+            return []
+        return agenda_of(self._spec, me.agents.events(), me.row)
+
+    def _me_in(self, table: Any) -> Spot | None:
+        is_its = self._told is not None and self._patch.agents[self._roll.types[self._agent]].table is table
+        return self._roll.spot(self._agent) if is_its else None
+
+    def _tell(self, kind: Any, **parts: Any) -> stories.Step:
+        self._steps.append(stories.Step(kind, self._stage.number, **parts))
+        return self._steps[-1]
+
+    def _change(self, told: stories.Step, changes: list[Change]) -> None:
+        assert self._told is not None
+        told.changes = changes
+        self._told |= {change.field: change.after for change in changes}
+
+    def _params(self, names: Iterable[str]) -> Fields:
+        return {name: value for name, value in self._spec.params.items() if name in names}
+
+
+def _assigned(drafting: Drafting, me: Spot, before: Fields, after: Fields) -> list[Change]:
+    """Also to the value that it had. The position has one flag, so there only what has moved counts, if any has."""
+    space, moved = me.agents.space, {change.field for change in changes_between(before, after)}
+    flagged = [name for name in after if drafting.writes[name].assigned.marks.view(np.uint8)[me.row]]
+    still = set(space.position) - (moved & set(space.position) or set(space.axes))
+    return [Change(name, before[name], after[name]) for name in flagged if name not in still]
