@@ -183,6 +183,19 @@ export interface Intervention {
   warning: string | null;
 }
 
+export interface Span {
+  text: string;
+  style?: string;
+  agent?: number;
+}
+
+/** Of an explanation. The first is its title. */
+export interface Line {
+  depth: number;
+  spans: Span[];
+  is_apart: boolean;
+}
+
 type Query = Record<string, string | number | null>;
 
 /** The server answered, and said no. Any other failure of a request means that it could not be reached. */
@@ -235,9 +248,9 @@ export async function getOutlines(run: Run, layer: Run["layers"][number]): Promi
   return { ...layer, points: array("points"), paths: array("paths"), parts: array("parts") };
 }
 
-function post(run: string, route: string, body: object): Promise<Response> {
+function post(run: string, route: string, body: object, signal?: AbortSignal): Promise<Response> {
   const headers = { "Content-Type": "application/json" };
-  return request(runUrl(run, [route]), { method: "POST", headers, body: JSON.stringify(body) });
+  return request(runUrl(run, [route]), { method: "POST", headers, body: JSON.stringify(body), signal });
 }
 
 export async function steer(run: string, command: Command): Promise<void> {
@@ -246,6 +259,10 @@ export async function steer(run: string, command: Command): Promise<void> {
 
 export async function intervene(run: string, action: Action): Promise<Intervention> {
   return (await post(run, "interventions", action)).json();
+}
+
+export async function explain(run: string, agent: number, at: number, signal: AbortSignal): Promise<Line[]> {
+  return (await (await post(run, "explanations", { agent, at }, signal)).json()).lines;
 }
 
 /** Answers with the child's id. */

@@ -28,6 +28,7 @@ import { Parameters } from "./panels/parameters";
 import { Steps } from "./panels/step-charts";
 import { Timeline } from "./panels/timeline";
 import { Roster } from "./panels/unplaced-agents";
+import { Why } from "./panels/why";
 import type { Picture } from "./picture";
 import { Player } from "./player";
 import { listen } from "./run-stream";
@@ -51,7 +52,8 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
   const gauges = new Gauges(run);
   const roster = new Roster(run, select, report);
   const actions = new Actions(run, act, (place) => picture?.aim(place));
-  const inspector = new Inspector(run, select, act, (following) => picture?.view.follow(following));
+  const inspector = new Inspector(run, select, act, (following) => picture?.view.follow(following), askWhy);
+  const why = new Why(run.id, () => player.state.interval, select);
   const parameters = new Parameters(run, act);
   const journalList = new JournalList(run, seek);
   let selection: Selection | null = null;
@@ -115,10 +117,18 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
     location.assign(addressOf(child));
   }
 
+  /** What is on the screen came of the interval before. A replay holds, so that it stays there. */
+  function askWhy(): void {
+    if (!selection || !player.frame) return;
+    if (player.mode !== "live") player.hold();
+    void why.tell(selection.id, Math.max(player.frame.interval - 1, 0));
+  }
+
   function select(id: number | null): void {
     if (id === (selection?.id ?? null)) return;
     const chosen = id === null ? null : new Selection(id);
     selection = chosen;
+    why.close();
     if (picture) picture.view.selection = chosen;
     player.amend({ agent: id });
     steps.choose(id);
@@ -158,11 +168,14 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
   page.className = "run";
   page.replaceChildren(
     header.element,
-    element("main", {}, ...stage, notice.element, journalList.pending),
+    element("main", {}, ...stage, why.element, notice.element, journalList.pending),
     timeline.element,
     element("aside", {}, actions.element, inspector.element, ...about, parameters.element, journalList.element),
   );
-  addEventListener("keydown", (event) => event.key === "Escape" && (actions.stopPlacing() || select(null)));
+  addEventListener(
+    "keydown",
+    (event) => event.key === "Escape" && (actions.stopPlacing() || why.close() || select(null)),
+  );
 
   if (at !== null) {
     player.seek(at);

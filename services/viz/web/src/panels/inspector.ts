@@ -34,12 +34,14 @@ export class Inspector {
     private readonly select: (id: number | null) => void,
     private readonly act: Act,
     private readonly setFollowing: (following: boolean) => void,
+    askWhy: () => void,
   ) {
     this.follow.onclick = () => this.press(this.follow.ariaPressed !== "true");
     const top = element(
       "div",
       { className: "top" },
       this.title,
+      element("button", { onclick: askWhy, title: "What it saw and did in the interval that led here" }, "Why?"),
       this.follow,
       button("close", "Close", () => select(null)),
     );
