@@ -178,6 +178,8 @@ class Retracing:
             return InputError(f"The run has no agent {agent}. " + (f"Its ids are 0 to {count - 1}." if count else ""))
         gone = bisect.bisect_left(kept, True, born, key=lambda interval: not self._find(file, manifest(interval)))
         heading = f"Agent {agent} was not alive in interval {self._at}"
+        if gone == born and (kept[born - 1], kept[born]) == (self._at, self._at + 1):
+            return InputError(f"{heading}: it is a link that was dropped at birth, as one of its ends had gone.")
         if gone == born:
             return InputError(
                 f"{heading}. It was born and removed between {kept[born - 1]} and {kept[born]}: try those."

@@ -20,7 +20,19 @@ from dgsim.explaining.outline import (
 )
 from dgsim.terminal.printing import counted
 from dgsim_shared.records.spec import EVENT_STAGE, Field, Query, Spec
-from dgsim_shared.records.stories import Change, Effect, Fields, Pending, Rival, Sight, Step, Story, changes_between
+from dgsim_shared.records.stories import (
+    Change,
+    Draw,
+    Effect,
+    Fields,
+    Pending,
+    Rival,
+    Sight,
+    Sighting,
+    Step,
+    Story,
+    changes_between,
+)
 
 T = TypeVar("T")
 
@@ -85,7 +97,7 @@ class _Teller:
         )
 
     def _skipped(self, step: Step) -> Iterator[Line]:
-        tested = [*self._pairs(step.fields), *_params(step.params)]
+        tested = [*self._pairs(step.fields), *_inputs(step.inputs)]
         facts = [", but ", joined(tested, " and ")] if tested else ""
         yield line(
             1, _rule(step.rule), faint(" was skipped: it needs ", Span(self._behavior(step).where, "code"), facts)
@@ -93,13 +105,13 @@ class _Teller:
 
     def _called(self, step: Step) -> Iterator[Line]:
         undone = [" ", Span("was undone, as it lost a claim", "bad")] if step.is_undone else ""
-        yield line(1, _rule(step.rule), undone, _with(step.params))
+        yield line(1, _rule(step.rule), undone, _with(step.inputs))
         yield from self._doings(step)
 
     def _event(self, step: Step) -> Iterator[Line]:
         event = self._event_words(Pending(step.time or 0.0, str(step.rule), int(step.by or 0), step.value or 0.0))
         if self._spec.has(str(step.rule)):
-            yield line(1, event, _with(step.params))
+            yield line(1, event, _with(step.inputs))
             yield from self._doings(step)
         else:
             yield line(1, event, faint(", was dropped: the run's ", Span("only", "code"), " leaves it out"))
@@ -108,7 +120,7 @@ class _Teller:
         for sight in step.saw:
             yield from self._sight(sight, {effect.target for effect in step.effects})
         draws = [list(alike) for _, alike in groupby(step.draws, lambda draw: (draw.line, draw.code))]
-        yield from _some(draws, _FEW, self._draws, 2, "line")
+        yield from _some(draws, _FEW, lambda alike: self._draws(alike, step.saw), 2, "line")
         yield from (line(2, self._claim(effect)) for effect in step.effects[:_SOME] if effect.kind == "claim")
         changes = [line(2, self._change(change)) for change in step.changes]
         # What a handler adds to its own agent, or sets there, is part of its changes.
@@ -141,7 +153,12 @@ class _Teller:
         yield from [line(2, "with ", self._values(step.fields))] * bool(step.fields)
 
     def _removed(self, step: Step) -> Iterator[Line]:
-        yield line(1, f"someone {step.action}" if step.action else Span("it was removed", "bad"))
+        if step.action:
+            yield line(1, f"someone {step.action}")
+        elif step.by is None:
+            yield line(1, Span("it was removed", "bad"))
+        else:
+            yield line(1, Span("it vanished", "bad"), " with ", self._agent(step.by))
 
     def _pending(self, event: Pending) -> Iterator[Line]:
         yield line(1, self._event_words(event))
@@ -155,13 +172,17 @@ class _Teller:
         query, count = sight.query, len(sight.agents)
         where = [" where ", Span(query.where, "code")] if query.where else ""
         yield line(2, f"saw {f'{count:,}' if count else 'no'} {query.type}{self._reach(query)}", where)
-        shown = [each for place, each in enumerate(sight.sightings) if place < _FEW or each.agent in targets][:_SOME]
+        aimed_at = [each for each in sight.sightings if {each.agent, (each.link or each).agent} & targets]
+        shown = [each for place, each in enumerate(sight.sightings) if place < _FEW or each in aimed_at][:_SOME]
         for each in shown:
             away = "" if each.distance is None else f", {self._length(each.distance)} away"
-            values = [": ", self._values(each.fields, query.type)] if each.fields else ""
-            yield line(3, self._agent(each.agent), faint(away, values))
+            link = [", by ", self._agent(each.link.agent), self._having(each.link, query.link)] if each.link else ""
+            yield line(3, self._agent(each.agent), faint(self._having(each, query.type), away, link))
         if count > len(shown):
             yield line(3, faint(f"and {count - len(shown):,} more"))
+
+    def _having(self, sighting: Sighting, owner: str | None) -> Words:
+        return [" (", self._values(sighting.fields, owner), ")"] if sighting.fields else ""
 
     def _reach(self, query: Query) -> str:
         within = f" within {self._length(query.radius)}" if query.radius < math.inf else ""
@@ -169,6 +190,7 @@ class _Teller:
             "near": within,
             "nearest": f", the nearest{within}",
             "adjacent": " in the cells around",
+            "linked": f" through {query.link}" + {"out": ", outward", "in": ", inward"}.get(query.direction, ""),
             "under": " under it",
             "all": " in all",
             "sample": " at random",
@@ -178,12 +200,18 @@ class _Teller:
         }
         return ways[query.kind]
 
-    def _draws(self, draws: list[Any]) -> Iterator[Line]:
-        values = [f"[{each.value}]" if each.method == "pick" else spelled(None, each.value) for each in draws[:_FEW]]
+    def _draws(self, draws: list[Draw], saw: list[Sight]) -> Iterator[Line]:
+        def drawn(draw: Draw) -> Words:
+            if draw.method != "pick":
+                return Span(spelled(None, draw.value), "value")
+            seen = [sight.agents for sight in saw if len(sight.agents) > draw.value]
+            return self._agent(seen[0][draw.value]) if len(seen) == 1 else f"number {draw.value}"
+
+        values = joined(map(drawn, draws[:_FEW]))
         verb, first = "picked" if all(each.method == "pick" for each in draws) else "drew", draws[0]
         more = f" and {len(draws) - _FEW:,} more" * (len(draws) > _FEW)
         code = [": ", Span(first.code, "code")] if first.code else ""
-        yield line(2, f"{verb} ", Span(", ".join(values), "value"), more, faint(f" in line {first.line}", code))
+        yield line(2, f"{verb} ", values, more, faint(f" in line {first.line}", code))
 
     def _effect(self, effect: Effect) -> Words:
         if effect.kind == "claim":
@@ -192,7 +220,8 @@ class _Teller:
         if effect.outcome == "undone":
             return faint(f"would have {done}", rest)
         if effect.outcome == "dropped":
-            return [done, rest, ", ", Span("in vain: no such agent lives", "bad")]
+            reason = "one of its ends does not live" if effect.kind == "spawn" else "no such agent lives"
+            return [done, rest, ", ", Span(f"in vain: {reason}", "bad")]
         if effect.overruled:
             which = "" if effect.outcome == "overruled" else f" for {' and '.join(effect.overruled)}"
             winners = joined(map(self._rival, effect.rivals), " and ")
@@ -317,9 +346,9 @@ def _rule(name: str | None) -> Span:
     return Span(str(name), "rule")
 
 
-def _params(params: Fields) -> list[Words]:
-    return [f"params.{name} = {spelled(None, value)}" for name, value in params.items()]
+def _inputs(inputs: Fields) -> list[Words]:
+    return [f"{name} = {spelled(None, value)}" for name, value in inputs.items()]
 
 
-def _with(params: Fields) -> Words:
-    return faint(" (", joined(_params(params)), ")") if params else ""
+def _with(inputs: Fields) -> Words:
+    return faint(" (", joined(_inputs(inputs)), ")") if inputs else ""

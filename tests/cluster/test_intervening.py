@@ -6,11 +6,13 @@ import dgsim as dg
 from cli.command import dgsim
 from cluster.harness import eventually
 from dgsim.cluster.client import asking
+from dgsim.cluster.worker_explaining import explain_on_workers
 from dgsim.steering.requests import hold
 from dgsim_shared.cluster import messages
 from dgsim_shared.records.interventions import Proposal, Remove
 from dgsim_shared.records.steering import Pause, Play
 from dgsim_stdb.runfile.file import RunFile
+from dgsim_stdb.stores.redis_store import SCRATCH, stored_generations
 from engine import hive
 
 
@@ -66,6 +68,17 @@ def test_a_proposal_that_is_repeated_across_a_restart_happens_once(cluster, live
         cluster.scale(stdb=0)
         cluster.scale(stdb=1)
     assert len(live.interventions()) == 1
+
+
+def test_workers_tell_the_same_story_for_the_viewer_and_leave_nothing_behind(cluster, live, here):
+    new = hive.meddle(live)
+    live.play()
+    live.wait()
+    with RunFile.open(cluster.runs / f"{run_id(live)}.dgsim") as file:
+        for agent, at in ((0, 3), (int(new[1]), 10)):
+            there = explain_on_workers(file, agent, at, cluster.settings["DGSIM_STORE"])
+            assert there.to_dict() == here.explain(agent, at).to_dict()
+    assert not any(generation == SCRATCH for _, generation in stored_generations(cluster.settings["DGSIM_STORE"]))
 
 
 def test_a_fork_of_an_interval_that_was_not_kept_is_computed_by_the_workers(cluster, live, here):

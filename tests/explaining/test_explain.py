@@ -20,8 +20,8 @@ Wolf 1, from interval 0 to 1
 Stage 0
   eat was undone, as it lost a claim (params.gain = 5)
     saw 1 Sheep within 1
-      Sheep 3, 0.5 away: wool = 0
-    picked [0] in line 31: prey = sheep.pick()
+      Sheep 3 (wool = 0), 0.5 away
+    picked Sheep 3 in line 31: prey = sheep.pick()
     claimed Sheep 3 (priority 1) and lost to Wolf 0 (priority 2)
     would have changed energy: 10 -> 15
     would have removed Sheep 3

@@ -44,6 +44,8 @@ def test_a_live_run_journals_what_it_takes_and_is_forked(tmp_path):
         assert viewer.json("interventions") == {"interventions": entries}
         assert viewer.json("interventions?from=1") == {"interventions": entries[1:]}
 
+        assert post(viewer, "explanations", {"agent": 3, "at": 1})["story"]["type"] == "Walker"
+        assert "has no agent 99" in post(viewer, "explanations", {"agent": 99, "at": 1}, 400)["error"]
         assert "no interval 5" in post(viewer, "forks", {"at": 5}, 400)["error"]
         child = Viewer(f"http://127.0.0.1:{viewer.port}", post(viewer, "forks", {"at": 1}, 201)["id"])
         assert child.json("")["parent"].items() >= {"run": viewer.run, "at": 1, "file": "walk.dgsim"}.items()
@@ -55,7 +57,9 @@ def test_a_live_run_journals_what_it_takes_and_is_forked(tmp_path):
         assert "has ended" in post(viewer, "interventions", REMOVAL, 409)["error"]
 
 
-@pytest.mark.parametrize(("route", "body"), [("interventions", REMOVAL), ("forks", {"at": 2})])
+@pytest.mark.parametrize(
+    ("route", "body"), [("interventions", REMOVAL), ("forks", {"at": 2}), ("explanations", {"agent": 0, "at": 2})]
+)
 def test_only_json_from_the_viewers_own_page_is_taken(zoo, route, body):
     post(zoo, route, body, 409)
     post(zoo, route, body, 415, {"Content-Type": "text/plain"})

@@ -26,6 +26,8 @@ class Sighting(Struct):
     fields: Fields
     """Those that the rule or its query names."""
     distance: float | None = None
+    link: "Sighting | None" = None
+    """The one that `Linked` followed."""
 
 
 class Sight(Struct):
@@ -84,15 +86,15 @@ class Step(Struct):
     """None before the first stage, and `EVENT_STAGE` for events."""
     rule: str | None = None
     by: int | None = None
-    """The other agent: the caller, the event's sender, or the parent."""
+    """The other agent: the caller, the event's sender, the parent, or the end that a link vanished with."""
     time: float | None = None
     value: float | None = None
     action: str | None = None
     """An intervention, in words."""
     fields: Fields = {}
     """Those that a `where` tested, or those that the agent was born with."""
-    params: Fields = {}
-    """Those that the rule or its `where` names."""
+    inputs: Fields = {}
+    """The parameters, metrics and times of day that the rule or its `where` names, such as "params.risk"."""
     saw: list[Sight] = []
     draws: list[Draw] = []
     effects: list[Effect] = []

@@ -311,10 +311,14 @@ class _Seen:
         return repr(list(self))
 
 
-def ids_of(seen: _Seen) -> np.ndarray:
-    """Of all that a query found, while the call lasts."""
-    rows = np.frombuffer(ctypes.string_at(seen._rows, 4 * len(seen)), np.int32)
-    return view(seen._backend._words[seen._block.words["id"]], int(rows.max(initial=-1)) + 1)[rows]
+def ids_of(seen: _Seen) -> list[np.ndarray]:
+    """Of all that a query found and, for `Linked`, of the links that led there. Only while the call lasts."""
+    blocks = [block for block in (seen._block, seen._block.link) if block]
+    found = np.frombuffer(ctypes.string_at(seen._rows, 4 * len(blocks) * len(seen)), np.int32)
+    return [
+        view(seen._backend._words[block.words["id"]], int(rows.max(initial=-1)) + 1)[rows]
+        for block, rows in zip(blocks, found.reshape(-1, len(blocks)).T, strict=True)
+    ]
 
 
 class _Nothing:

@@ -34,8 +34,8 @@ class Heard(NamedTuple):
     """One call."""
 
     calling: Calling
-    seen: list[np.ndarray]
-    """The ids that each query found."""
+    seen: list[list[np.ndarray]]
+    """For each query, what `ids_of` gives."""
     draws: list[Draw]
     records: np.ndarray
     before: Fields
@@ -46,12 +46,13 @@ class Heard(NamedTuple):
 
 def hear_behavior(drafting: Drafting, me: Spot, inputs: Inputs, run: Run) -> Heard:
     """Call it for everyone. A compiled rule has no side effects, so it is first called for this agent alone."""
-    calling, seen, draws = drafting.parts[0][0], list[np.ndarray](), list[Draw]()
+    calling, seen, draws = drafting.parts[0][0], list[list[np.ndarray]](), list[Draw]()
 
     def alone() -> None:
         calling.interpreter.run(lambda me, *rest: seen.extend(map(ids_of, rest[:-1])), given, 0, 1)
         if calling.rule.loop:
-            draws.extend(_call_compiled(drafting, calling, me, inputs, sum(map(len, seen)) <= _MOST_REHEARSED))
+            are_few = sum(len(ids) for ids, *_ in seen) <= _MOST_REHEARSED
+            draws.extend(_call_compiled(drafting, calling, me, inputs, are_few))
 
     given = inputs.for_interpreter()
     with _only(drafting.draft.rows, [me.row]), _looping(calling, alone):

@@ -8,6 +8,7 @@ import numpy as np
 
 from dgsim_shared.errors import RunError
 from dgsim_shared.records import stories
+from dgsim_shared.records.clock import DATES, HOURS
 from dgsim_shared.records.spec import EVENT_STAGE
 from dgsim_shared.records.stories import MOST_LISTED, Change, Fields, Pending, Sight, Sighting, Story, changes_between
 from dgsim_shared.records.tasks import ROW_BITS
@@ -107,9 +108,11 @@ class _Tracer:
         if self._patch.inputs.interval % behavior.every != behavior.offset:
             self._tell("not_due", rule=rule.name)
         else:
-            params = self._params(re.findall(r"\bparams\.(\w+)", behavior.where or ""))
+            inputs = self._inputs(
+                {word for pair in re.findall(r"\b(params|ctx)\.(\w+)", behavior.where or "") for word in pair}
+            )
             self._tell(
-                "skipped", rule=rule.name, fields=me.fields(rule.where.names if rule.where else ()), params=params
+                "skipped", rule=rule.name, fields=me.fields(rule.where.names if rule.where else ()), inputs=inputs
             )
         return self._run(step)
 
@@ -132,8 +135,8 @@ class _Tracer:
         emitted = effect_records.read_effects(patch, drafting, heard.calling, heard.records)
         effect_records.find_targets(patch, self._roll, emitted)
         named, (listed, unlisted) = mentions(rule.function)[0], (emitted[:MOST_LISTED], len(emitted[MOST_LISTED:]))
-        params = self._params(named if "params" in named else ())
-        told = self._tell(kind, rule=rule.name, params=params, draws=heard.draws, unlisted=unlisted)
+        inputs = self._inputs(named, has_clock=not drafting.is_events)
+        told = self._tell(kind, rule=rule.name, inputs=inputs, draws=heard.draws, unlisted=unlisted)
         told.effects = [each.effect for each in listed]
         for effect in (each for each in told.effects if each.kind == "spawn"):  # what it passes on goes without saying
             passed_on = heard.after if effect.name == drafting.agents.kind.name else self._spec.space.position
@@ -142,17 +145,25 @@ class _Tracer:
         self._stage.emitted += listed
         return told
 
-    def _sight(self, rule: Rule, search: Search, ids: np.ndarray, me: Spot, told: stories.Step) -> Sight:
-        space, agents, targets = self._spec.space, ids.tolist(), {effect.target for effect in told.effects}
-        shown = [agent for place, agent in enumerate(agents) if place < _SIGHTINGS or agent in targets]
-        named = mentions(rule.function)[0] | (search.where.names if search.where else set())
-        named, spots, sightings = named & search.type.fields.keys(), self._roll.find(shown), []
-        for agent in shown:
-            sightings.append(sighting := Sighting(agent, spots[agent].fields(named)))
+    def _sight(self, rule: Rule, search: Search, ids: list[np.ndarray], me: Spot, told: stories.Step) -> Sight:
+        space, found, targets = (
+            self._spec.space,
+            np.column_stack(ids),
+            [effect.target for effect in told.effects if effect.target is not None],
+        )
+        shown = found[(np.arange(len(found)) < _SIGHTINGS) | np.isin(found, targets).any(axis=1)].tolist()
+        named, spots = mentions(rule.function)[0], self._roll.find(each for pair in shown for each in pair)
+        tested, sightings = search.where.names if search.where else set(), []
+        for agent, *links in shown:
+            sightings.append(sighting := Sighting(agent, spots[agent].fields((named | tested) & {*search.type.fields})))
+            for link in links:
+                sighting.link = Sighting(
+                    link, spots[link].fields(named | {*(search.where.link_names if search.where else ())})
+                )
             if search.query.is_spatial:
                 ends = (float(spot.value(axis)) for spot in (me, spots[agent]) for axis in space.axes)
                 sighting.distance = RULES[space.kind].distance_to(*ends, shape_of(space))  # type: ignore[call-arg]
-        return Sight(search.query, agents, sightings)
+        return Sight(search.query, ids[0].tolist(), sightings)
 
     def _arbitrate(self, step: Step) -> None:
         stage, patch = self._stage, self._patch
@@ -233,8 +244,15 @@ class _Tracer:
             self._steps.append(stage.birth)
             self._roll.find([stage.birth.by or 0])
         if not me and self._told is not None:
+            ends = [self._told[end] for end in self._spec.types[self._roll.types[self._agent]].ends]
+            self._tell("removed", by=next((end for end in ends if not self._roll.spot(end)), None))
             self._told = None
-            self._tell("removed")
+        children = [
+            each.effect for each in stage.emitted if each.effect.kind == "spawn" and each.effect.outcome == "done"
+        ]
+        born = self._roll.find(each.target or 0 for each in children)
+        for effect in (each for each in children if each.target not in born):  # a link, one of whose ends has gone
+            effect.outcome = "dropped"
         if me and (self._told is None or changes_between(self._told, me.fields())):
             stage_name = "the events" if stage.number == EVENT_STAGE else f"stage {stage.number}"
             raise RunError(f"dgsim has a bug: it can't account for what {stage_name} did to agent {self._agent}.")
@@ -257,8 +275,20 @@ class _Tracer:
         told.changes = changes
         self._told |= {change.field: change.after for change in changes}
 
-    def _params(self, names: Iterable[str]) -> Fields:
-        return {name: value for name, value in self._spec.params.items() if name in names}
+    def _inputs(self, named: set[str], has_clock: bool = True) -> Fields:
+        """A handler's clock is its event's, which is told anyway."""
+        given = self._patch.inputs.for_interpreter()[1]
+        groups = {"params": self._spec.params, "metrics": vars(given["metrics"])}
+        inputs = {
+            f"{group}.{name}": value
+            for group in groups
+            if group in named
+            for name, value in groups[group].items()
+            if name in named
+        }
+        return inputs | {
+            f"ctx.{name}": given[name] for name in (*HOURS, *DATES) if has_clock and name in named & {*given}
+        }
 
 
 def _assigned(drafting: Drafting, me: Spot, before: Fields, after: Fields) -> list[Change]:
