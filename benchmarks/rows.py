@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from routing_rows import routing_rows
 from small_rows import small_rows
 from targets import Medians, Row, Target, ratio, same
 from together_row import together_row
@@ -18,7 +19,7 @@ def all_rows(scale: float) -> list[Row]:
         return max(round(agents * scale), 400)  # the baselines need a sky of some size
 
     large = [events(sized), *flocks(sized), *mesa(scale), *geography(sized), sample(sized), *memory(sized)]
-    return [*small_rows(scale), *large, together_row(sized(1_000_000)), start()]
+    return [*small_rows(scale), *large, *routing_rows(sized), together_row(sized(1_000_000)), start()]
 
 
 def events(sized: Callable[[int], int]) -> Row:

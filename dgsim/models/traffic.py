@@ -2,7 +2,7 @@
 
 The town is generated. `--set streets=FILE` runs it on any file of streets, and `--set places=FILE` gives the points
 between which people drive. Each way of a street is one lane. Cars take turns where lanes merge, and pass freely where
-they only cross.
+they only cross. With `--set reroute=true`, drivers go by reports of jams instead of by their own experience.
 """
 
 import math
@@ -29,11 +29,14 @@ class Params(dg.Params):
     explore: float = dg.Param(0.05, ge=0, le=1, description="Chance of picking a route at random")
     learning: float = dg.Param(0.5, ge=0, le=1, description="Weight of the last trip in what a driver expects")
     patience: float = dg.Param(120.0, gt=0, description="Standstill after which a driver squeezes past the others, s")
+    reroute: bool = dg.Param(False, description="Whether drivers take the way that is quickest now, at every junction")
+    memory: float = dg.Param(60.0, ge=1, description="With reroute, the time over which jams are reported, s")
 
 
 ROUTES = 3  # that a driver knows each way. A route is the shortest path through one edge, its via
 LENGTH = 5.0  # of a car, m
 SIGHT = 80.0  # m
+PROBE = 0.02  # a street's speed is that of its cars, and of so much of one that goes at the limit
 
 
 class Car(dg.Agent):
@@ -49,6 +52,14 @@ class Car(dg.Agent):
     set_out: float = math.nan  # when, s
     trip_time: float  # of my last whole trip, s
     waited: float  # s
+
+
+class Street(dg.Agent):
+    edge: int
+    cars: float  # on it, lately
+    progress: float  # the sum of their speeds, m/s
+    seconds: float  # that it takes to drive
+    delay: float  # the part of those that is lost to traffic
 
 
 class Place(dg.Agent):
@@ -73,11 +84,19 @@ def town(columns: int = 15, rows: int = 11) -> Any:
 
 
 model = dg.Model("traffic", space=dg.Earth(), dt=1, params=Params, intervals=1800)
-model.network("streets", lambda p: p.streets or town(), mode=lambda p: p.mode, oneway=lambda p: p.oneway)
+model.network(
+    "streets",
+    lambda p: p.streets or town(),
+    mode=lambda p: p.mode,
+    oneway=lambda p: p.oneway,
+    cost=lambda p: (Street, "seconds") if p.reroute else "length",
+    every=lambda p: 5 if p.reroute else 1,
+)
 model.metric("speed", dg.Mean(Car, "speed"))
 model.metric("queueing", dg.Count(Car, where="waited > 0"))
 model.metric("trip_time", dg.Mean(Car, "trip_time", where="trip_time > 0"))
 model.show(Car, color="speed", size=9, icon="arrow")
+model.show(Street, color="delay")
 model.show(Place, color="white", size=5, icon="square")
 
 
@@ -114,6 +133,9 @@ def setup(world: dg.World, params: Params) -> None:
     plans = {"tour": np.column_stack([out[:, 0], work, back[:, 0], home]), "vias": np.hstack([out, back]), "q": hopes}
     lon, lat = streets.point(edge, offset)
     world.spawn(Car, n, lon=lon, lat=lat, edge=edge, offset=offset, **plans)
+    if params.reroute:
+        limit = np.where(edges.maxspeed > 0, edges.maxspeed, params.speed_limit) / 3.6
+        world.set(world.edges(Street, "streets"), seconds=edges.length / limit)
 
 
 def routes(streets: Any, origin: Any, goal: Any, tried: Any, params: Params) -> tuple[Any, Any]:
@@ -131,11 +153,17 @@ def routes(streets: Any, origin: Any, goal: Any, tried: Any, params: Params) -> 
     return np.take_along_axis(via, chosen, 1), np.take_along_axis(metres, chosen, 1)
 
 
-def onward(me: Car, edge: int, stop: int, streets: Any) -> tuple[int, int]:
+def limit_on(edge: int, ctx: dg.Context) -> float:
+    limit = ctx.layers.streets.edges.maxspeed[edge]
+    return (limit if limit > 0 else ctx.params.speed_limit) / 3.6
+
+
+def onward(me: Car, edge: int, stop: int, ctx: dg.Context) -> tuple[int, int]:
     """The edge that follows `edge` on my way to a stop, and the stop that I am heading for once I am on it."""
+    streets = ctx.layers.streets
     node, wanted = streets.edges.end[edge], int(me.tour[stop])
     if node == streets.edges.start[wanted]:
-        return wanted, (stop + 1) % 4
+        return wanted, (stop + (2 if ctx.params.reroute else 1)) % 4  # who re-routes needs no via
     return streets.edge(node, streets.edges.start[wanted]), stop
 
 
@@ -145,7 +173,7 @@ def look_ahead(me: Car, near: dg.Seen[Car], desired: float, ctx: dg.Context) -> 
     rate, edge, stop, begins = idm(me.speed, desired), me.edge, me.stop, -me.offset
     while begins < SIGHT:
         ends = begins + streets.edges.length[edge]
-        turn, stop = onward(me, edge, stop, streets)
+        turn, stop = onward(me, edge, stop, ctx)
         for other in near:
             if other.edge == edge and (begins + other.offset, other.id) > (0.0, me.id):
                 rate = min(rate, idm(me.speed, desired, begins + other.offset - LENGTH, other.speed, headway))
@@ -172,18 +200,27 @@ def arrive(me: Car, way: int, ctx: dg.Context) -> None:
 @model.behavior(Car, sees=dg.Near(Car, SIGHT))
 def drive(me: Car, near: dg.Seen[Car], ctx: dg.Context) -> None:
     streets, p = ctx.layers.streets, ctx.params
-    limit = streets.edges.maxspeed[me.edge]
-    desired, stuck = (limit if limit > 0 else p.speed_limit) / 3.6, me.waited >= p.patience
+    desired, stuck = limit_on(me.edge, ctx), me.waited >= p.patience
     rate = idm(me.speed, desired) if stuck else look_ahead(me, near, desired, ctx)
     metres, me.speed = accelerate(me.speed, rate, ctx.dt)
     me.offset += metres
     me.waited = me.waited + ctx.dt if me.speed < 0.5 or stuck else 0.0
     while me.offset > streets.edges.length[me.edge]:
         me.offset, me.waited, passed = me.offset - streets.edges.length[me.edge], 0.0, me.stop
-        me.edge, me.stop = onward(me, me.edge, me.stop, streets)
+        me.edge, me.stop = onward(me, me.edge, me.stop, ctx)
         if me.stop != passed and passed % 2:
             arrive(me, passed // 2, ctx)
     if me.waited >= p.patience and not stuck:
         ctx.log("gridlock")
-    me.turn = onward(me, me.edge, me.stop, streets)[0]
+    me.turn = onward(me, me.edge, me.stop, ctx)[0]
     me.lon, me.lat = streets.point(me.edge, me.offset)
+
+
+@model.behavior(Street, sees=dg.Same(Car, "edge"))
+def report(me: Street, cars: dg.Seen[Car], ctx: dg.Context) -> None:
+    """By Little's law, a street takes its length over the mean speed of the cars on it."""
+    length, limit, weight = ctx.layers.streets.edges.length[me.edge], limit_on(me.edge, ctx), ctx.dt / ctx.params.memory
+    me.cars += weight * (len(cars) - me.cars)
+    me.progress += weight * (sum(car.speed for car in cars) - me.progress)
+    me.seconds = length * (me.cars + PROBE) / (me.progress + PROBE * limit)
+    me.delay = me.seconds - length / limit

@@ -9,6 +9,8 @@ from dgsim.review.display import review_display
 from dgsim.review.query_distances import review_reach
 from dgsim.review.working_state import input_hashes
 from dgsim.setup.declared_layers import check_cells, check_nearness, with_layers
+from dgsim.setup.islands import Landings
+from dgsim.setup.network_costs import check_costs
 from dgsim.setup.world import World, drain, first_events
 from dgsim.watcher import Watcher
 from dgsim_shared.errors import InputError
@@ -53,6 +55,7 @@ class Template:
         self._params, self._read = watched(params)
         self._code_keys = {name: code_key(function) for name, function in model._functions().items()}
         self._global_hashes = self._hash_globals() if global_hashes is None else global_hashes
+        self._has_warned = False
         watcher.phase("setting up")
 
     @property
@@ -69,6 +72,7 @@ class Template:
         """
         model, params = self.model, self._params.model_copy()
         world = World(replace(self._loaded.spec, seed=seed), self._loaded.layers)
+        landings = Landings(model, {} if self._has_warned else world._layers)
         self._read.clear()
         if self._setup:
             with blaming("Setup failed. ", place_of(self._setup)):
@@ -79,6 +83,8 @@ class Template:
         spec = replace(spec, setup_params=tuple(sorted(self._read)), global_hashes=self._global_hashes)
         spec = with_fixed_start(spec, model, params) if world._dates.is_used else spec
         check_cells(model, spec)
+        check_costs(model, spec)
+        self._has_warned |= landings.warn(spec, tables)
         check_nearness(model, spec, self._loaded.layers, tables)
         review_reach(model, spec, tables)
         writer = ChunkWriter(spec.space, 0)

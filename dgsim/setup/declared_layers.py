@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from dgsim.setup.network_costs import declared_costs
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.bytecode_references import code_in, reached
 from dgsim_shared.modeling.dates import Dates
@@ -45,6 +46,8 @@ def with_layers(spec: Spec, model: Model, given: Params, store: Store) -> Spec:
             options = {option: resolve(value, params) for option, value in options.items()}
             if not isinstance(credit := options.pop("credit"), str | None):
                 raise InputError(f"credit= takes a line of text, not {credit!r}.")
+            costs = declared_costs(spec, name, options["cost"], options.pop("every")) if kind == "network" else None
+            options |= {"cost": "length"} if costs else {}
             table, known_credit = _read(kind, name, space, resolve(source, params), options, dates)
             if len(data := encode_table(table)) > MAX_LAYER_BYTES:
                 raise InputError(
@@ -52,9 +55,10 @@ def with_layers(spec: Spec, model: Model, given: Params, store: Store) -> Spec:
                     "Crop it, or drop the columns that the model does not use."
                 )
         writer = ChunkWriter(space, 0)
-        layer = Layer(kind, writer.blob(data), credit or known_credit)
+        layer = Layer(kind, writer.blob(data), credit or known_credit, costs=costs)
         last_time = float(table["times"][-1]) if "times" in table else None
-        layers[name] = replace(layer, format=format_of(table) if layer.is_spatial else 2, last_time=last_time)
+        format = format_of(table) if layer.is_spatial and not costs else 2
+        layers[name] = replace(layer, format=format, last_time=last_time)
         store.put(writer.blobs)
         fixed = dict.fromkeys(sorted(read), f"layer {name!r}") | fixed
     spec = replace(spec, layers=layers, fixed_params=fixed)

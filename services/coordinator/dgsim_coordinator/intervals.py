@@ -122,6 +122,7 @@ class Intervals:
             self._tiling = None  # even if no agent changes, the next commit has its rims and trails trimmed
         if self._may_be_unsorted:
             yield from resort(draft)
+        yield from self._reprice()
         for ranks in self._stages():
             results += yield from Stage(draft, ranks, self.interval).rounds()
         yield from resort(draft)
@@ -133,6 +134,13 @@ class Intervals:
         log, self._may_be_unsorted = tuple(key for result in results for key in result.log), False
         version = Version(self.interval + 1, self.manifest_key(), agents, metrics, log, None, self.revision, groups)
         return [version], results
+
+    def _reprice(self) -> Rounds[None]:
+        due = self._spec.costs_due(self.interval)
+        results = yield from Mail().exchange([(tasks.Reprice(network), {}) for network in due])
+        manifest = self._draft.manifest
+        if (costs := manifest.costs | {name: key for r in results for name, key in r.costs.items()}) != manifest.costs:
+            self._draft.manifest = replace(manifest, costs=costs)
 
     def _measure(self) -> Rounds[tuple[Values, str | None]]:
         tallied, types = self._metrics.tallied, self._spec.types

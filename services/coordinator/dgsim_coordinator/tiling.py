@@ -26,7 +26,7 @@ def suits_tiles(draft: Draft) -> bool:
     """As far as the spec tells. What its behaviours do, only a worker knows."""
     spec = draft.spec
     placed = draft.count(name for name, kind in spec.types.items() if kind.spatial)
-    if spec.events or spec.link_types or not spec.behaviors or 2 * placed <= draft.count(spec.types):
+    if spec.events or spec.costs or spec.link_types or not spec.behaviors or 2 * placed <= draft.count(spec.types):
         return False
     return all(
         all(spec.types[name].spatial for name in covers)

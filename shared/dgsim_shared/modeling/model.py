@@ -241,15 +241,19 @@ class Model:
         layer: Given[str | None] = None,
         mode: Given[str | None] = None,
         oneway: Given[bool | str | None] = None,
-        cost: Given[str] = "length",
+        cost: Given[str | tuple[type[Agent], str]] = "length",
         *,
+        every: Given[int] = 1,
+        connected: Given[bool] = False,
         encoding: Given[str | None] = None,
         credit: Given[str | None] = None,
     ) -> None:
         """Declare a network of lines, which join where they share a vertex.
 
         `mode` is "walk", "bike" or "drive", for OpenStreetMap's streets. `oneway=True` obeys the column of that name,
-        or it names another. `cost` names the column that paths minimise.
+        or it names another. `cost` names the column that paths minimise; or, as `(Street, "seconds")`, a field of the
+        agents that `world.edges` makes, which is read anew `every` so many intervals. `connected` keeps only the
+        largest part in which every node can reach every other.
         """
         self._layer(
             "network",
@@ -260,6 +264,8 @@ class Model:
             mode=mode,
             oneway=oneway,
             cost=cost,
+            every=every,
+            connected=connected,
             encoding=encoding,
             credit=credit,
         )

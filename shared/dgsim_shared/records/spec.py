@@ -173,6 +173,14 @@ class Metric(Struct, frozen=True):
         return bool(self.field or self.where or self.by)
 
 
+class Costs(Struct, frozen=True):
+    """Says that a network's costs are a field of its edges' agents, read anew every so many intervals."""
+
+    type: str
+    field: str
+    every: int
+
+
 class Layer(Struct, frozen=True):
     kind: Literal["raster", "polygons", "network", "table", "array"]
     blob: str
@@ -184,6 +192,7 @@ class Layer(Struct, frozen=True):
     """The first run-file format that can hold it."""
     last_time: float | None = None
     """Of a raster's bands or a table's rows, if they have times."""
+    costs: Costs | None = None
 
     @property
     def is_spatial(self) -> bool:
@@ -291,6 +300,15 @@ class Spec(Struct, frozen=True):
     def rules(self) -> tuple[Behavior, ...]:
         """What a task names by rank."""
         return self.behaviors + self.events
+
+    @property
+    def costs(self) -> dict[str, Costs]:
+        """Of the networks whose costs change."""
+        return {name: layer.costs for name, layer in self.layers.items() if layer.costs}
+
+    def costs_due(self, interval: int) -> list[str]:
+        """The networks whose costs are read anew at the start of an interval."""
+        return [name for name, costs in self.costs.items() if interval >= 0 and interval % costs.every == 0]
 
     @property
     def format(self) -> int:

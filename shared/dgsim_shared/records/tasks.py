@@ -189,6 +189,12 @@ class Measure(Struct, frozen=True, tag=True):
     span: Span
 
 
+class Reprice(Struct, frozen=True, tag=True):
+    """Read a network's costs anew from its edges' agents."""
+
+    network: str
+
+
 class Intervene(Struct, frozen=True, tag=True):
     """Check a person's action and do it: to a span of whole chunks, if it is about agents that already live."""
 
@@ -203,13 +209,13 @@ class Intervene(Struct, frozen=True, tag=True):
 
 Step = (
     Advance | AdvanceTile | Offer | Ask | Answer | Behave | Arbitrate | Dispatch | Merge | Birth | Untie
-    | Convene | Survey | Scatter | Gather | Measure | Intervene
+    | Convene | Survey | Scatter | Gather | Measure | Intervene | Reprice
 )  # fmt: skip
 
 PARTS = {
     "behaviours": (Advance, AdvanceTile, Convene, Behave),
     "lookups": (Offer, Ask, Answer),
-    "effects": (Arbitrate, Dispatch, Merge, Birth, Untie, Intervene),
+    "effects": (Arbitrate, Dispatch, Merge, Birth, Untie, Intervene, Reprice),
     "sorting": (Survey, Scatter, Gather),
     "metrics": (Measure,),
 }
@@ -295,6 +301,8 @@ class Result(Struct, tag=True):
     tallies: dict[str, Tally] = {}
     found: list[int] = []
     """Of the agents that an action lists, those that it was done to."""
+    costs: dict[str, str] = {}
+    """As in a manifest."""
     versions: list[Version] = []
     manifest: Manifest | None = None
     """Of the last of those. Of the others, only those that are to be kept have a state."""

@@ -43,13 +43,17 @@ class Manifest(Struct, frozen=True):
     next_id: int
     sorted_spread: dict[str, float] = {}
     """The summed size of a type's boxes when it was last sorted, against which drift is judged."""
+    costs: dict[str, str] = {}
+    """For each network whose costs change, the key of those in force: a float for each edge. Interval 0 has none."""
 
     def count(self, type_name: str) -> int:
         return sum(chunk.rows for chunk in self.chunks[type_name])
 
     def blobs(self) -> set[str]:
         chunks = [chunk for chunks in self.chunks.values() for chunk in chunks]
-        return {key for chunk in chunks for key in (*chunk.columns.values(), chunk.calendar) if key}
+        return {key for chunk in chunks for key in (*chunk.columns.values(), chunk.calendar) if key} | {
+            *self.costs.values()
+        }
 
 
 class Groups(Struct, frozen=True):

@@ -1,3 +1,4 @@
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -9,7 +10,7 @@ import pytest
 import shapely
 
 import dgsim as dg
-from dgsim_worker.layers.network import path_memory
+from dgsim_worker.layers.network import path_memory, routes
 from stdb.geodata.places import in_setup, layer
 from surroundings import real_data
 
@@ -84,6 +85,64 @@ def test_no_memory_or_order_or_thread_changes_a_bit_of_any_path(monkeypatch, cos
     assert np.isinf(expected[1]).any()
     for limits in [(0, 8, 1), (0, 2**20, 4), (3000, 64, 4), (2**30, 8, 4)]:
         np.testing.assert_array_equal(answers(*limits), expected)
+
+
+@pytest.mark.parametrize("cost", ["length", "toll", "wild"])
+def test_searches_that_landmarks_guide_take_the_first_edge_of_a_cheapest_path(monkeypatch, cost):
+    monkeypatch.setattr(path_memory, "TREE_BYTES", 0)
+    monkeypatch.setattr(path_memory, "_REFILLS_BEFORE_FORGETTING", 10**6)
+    frame, rng = lattice(24), np.random.default_rng(2)
+    frame["toll"], frame["wild"] = rng.integers(1, 4, len(frame)), 2.0 ** rng.integers(40, size=len(frame))
+    streets = layer("network", frame, PLANE, oneway=True, cost=cost)
+    start, end, costs = (np.asarray(getattr(streets.edges, name)) for name in ("start", "end", "cost"))
+    graph = nx.MultiDiGraph()
+    graph.add_weighted_edges_from(zip(end.tolist(), start.tolist(), costs.tolist(), strict=True))
+    for goal in range(0, len(graph), 4):
+        found = nx.single_source_dijkstra_path_length(graph, goal)
+        left = np.array([found.get(node, np.nan) for node in range(len(graph))])
+        best, first = np.flatnonzero(left[start] == costs + left[end]), np.full(len(graph), -1)
+        first[start[best[::-1]]] = best[::-1]
+        nodes = rng.choice(len(graph), 25)
+        np.testing.assert_array_equal(streets.edge(nodes, goal), first[nodes])
+        assert goal < 200 or streets._router._counts[routes.HAS_LANDMARKS]
+
+
+def test_connected_keeps_the_largest_part_in_which_all_can_reach_each_other():
+    frame = lattice(12)
+    whole = graph_of(frame, lambda row, a, b: row.toll, True)
+    graph = whole.subgraph(max(nx.strongly_connected_components(whole), key=len))
+    streets = layer("network", frame, PLANE, oneway=True, cost="toll", connected=True)
+    assert len(whole) > len(graph) == len(streets.nodes) and graph.number_of_edges() == len(streets.edges)
+    assert_distances(streets, graph, "xy", range(0, len(graph), 9))
+    middles = shapely.points(*streets.point(np.arange(len(streets.edges)), 0.5))
+    assert shapely.intersects(frame.geometry.values[streets.edges.row], middles).all()
+    np.testing.assert_array_equal(streets.edges.cost, streets.edges.toll)
+    with pytest.raises(dg.InputError, match="connected=True leaves nothing"):
+        layer("network", gpd.GeoDataFrame({"oneway": ["yes"] * 3}, geometry=BENDS), PLANE, oneway=True, connected=True)
+
+
+@pytest.mark.parametrize("asker", ["nearest", "snap", "behaviour"])
+def test_landing_on_an_island_is_warned_of_once_unless_the_network_is_connected(asker):
+    def warned(x, connected=False):
+        model = dg.Model("islands", space=PLANE)
+        model.network("roads", [*BENDS, shapely.LineString([(900, 0), (950, 0)])], connected=connected)
+
+        @model.setup
+        def setup(world, params):
+            world.spawn(Car, len(x), x=x, y=0)
+            for each in x * (asker != "behaviour"):
+                getattr(world.layers.roads, asker)(each, 0)
+
+        if asker == "behaviour":
+            model.behavior(Car, compiled=False)(lambda me, ctx: ctx.layers.roads.snap(me.x, me.y) and None)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            dg.run(model, 2)
+        return [str(each.message) for each in caught]
+
+    (message,) = warned([0, 10, 920, 930, 20])
+    assert "2 of 5 positions on islands" in message and "connected=True" in message
+    assert warned([0, 10]) == warned([0, 920], connected=True) == []
 
 
 def test_a_hub_with_hundreds_of_lines():
@@ -207,6 +266,7 @@ class Car(dg.Agent):
     left: float
 
 
+@pytest.mark.filterwarnings("ignore:.*on islands")
 def test_behaviours_get_one_answer_compiled_or_not_and_however_split():
     model = dg.Model("drive", space=PLANE)
     model.network("roads", lattice(15), oneway=True)

@@ -34,6 +34,7 @@ def read_network(
     mode: str | None,
     oneway: bool | str | None,
     cost: str,
+    connected: bool,
     encoding: str | None,
 ) -> tuple[Table, str | None]:
     """The table, and the credit line that the source is known to need."""
@@ -65,12 +66,28 @@ def read_network(
     table = {"points": points, "along": along, "pieces": pieces, "piece_nodes": nodes.astype(np.int32)}
     table |= {"piece_row": piece_row.astype(np.int32), "piece_ways": ways[piece_row]}
     table["piece_cost"] = lengths if cost == "length" else _costs(rows, cost, piece_row, lengths)
+    table = _largest_part(rows.label, table) if connected else table
     forward, backward = np.array(street_use.speed_limits(rows).T, order="C")
     rows.frame = rows.frame.loc[:, rows.frame.columns.isin(streets.stored)]
     table |= attributes_of(rows, _EDGE_MEMBERS) | {f"{vectors.ATTRIBUTE}maxspeed": forward}
     if not np.array_equal(forward, backward, equal_nan=True):
         table[vectors.BACKWARD_SPEED] = backward
     return table, credit_of(rows)
+
+
+def _largest_part(label: str, table: Table) -> Table:
+    """Its nodes and pieces keep their order, and its rows their numbers."""
+    ends, sizes = table["piece_nodes"], np.diff(table["pieces"])
+    piece, is_backward = np.nonzero(table["piece_ways"])
+    is_inside = vectors.components(ends.max() + 1, ends[piece, is_backward], ends[piece, 1 - is_backward]) == 0
+    if not (is_kept := is_inside[ends].all(axis=1)).any():
+        raise InputError(
+            f"{label} has no two nodes that can reach each other, so connected=True leaves nothing. Drop that."
+        )
+    kept = {name: values[is_kept] for name, values in table.items() if name.startswith("piece_")}
+    kept |= {name: table[name][is_kept.repeat(sizes)] for name in ("points", "along")}
+    kept["piece_nodes"] = (np.cumsum(is_inside, dtype=np.int32) - 1)[kept["piece_nodes"]]
+    return kept | {"pieces": np.concatenate(([0], np.cumsum(sizes[is_kept])))}
 
 
 def _placed(rows: Rows, points: np.ndarray, crs: Any, space: Space, who: Callable[[int], str]) -> np.ndarray:

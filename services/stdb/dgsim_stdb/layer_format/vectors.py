@@ -49,3 +49,13 @@ def owners(starts: np.ndarray) -> np.ndarray:
 def starts(owners: np.ndarray, groups: int) -> np.ndarray:
     """The reverse of `owners`."""
     return np.concatenate(([0], np.cumsum(np.bincount(owners, minlength=groups))))
+
+
+def components(nodes: int, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Sets of nodes that can all reach each other, numbered from the largest, then by their lowest node."""
+    from scipy.sparse import csgraph, csr_array
+
+    links = csr_array((np.ones(len(start), bool), (start, end)), (nodes, nodes))
+    labels = csgraph.connected_components(links, connection="strong")[1]
+    _, lowest, sizes = np.unique(labels, return_index=True, return_counts=True)
+    return np.argsort(np.lexsort((lowest, -sizes)))[labels]

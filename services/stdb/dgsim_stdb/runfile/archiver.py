@@ -55,7 +55,9 @@ class Archiver:
         """Copy the spec, the layers and a kept version, by default the last, to the hot store, and commit it there."""
         file, version = self._file, version or self._file.reached()
         spec, manifest = file.spec(), file.manifest(version)
-        groups = [[key] for key in (*_lasting_keys(file.record(), spec), *_record_keys(version))]
+        groups = [
+            [key] for key in (*_lasting_keys(file.record(), spec), *_record_keys(version), *manifest.costs.values())
+        ]
         for name, chunks in manifest.chunks.items():
             groups += (keys_of(spec.types[name], batch) for batch in batches(spec.types[name], chunks))
         for keys in groups:

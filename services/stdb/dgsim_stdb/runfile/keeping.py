@@ -16,7 +16,7 @@ from dgsim_shared.records.versions import Chunk, Manifest, Version
 from dgsim_stdb.runfile.file import Packed, RunFile
 from dgsim_stdb.state.batches import batches, keys_of
 from dgsim_stdb.state.blobs import decode_column, decode_record, interval_of
-from dgsim_stdb.state.digest import digest_of, hash_sums
+from dgsim_stdb.state.digest import costs_sum, digest_of, hash_sums
 from dgsim_stdb.state.pending_events import NO_EVENTS, calendar_keys, calendar_of
 from dgsim_stdb.state.store_contract import Blobs, manifest_key
 
@@ -44,11 +44,15 @@ class Keeper:
         digests, given = dict[int, str](), {version.interval: version.digest for version in versions}
         try:
             for group in self._groups(versions):
+                costs = [key for manifest in group.values() for key in manifest.costs.values()]
+                for key in {key for key in costs if interval_of(key) > self._last_kept}:
+                    self._copy([(key, *self._hot.get([key]))], 8)
                 if all(given.get(interval) for interval in group):
                     self._copy_states(group.values())
                     digests |= {interval: str(given[interval]) for interval in group}
                 else:
                     sums = [self._keep_type(agent_type, group) for agent_type in self._spec.types.values()]
+                    sums.append({interval: costs_sum(manifest.costs) for interval, manifest in group.items()})
                     digests |= {interval: digest_of(each[interval] for each in sums) for interval in group}
                 self._last_kept, self._met = max(group), set()
         except BaseException:

@@ -55,6 +55,11 @@ def check_spec(spec: Spec) -> None:
         require(is_vector and is_placed and has_ids, "its edges or areas belong to no layer")
     grounds = [query.type for rule in spec.rules for query in rule.queries if query.kind == "under"]
     require(all(map(spec.is_ground, grounds)), "a rule looks under its agents at neither cells nor areas")
+    for name, costs in spec.costs.items():
+        has_edges = costs.type in spec.features and spec.features[costs.type].layer == name
+        field = spec.types[costs.type].fields.get(costs.field) if has_edges else None
+        is_number = field is not None and field.kind in ("float", "int")
+        require(is_number and costs.every >= 1 and spec.layers[name].kind == "network", "its costs belong to no edges")
     require(spec.source is None or spec.source.main in spec.source.files, "its source lacks the main file")
 
 
@@ -74,6 +79,8 @@ def check_manifest(spec: Spec, version: Version, manifest: Manifest) -> None:
     counts = {name: manifest.count(name) for name in manifest.chunks}
     require(counts == version.agents, f"{about} should have the agents {version.agents}, but its chunks have {counts}")
     require(0 <= manifest.next_id <= _LARGEST, f"the next id of {about} is out of range")
+    priced = set(spec.costs) if version.interval else set()
+    require(manifest.costs.keys() == priced, f"the costs of {about} are not those of the model's networks")
     for name, chunks in manifest.chunks.items():
         fields, spatial = spec.types[name].fields.keys(), spec.types[name].spatial
         require(all(0 < chunk.rows <= MAX_CHUNK_SIZE for chunk in chunks), f"a chunk of {about} has an absurd size")

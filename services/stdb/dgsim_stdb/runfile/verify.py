@@ -12,7 +12,8 @@ from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.state.batches import batches
 from dgsim_stdb.state.blobs import interval_of, require
 from dgsim_stdb.state.chunks import read_columns
-from dgsim_stdb.state.digest import digest_of, hash_sums
+from dgsim_stdb.state.costs import read_costs
+from dgsim_stdb.state.digest import costs_sum, digest_of, hash_sums
 from dgsim_stdb.state.log_records import decode_log
 from dgsim_stdb.state.metric_groups import decode_groups
 from dgsim_stdb.state.pending_events import NO_EVENTS, calendar_keys, calendar_of, checked_calendar
@@ -75,11 +76,14 @@ def check_state(file: RunFile, version: Version) -> None:
 
 
 def state_digest(store: Blobs, spec: Spec, manifest: Manifest) -> str:
-    return digest_of(
+    sums = [
         _hash_sum(store, spec, agent_type, batch)
         for name, agent_type in spec.types.items()
         for batch in batches(agent_type, manifest.chunks[name])
-    )
+    ]
+    for name, key in manifest.costs.items():
+        read_costs(store, spec, name, key)
+    return digest_of([*sums, costs_sum(manifest.costs)])
 
 
 def _hash_sum(store: Blobs, spec: Spec, agent_type: AgentType, chunks: list[Chunk]) -> int:

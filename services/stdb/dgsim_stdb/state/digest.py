@@ -5,13 +5,13 @@ It tells runs apart and is no defence against forgery. It is part of the run-fil
 
 import bisect
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import xxhash
 
 from dgsim_shared.records.spec import AgentType
-from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.blobs import Table, checksum_of
 from dgsim_stdb.state.pending_events import NO_EVENTS, OWNER
 
 _BLOCK_ROWS = 32768  # the hash's three working arrays then stay in the processor's cache
@@ -26,6 +26,11 @@ _NAN, _FIRST_FACTOR, _SECOND_FACTOR, _27, _30, _31, _32 = (
 def digest_of(sums: Iterable[int]) -> str:
     """From the `hash_sum` of each part of a state."""
     return f"{sum(sums) % 2**128:032x}"
+
+
+def costs_sum(costs: Mapping[str, str]) -> int:
+    """Of the costs in force, as a manifest lists them."""
+    return sum(xxhash.xxh3_128_intdigest(f"@costs {name} {checksum_of(key)}".encode()) for name, key in costs.items())
 
 
 def hash_sum(agent_type: AgentType, table: Table) -> int:

@@ -4,6 +4,7 @@ A record is a NamedTuple whose members are all one word: a number, or the addres
 checks an index into such an array, so a kernel checks what it is given before it uses it.
 """
 
+import functools
 from typing import Annotated, Any, get_type_hints
 
 import numpy as np
@@ -11,6 +12,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 Floats = Annotated[Any, np.float64]
+Singles = Annotated[Any, np.float32]
 Longs = Annotated[Any, np.int64]
 Ints = Annotated[Any, np.int32]
 Shorts = Annotated[Any, np.uint16]
@@ -39,6 +41,7 @@ class Packed:
         self.address: int = self._words.ctypes.data
 
 
+@functools.cache
 def _members(record: type) -> list[Any]:
     return [
         types.CPointer(getattr(types, hint.__metadata__[0].__name__))

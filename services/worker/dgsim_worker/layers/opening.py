@@ -24,4 +24,4 @@ def open_layer(name: str, layer: Layer, space: Space, store: Blobs) -> OpenLayer
         return DataTable(name, table) if layer.kind == "table" else DataArray.named(name, table["values"])
     if layer.kind == "raster":
         return Raster(table, space)
-    return Polygons(name, table, space) if layer.kind == "polygons" else Network(name, table, space, layer.goals)
+    return Polygons(name, table, space) if layer.kind == "polygons" else Network(name, table, space, layer)

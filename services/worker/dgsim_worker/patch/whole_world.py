@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dgsim_shared.records.spec import EVENT_STAGE
 from dgsim_shared.records.versions import Chunk, Manifest
 from dgsim_stdb.state.chunks import ChunkWriter
-from dgsim_stdb.state.digest import digest_of
+from dgsim_stdb.state.digest import costs_sum, digest_of
 from dgsim_stdb.state.pending_events import split
 from dgsim_stdb.state.tables import take
 from dgsim_worker.engine import births, claims, event_heaps, merging
@@ -51,6 +51,8 @@ class WholeWorld:
         self.holds: tuple[str, int, str] | None = None
         """The run, the generation and the key of `manifest`, while the tables are as that says."""
         self.manifest = Manifest({}, 0)
+        self.new_costs: dict[str, bytes] = {}
+        """Those that have come into force since `manifest` was saved."""
         self._saved_at, self.save_s = 0, 0.0
         self._digester, self._sums = Digester(), dict[str, int]()
         self._agents, self._world, self._clock = patch.agents, patch.world, patch.commons.clock
@@ -58,6 +60,7 @@ class WholeWorld:
     def load(self, state: State) -> None:
         began_s = time.perf_counter()
         self._sums.clear()
+        self.new_costs.clear()
         for name, agents in self._agents.items():
             chunks = state.own_chunks(name)
             fields = list(agents.kind.fields)
@@ -74,9 +77,12 @@ class WholeWorld:
         chunks = {
             name: self._chunks(agents, self.manifest.chunks[name], writer) for name, agents in self._agents.items()
         }
-        self.manifest = replace(self.manifest, chunks=chunks, next_id=self._world.next_id)
+        costs = self.manifest.costs
+        costs = costs | {name: writer.blob(data, costs.get(name)) for name, data in self.new_costs.items()}
+        self.new_costs.clear()
+        self.manifest = replace(self.manifest, chunks=chunks, next_id=self._world.next_id, costs=costs)
         self._saved_at, self.save_s = int(self._clock[0]), time.perf_counter() - began_s
-        return digest_of(self._sums.values())
+        return digest_of([*self._sums.values(), costs_sum(costs)])
 
     def _chunks(self, agents: Agents, old: list[Chunk], writer: ChunkWriter) -> list[Chunk]:
         kind, rows, heaps, axes = agents.kind, agents.table.rows, agents.table.heaps, agents.space.axes

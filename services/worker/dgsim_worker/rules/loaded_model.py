@@ -2,7 +2,8 @@
 
 import copy
 import enum
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from dgsim_shared.modeling.params import restore_params
 from dgsim_shared.modeling.used_agent_types import agent_classes
 from dgsim_shared.records.clock import Clock
 from dgsim_shared.records.spec import Revision, Spec
-from dgsim_stdb.state.blobs import decode_record
+from dgsim_stdb.state.blobs import checksum_of, decode_record
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import fingerprint
 from dgsim_worker.layers.network.layer import Network
@@ -43,7 +44,7 @@ class LoadedModel:
             if isinstance(kind, enum.EnumMeta)
         }
         self.layers = {name: open_layer(name, layer, spec.space, store) for name, layer in spec.layers.items()}
-        self._layers = Names("ctx.layers", self.layers)
+        self._layers, self._unpriced = Names("ctx.layers", self.layers), self.layers
         self._functions = [function_of(model, spec, rule) for rule in spec.rules]
         check_globals(self._functions, spec.global_hashes)
         self._loops: dict[tuple[int, str], Loop] = {}
@@ -62,7 +63,7 @@ class LoadedModel:
             name: layer._with_goals(spec.layers[name].goals) if isinstance(layer, Network) else layer
             for name, layer in self.layers.items()
         }
-        other._layers = Names("ctx.layers", other.layers)
+        other._layers, other._unpriced = Names("ctx.layers", other.layers), other.layers
         return other
 
     def at(self, revision: str | None, store: Blobs) -> "LoadedModel":
@@ -75,6 +76,17 @@ class LoadedModel:
         """It shares the layers, and what they have worked out."""
         other = copy.copy(self)
         other._bind(self.spec.revised(revision))
+        return other
+
+    def with_costs(self, keys: Mapping[str, str], read: Callable[[str, str], np.ndarray]) -> "LoadedModel":
+        """With these in force, as a manifest lists them. `read` takes a network's name and a key."""
+        other = copy.copy(self)
+        other.layers = self.layers | {
+            name: network._with_costs(checksum_of(key), partial(read, name, key))
+            for name, key in keys.items()
+            if isinstance(network := self._unpriced[name], Network)
+        }
+        other._layers = Names("ctx.layers", other.layers)
         return other
 
     def _bind(self, spec: Spec) -> None:

@@ -17,6 +17,7 @@ from dgsim_worker.patch.stretch import Stretch
 from dgsim_worker.patch.whole_world import WholeWorld
 from dgsim_worker.profiling import meter
 from dgsim_worker.search.indexes import CACHED_ROWS
+from dgsim_worker.steps.costs import reprice_patch
 from dgsim_worker.steps.effects import take_log
 from dgsim_worker.steps.job import Job
 
@@ -60,8 +61,11 @@ def _advance(job: Job, step: Advance) -> None:
         moment_s = ask_s = perf_counter() + max(MOMENT_S, step.patience_s)
         tables = [(name, each.table) for name, each in patch.agents.items()]
         ahead, is_quiet = patch.inputs.ahead(interval, max(step.until, interval + 1)), _is_quiet(job, patch)
+        periods = [costs.every for costs in job.spec.costs.values()]
         while not is_last:
             began_s = perf_counter()
+            if periods:
+                world.new_costs |= reprice_patch(patch, interval)
             patch.inputs.set(interval, values, next(ahead))
             programs = world.programs if interval >= 0 else [world.measuring]  # interval 0 is only measured
             if step.traced is None:
@@ -84,6 +88,8 @@ def _advance(job: Job, step: Advance) -> None:
             key, digest = _save(job, world, interval, key) if is_kept or is_last else (key, None)
             versions.append(Version(interval, digest and key, agents, values, log, digest, task.revision, groups))
             count = min(step.until - interval, step.keep_every - interval % step.keep_every, _LONGEST_STRETCH) - 1
+            for every in periods:
+                count = min(count, -interval % every)
             is_on_one_thread = crew.threads == 1 or world.programs[0].is_light
             spare_s = ask_s - (now_s := perf_counter()) - (now_s - began_s)  # one more interval comes before the asking
             if count > 0 and spare_s > 0 and is_quiet and is_on_one_thread and interval > 0 and not is_last:

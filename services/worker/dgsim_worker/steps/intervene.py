@@ -15,6 +15,7 @@ from dgsim_shared.records.interventions import Fire, Remove, SetFields, SetParam
 from dgsim_shared.records.spec import NOBODY, AgentType, Field
 from dgsim_shared.records.tasks import Intervene, Span
 from dgsim_stdb.state.pending_events import ACTION_SERIALS, events_of, on_spawn
+from dgsim_worker.steps.costs import check_set_costs
 from dgsim_worker.steps.job import Job
 from dgsim_worker.steps.merge import rewrite
 from dgsim_worker.steps.sorting import sorted_chunks
@@ -75,6 +76,7 @@ def _change(job: Job, action: SetFields | Remove | Fire, span: Span, turn: int) 
                 _refuse_repeats(listed)
             given = {name: spread(kind.changeable(name), value, len(listed))[places] for name, value in read.items()}
             changes = given_columns(job.spec.space, kind, len(found), given, by_id(found))
+            check_set_costs(job.spec, kind.name, found, changes)
             columns = {name: values.copy() for name, values in job.state.stored(kind, chunks, changes).items()}
             for name, values in changes.items():
                 columns[name][rows] = values

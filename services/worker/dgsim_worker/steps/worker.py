@@ -14,6 +14,7 @@ from dgsim_shared.records import tasks
 from dgsim_shared.records.tasks import PART_OF, Failure, Loss, Refusal, Reply, Result, Task, task_id
 from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.state.blobs import BlobError, decode_record
+from dgsim_stdb.state.costs import read_costs
 from dgsim_stdb.state.store_contract import Blobs
 from dgsim_worker.fingerprint import engine_of, engine_version
 from dgsim_worker.frozen_state import State
@@ -24,6 +25,7 @@ from dgsim_worker.steps import (
     advance,
     behave,
     births,
+    costs,
     effects,
     intervene,
     lookups,
@@ -58,6 +60,7 @@ _STEPS: dict[type, Callable[[Job, Any], None]] = {
     tasks.Scatter: sorting.scatter,
     tasks.Gather: sorting.gather,
     tasks.Measure: metrics.measure,
+    tasks.Reprice: costs.reprice,
     tasks.Intervene: intervene.intervene,
 }
 
@@ -106,6 +109,8 @@ class Worker:
             (task.run, task.generation, task.manifest, task.revision),
             lambda: State(model.spec, decode_record(store.get([task.manifest])[0], Manifest), store),
         )
+        if model.spec.costs and not isinstance(task.step, tasks.Reprice):
+            model = model.with_costs(state().manifest.costs, partial(read_costs, store, model.spec))
         job = Job(task, model, state, store, result, self._crew)
         self._steps[type(task.step)](job, task.step)
         store.put(job.writer.blobs)

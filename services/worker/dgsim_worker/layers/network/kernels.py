@@ -7,18 +7,18 @@ from dgsim_worker.kernels.box_tree import closest
 from dgsim_worker.kernels.jit import inlined, kernel
 from dgsim_worker.kernels.packed_arrays import Bytes, Floats, Ints, Longs, Packed, reader, widened
 from dgsim_worker.kernels.spaces import earth_place, earth_position
-from dgsim_worker.layers.network.routes import ARRIVED, FIRST_EDGE, NO_ROUTE, graph_at, search_at, step_from
+from dgsim_worker.layers.network.routes import cost_from, edge_of, search_at, step_from
+from dgsim_worker.layers.network.searching import ARRIVED, FAR, NO_ROUTE, graph_at
 
 
 class Streets(NamedTuple):
     on_earth: int
+    costs_change: int
     edges: int
     start: Ints
     end: Ints
     length: Floats
     reverse: Ints
-    cost: Longs
-    cost_unit: float
     piece: Ints
     is_backward: Bytes
     piece_edge: Ints
@@ -92,18 +92,16 @@ def distance(layer: int, node: int, goal: int) -> float:
     """The cost of the cheapest path: infinite if there is none."""
     view = _view_at(layer)
     _check(view.search, node, goal)
-    streets, total = _streets_at(view.streets), 0
-    while True:
-        step = step_from(view.search, node, goal)
-        if step < FIRST_EDGE:
-            return total * streets.cost_unit if step == ARRIVED else math.inf
-        taken = _edge_of(view.search, node, step)
-        node, total = widened(streets.end[taken]), total + streets.cost[taken]
+    total = cost_from(view.search, node, goal)
+    return total * graph_at(search_at(view.search).graph).cost_unit if total < FAR else math.inf
 
 
 @kernel
 def travel(layer: int, edge: int, offset: float, goal: int, metres: float) -> tuple[int, float, bool]:
-    """The edge, the offset and whether that is the goal, this far along the cheapest path. With none, edge -1."""
+    """The edge, the offset and whether that is the goal, this far along the cheapest path.
+
+    With none, edge -1; or if costs can change, the same spot, from which to go on when a street opens.
+    """
     view = _view_at(layer)
     streets, search = _streets_at(view.streets), view.search
     offset = _checked_offset(streets, edge, offset)
@@ -111,18 +109,18 @@ def travel(layer: int, edge: int, offset: float, goal: int, metres: float) -> tu
     _check(search, start, goal)
     if not metres >= 0:
         raise ValueError("travel takes a distance of 0 or more.")
-    step = step_from(search, start, goal)
-    if step == NO_ROUTE:
-        return -1, 0.0, False
+    step, nowhere = step_from(search, start, goal), (edge, offset, False) if streets.costs_change else (-1, 0.0, False)
     if _edge_of(search, start, step) != edge:  # only a first edge can be off the best path
         if offset == 0:
             if step == ARRIVED:
                 return edge, 0.0, True
+            if step == NO_ROUTE:
+                return nowhere
             edge = _edge_of(search, start, step)
         elif streets.reverse[edge] >= 0 and _should_turn(layer, edge, offset, goal):
             edge, offset = widened(streets.reverse[edge]), streets.length[edge] - offset
         elif step_from(search, widened(streets.end[edge]), goal) == NO_ROUTE:
-            return -1, 0.0, False
+            return nowhere
     offset += metres
     while offset >= streets.length[edge] * (1 - 1e-9):  # many short moves arrive when one long one would
         end = widened(streets.end[edge])
@@ -154,15 +152,22 @@ def hash_of(name: str) -> int:
 
 @kernel
 def _should_turn(layer: int, edge: int, offset: float, goal: int) -> bool:
-    streets = _streets_at(_view_at(layer).streets)
-    cost, done = streets.cost[edge] * streets.cost_unit, offset / streets.length[edge]
-    back = distance(layer, widened(streets.start[edge]), goal) + cost * done
-    return back < distance(layer, widened(streets.end[edge]), goal) + cost * (1 - done)
+    """Someone on a closed edge leaves by the end with the cheaper path onward. Nobody else turns into one."""
+    view = _view_at(layer)
+    streets, graph = _streets_at(view.streets), graph_at(search_at(view.search).graph)
+    start, end, done = widened(streets.start[edge]), widened(streets.end[edge]), offset / streets.length[edge]
+    cost, cost_back = graph.edge_cost[edge], graph.edge_cost[streets.reverse[edge]]
+    if cost == FAR:
+        return done < 1 and cost_from(view.search, start, goal) < cost_from(view.search, end, goal)
+    if cost_back == FAR:
+        return False
+    back = distance(layer, start, goal) + cost_back * graph.cost_unit * done
+    return back < distance(layer, end, goal) + cost * graph.cost_unit * (1 - done)
 
 
 @inlined
 def _edge_of(search: int, node: int, step: int) -> int:
-    return graph_at(search_at(search).graph).first_edge[node] + step - FIRST_EDGE if step >= FIRST_EDGE else -1
+    return edge_of(graph_at(search_at(search).graph), node, step)
 
 
 @inlined

@@ -1,14 +1,15 @@
 """A network layer as Python sees it: `world.layers.NAME` in setup, and `ctx.layers.NAME` in interpreted behaviours."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from dgsim_shared.caching import recent
 from dgsim_shared.errors import InputError, suggest
-from dgsim_shared.records.spec import Space
+from dgsim_shared.records.spec import Layer, Space
 from dgsim_stdb.layer_format import vectors
 from dgsim_stdb.state.blobs import Table
 from dgsim_worker.kernels.box_tree import segments_of
@@ -17,7 +18,8 @@ from dgsim_worker.kernels.spaces import points_of
 from dgsim_worker.layers.layer_columns import Columns
 from dgsim_worker.layers.methods import method
 from dgsim_worker.layers.network import kernels as native
-from dgsim_worker.layers.network.path_memory import Router, graph_of, whole_costs
+from dgsim_worker.layers.network.landmarks import outskirts_of
+from dgsim_worker.layers.network.path_memory import Junctions, Router
 from dgsim_worker.layers.random_points import checked_rng, deal, weights_of
 
 MAX_NAMED_GOALS = 10_000
@@ -31,8 +33,9 @@ class Network:
 
     _rng: np.random.Generator | None = None
 
-    def __init__(self, name: str, table: Table, space: Space, goals: Mapping[str, list[int]]) -> None:
-        self._name, self._space, self._positions, self._sets = name, space, table["points"], dict(goals)
+    def __init__(self, name: str, table: Table, space: Space, layer: Layer) -> None:
+        self._name, self._space, self._positions = name, space, table["points"]
+        self._costs_change = layer.costs is not None
         pieces, ends, positions = table["pieces"], table["piece_nodes"], table["points"]
         piece, is_backward = vectors.edge_pieces(table)
         edge_of = np.full(ends.shape, -1, np.int32)
@@ -48,18 +51,16 @@ class Network:
         node_point = np.empty(ends.max() + 1, np.int64)
         node_point[ends] = np.column_stack([pieces[:-1], pieces[1:] - 1])
         points = np.column_stack(points_of(space, *positions.T)) * [1, 1, space.on_earth]
-        node_points, (costs, cost_unit) = points[node_point], whole_costs(edges["cost"])
-        self._graph = graph_of(name, node_points, edges["start"], edges["end"], costs)
-        self._streets = Packed(
+        node_points, outskirts = points[node_point], outskirts_of(positions[node_point], space.on_earth)
+        streets = Packed(
             native.Streets(
                 on_earth=space.on_earth,
+                costs_change=self._costs_change,
                 edges=len(piece),
                 start=edges["start"],
                 end=edges["end"],
                 length=edges["length"],
                 reverse=edges["reverse"],
-                cost=costs,
-                cost_unit=cost_unit,
                 piece=piece,
                 is_backward=is_backward,
                 piece_edge=np.where(edge_of[:, 0] >= 0, *edge_of.T),
@@ -72,16 +73,17 @@ class Network:
                 segment_index=segments_of(points, positions, np.delete(np.arange(len(points)), pieces[1:] - 1), 1),
             )
         )
-        self._router = Router(self._streets, self._graph, self._sets)
+        junctions = Junctions(name, node_points, outskirts, edges["start"], edges["end"])
+        self._router = Router(streets, junctions, edges["cost"])
+        self._aim(dict(layer.goals))
         self._nodes = dict(zip(space.axes, np.array(positions[node_point].T, order="C"), strict=True))
-        self._nodes["component"] = _components(len(node_point), edges["start"], edges["end"])
+        self._nodes["component"] = vectors.components(len(node_point), edges["start"], edges["end"])
         self._attributes = vectors.attributes(table)
         if (backward := table.get(vectors.BACKWARD_SPEED)) is not None:
             forward = self._attributes.pop("maxspeed")
             edges["maxspeed"] = np.where(is_backward, backward[edges["row"]], forward[edges["row"]])
         self.nodes = Columns(f"{name}.nodes", len(node_point), _makers(self._nodes))
-        by_edge = {column: partial(values.take, edges["row"]) for column, values in self._attributes.items()}
-        self.edges = Columns(f"{name}.edges", len(piece), _makers(edges) | by_edge)
+        self.edges = self._edge_columns()
 
     nearest = method(native.nearest)
     snap = method(native.snap)
@@ -121,14 +123,31 @@ class Network:
         return self.point(edges, rng.random(n) * lengths[edges])
 
     def _with_goals(self, goals: Mapping[str, list[int]]) -> "Network":
-        if not (goals or self._sets):
+        if not (goals or self._sets or self._costs_change):
             return self
         (other := copy.copy(self))._aim(dict(goals))
         return other
 
     def _aim(self, goals: dict[str, list[int]]) -> None:
         """Nothing is changed in place, as copies share it."""
-        self._sets, self._router = goals, Router(self._streets, self._graph, goals)
+        self._sets, self._router, self._latest = goals, self._router.aimed(goals), recent(1)
+
+    def _with_costs(self, checksum: str, costs: Callable[[], np.ndarray]) -> "Network":
+        """The latest is kept, with the paths that it has found, for the tasks that have the same costs."""
+
+        def priced() -> Network:
+            other = copy.copy(self)
+            del other._latest  # or the two would keep each other's memory alive
+            other._edges = self._edges | {"cost": costs()}
+            other._router = self._router.priced(other._edges["cost"])
+            other.edges = other._edge_columns()
+            return other
+
+        return self._latest(checksum, priced)
+
+    def _edge_columns(self) -> Columns:
+        by_edge = {column: partial(values.take, self._edges["row"]) for column, values in self._attributes.items()}
+        return Columns(f"{self._name}.edges", len(self._edges["row"]), _makers(self._edges) | by_edge)
 
     def _compiled_values(self) -> dict[str, Any]:
         """What compiled code reads on this thread, by path. `view` is there only to keep the address alive."""
@@ -154,13 +173,3 @@ class Network:
 
 def _makers(table: Table) -> dict[str, Any]:
     return {name: partial(np.asarray, values) for name, values in table.items()}
-
-
-def _components(nodes: int, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """Sets of nodes that can all reach each other, numbered from the largest, then by their lowest node."""
-    from scipy.sparse import csgraph, csr_array
-
-    links = csr_array((np.ones(len(start), bool), (start, end)), (nodes, nodes))
-    labels = csgraph.connected_components(links, connection="strong")[1]
-    _, lowest, sizes = np.unique(labels, return_index=True, return_counts=True)
-    return np.argsort(np.lexsort((lowest, -sizes)))[labels]

@@ -5,44 +5,35 @@ Of the edges that begin a cheapest path, the step from a node is the first. Ever
 is remembered, by whom and when, changes only the time taken.
 
 A goal that is seldom asked for gets an A* search, and only the steps along the path are remembered. Once its searches
-have cost a fair part of a whole one, it gets a tree: a byte or two for each node, holding that node's step.
+have cost a fair part of a whole one, it gets a tree: a byte or two for each node, holding that node's step. Once all
+searches together have cost as much as landmarks do, those are measured, and guide the rest.
 """
 
-import math
 from typing import NamedTuple
 
 from dgsim_worker.kernels import packed_arrays as packed
 from dgsim_worker.kernels.jit import inlined, kernel
-from dgsim_worker.kernels.packed_arrays import Bytes, Floats, Ints, Longs, Packed, Shorts, reader, widened
+from dgsim_worker.kernels.packed_arrays import Bytes, Floats, Longs, Packed, Shorts, reader, widened
+from dgsim_worker.layers.network.landmarks import BOUNDS, SECTORS, aim_from, rounded_down
+from dgsim_worker.layers.network.searching import (
+    FAR,
+    FIRST_EDGE,
+    NO_ROUTE,
+    UNKNOWN,
+    Graph,
+    explore,
+    found,
+    graph_at,
+    scratch_at,
+    tidy,
+)
 
-UNKNOWN, NO_ROUTE, ARRIVED, FIRST_EDGE = range(4)
-"""A step. From `FIRST_EDGE` on, it counts the edges that leave the node."""
-TREES_MADE, WORK_WITHOUT_ROOM = range(2)
-FAR = 2**62
+TREES_MADE, WORK_WITHOUT_ROOM, ALL_WORK, LANDMARK_CLAIMS, HAS_LANDMARKS = COUNTS = range(5)
 BUCKET = 8
+TOTALLED_TREES = 16
 _STEP_BITS, _NODE_BITS = 16, 24
 MAX_STEP = 2**_STEP_BITS - 1
 _SEARCHES_PER_TREE = 4
-
-
-class Graph(NamedTuple):
-    nodes: int
-    node_points: Floats
-    least_cost: float
-    """That of a unit of straight distance, over any edge."""
-    first_edge: Ints
-    """Edges are sorted by the node that they leave."""
-    edge_end: Ints
-    first_arrival: Ints
-    """Arrivals are the edges again, sorted by the node that they reach."""
-    arrival_from: Ints
-    arrival_cost: Longs
-    """At least 1, so that no path of steps can be a loop."""
-    arrival_step: Shorts
-    sets: int
-    """Goal `nodes + i` is the i-th set of nodes."""
-    first_member: Longs
-    members: Ints
 
 
 class Memory(NamedTuple):
@@ -57,26 +48,28 @@ class Memory(NamedTuple):
     is_wide: int
     narrow_trees: Bytes
     wide_trees: Shorts
+    totals: Longs
+    """For each node of the first few trees, 1 + the cost of its path, or 0 until that has been asked for."""
     recent: Longs
     """Buckets of words, the newest first, each a node, a goal and the step."""
     buckets: int
 
 
 class Search(NamedTuple):
-    """One thread's own. Between searches every `cost` is `FAR` and every `place` 0."""
+    """One thread's own."""
 
     graph: Packed
+    mirror: Packed
+    """The graph with its edges for arrivals, in which a search goes forwards."""
     memory: Packed
-    cost: Longs
-    step: Shorts
-    place: Ints
-    """In the heap, whose first place is 1."""
-    heap_keys: Longs
-    heap_nodes: Ints
-    touched: Ints
+    scratch: Packed
+    sector: Bytes
+    remoteness: Floats
+    landmarks: Longs
+    """Room to choose them."""
 
 
-graph_at, _memory_at, search_at = reader(Graph), reader(Memory), reader(Search)
+_memory_at, search_at = reader(Memory), reader(Search)
 
 
 @kernel
@@ -96,6 +89,38 @@ def step_from(search: int, node: int, goal: int) -> int:
     return _find_step(search, node, goal)
 
 
+@kernel
+def cost_from(search: int, node: int, goal: int) -> int:
+    """The sum of the whole costs along the path, or `FAR`."""
+    s = search_at(search)
+    graph, memory = graph_at(s.graph), _memory_at(s.memory)
+    tree, total, last = packed.load(memory.tree_of, goal) - 1, 0, node
+    has_totals, first = 0 <= tree < TOTALLED_TREES, tree * graph.nodes
+    while True:
+        known = packed.load(memory.totals, first + last) if has_totals else 0
+        if known:
+            total += known - 1
+            break
+        step = step_from(search, last, goal)
+        if step == NO_ROUTE:
+            return FAR
+        if step < FIRST_EDGE:
+            break
+        edge = edge_of(graph, last, step)
+        last, total = widened(graph.edge_end[edge]), total + graph.edge_cost[edge]
+    left = total
+    while has_totals and node != last:
+        packed.store(memory.totals, first + node, left + 1)
+        edge = edge_of(graph, node, step_from(search, node, goal))
+        node, left = widened(graph.edge_end[edge]), left - graph.edge_cost[edge]
+    return total
+
+
+@inlined
+def edge_of(graph: Graph, node: int, step: int) -> int:
+    return graph.first_edge[node] + step - FIRST_EDGE if step >= FIRST_EDGE else -1
+
+
 @inlined
 def _key_and_bucket(memory: Memory, node: int, goal: int) -> tuple[int, int]:
     pair = (node << _NODE_BITS) | goal
@@ -104,19 +129,21 @@ def _key_and_bucket(memory: Memory, node: int, goal: int) -> tuple[int, int]:
 
 @kernel
 def _find_step(search: int, node: int, goal: int) -> int:
-    s = search_at(search)
-    graph, memory, tree = graph_at(s.graph), _memory_at(s.memory), -1
+    own = search_at(search)
+    s, graph, memory, tree = scratch_at(own.scratch), graph_at(own.graph), _memory_at(own.memory), -1
     deserves_tree = packed.load(memory.work, goal) * _SEARCHES_PER_TREE >= graph.nodes
     if deserves_tree and packed.add(memory.claims, goal, 1) == 0:
         tree = packed.add(memory.counts, TREES_MADE, 1)
-    is_whole = 0 <= tree < memory.room
-    touched = _explore(search, goal, -1 if is_whole else node)
+    is_whole, has_landmarks = 0 <= tree < memory.room, packed.load(memory.counts, HAS_LANDMARKS) != 0
+    if has_landmarks:
+        aim_from(graph.bounds, node, s.source_bounds)
+    touched = explore(own.scratch, own.graph, goal, -1 if is_whole else node, has_landmarks)
     if is_whole:
         for other in range(graph.nodes):
             if memory.is_wide:
-                memory.wide_trees[tree * graph.nodes + other] = _found(s, other)
+                memory.wide_trees[tree * graph.nodes + other] = found(s, other)
             else:
-                memory.narrow_trees[tree * graph.nodes + other] = _found(s, other)
+                memory.narrow_trees[tree * graph.nodes + other] = found(s, other)
         packed.store(memory.tree_of, goal, tree + 1)
     else:
         packed.add(memory.work, goal, touched)
@@ -124,20 +151,20 @@ def _find_step(search: int, node: int, goal: int) -> int:
             packed.add(memory.counts, WORK_WITHOUT_ROOM, touched)
         on_path = node
         while True:
-            step = _found(s, on_path)
+            step = found(s, on_path)
             _remember(memory, on_path, goal, step)
             if step < FIRST_EDGE:
                 break
-            on_path = widened(graph.edge_end[graph.first_edge[on_path] + step - FIRST_EDGE])
-    step = _found(s, node)
-    for place in range(touched):
-        s.cost[s.touched[place]], s.place[s.touched[place]] = FAR, 0
+            on_path = widened(graph.edge_end[edge_of(graph, on_path, step)])
+    step = found(s, node)
+    tidy(s, touched)
+    if not (is_whole or has_landmarks):
+        deserves_landmarks = packed.add(memory.counts, ALL_WORK, touched) >= BOUNDS * graph.nodes
+        # The start of a path is in the part of the network that is in use, and not in a pocket that is cut off.
+        if deserves_landmarks and step >= FIRST_EDGE and packed.add(memory.counts, LANDMARK_CLAIMS, 1) == 0:
+            _measure_landmarks(search, node)
+            packed.store(memory.counts, HAS_LANDMARKS, 1)
     return step
-
-
-@inlined
-def _found(s: Search, node: int) -> int:
-    return widened(s.step[node]) if s.cost[node] < FAR else NO_ROUTE
 
 
 @inlined
@@ -153,72 +180,25 @@ def _remember(memory: Memory, node: int, goal: int, step: int) -> None:
 
 
 @kernel
-def _explore(search: int, goal: int, source: int) -> int:
-    """Searches backwards from the goal, and counts the nodes touched. With a `source` of -1 it searches them all.
-
-    Otherwise it stops only when every node on any cheapest path from the source is done, so ties fall as in a tree.
-    """
-    s = search_at(search)
-    graph, size = graph_at(s.graph), 0
-    is_set = goal >= graph.nodes
-    first = graph.first_member[goal - graph.nodes] if is_set else 0
-    for member in range(first, graph.first_member[goal - graph.nodes + 1] if is_set else 1):
-        node = widened(graph.members[member]) if is_set else goal
-        s.cost[node], s.step[node], s.touched[size] = 0, ARRIVED, node
-        size += 1
-        _rise(s, size, node, _least_left(graph, node, source))
-    touched = size
-    while size and (source < 0 or s.heap_keys[1] <= s.cost[source]):
-        node = widened(s.heap_nodes[1])
-        size -= 1
-        _drop_first(s, size)
-        s.place[node] = 0
-        for arrival in range(graph.first_arrival[node], graph.first_arrival[node + 1]):
-            other, cost = widened(graph.arrival_from[arrival]), s.cost[node] + graph.arrival_cost[arrival]
-            if cost < s.cost[other]:
-                if s.cost[other] == FAR:
-                    s.touched[touched] = other
-                    touched += 1
-                s.cost[other], s.step[other] = cost, graph.arrival_step[arrival]
-                place = widened(s.place[other])
-                if place == 0:
-                    size += 1
-                    place = size
-                _rise(s, place, other, cost + _least_left(graph, other, source))
-            elif cost == s.cost[other] and graph.arrival_step[arrival] < s.step[other]:
-                s.step[other] = graph.arrival_step[arrival]
-    return touched
-
-
-@inlined
-def _least_left(graph: Graph, node: int, source: int) -> int:
-    if source < 0:
-        return 0
-    p, a, b = graph.node_points, 3 * node, 3 * source
-    x, y, z = p[a] - p[b], p[a + 1] - p[b + 1], p[a + 2] - p[b + 2]
-    least = math.sqrt(x * x + y * y + z * z) * graph.least_cost
-    return int(least) if least < FAR // 2 else FAR // 2
-
-
-@inlined
-def _rise(s: Search, place: int, node: int, key: int) -> None:
-    while place > 1 and s.heap_keys[place >> 1] > key:
-        _put(s, place, s.heap_nodes[place >> 1], s.heap_keys[place >> 1])
-        place >>= 1
-    _put(s, place, node, key)
-
-
-@inlined
-def _drop_first(s: Search, size: int) -> None:
-    """The gap sinks to the bottom, and the last node rises from there, which takes the fewest comparisons."""
-    place = size - size + 1  # numba would compile the helpers again for a literal
-    while 2 * place <= size:
-        child = 2 * place + (s.heap_keys[2 * place + 1] < s.heap_keys[2 * place] and 2 * place < size)
-        _put(s, place, s.heap_nodes[child], s.heap_keys[child])
-        place = child
-    _rise(s, place, widened(s.heap_nodes[size + 1]), s.heap_keys[size + 1])
-
-
-@inlined
-def _put(s: Search, place: int, node: int, key: int) -> None:
-    s.heap_nodes[place], s.heap_keys[place], s.place[node] = node, key, place
+def _measure_landmarks(search: int, hub: int) -> None:
+    """Paths lead from the remotest node of each sector that can reach the hub, and to the remotest that it can."""
+    own = search_at(search)
+    s, graph = scratch_at(own.scratch), graph_at(own.graph)
+    everywhere, unguided = -1 + hub - hub, hub < 0  # numba would compile `explore` again for a literal
+    for side in range(2):
+        touched = explore(own.scratch, own.mirror if side else own.graph, hub, everywhere, unguided)
+        for sector in range(SECTORS):
+            own.landmarks[sector] = hub
+        for place in range(touched):
+            node = s.touched[place]
+            chosen = own.landmarks[own.sector[node]]
+            if chosen == hub or own.remoteness[node] > own.remoteness[chosen]:
+                own.landmarks[own.sector[node]] = node
+        tidy(s, touched)
+        for sector in range(SECTORS):
+            landmark = own.landmarks[sector]
+            touched = explore(own.scratch, own.graph if side else own.mirror, landmark, everywhere, unguided)
+            for other in range(graph.nodes):
+                cost = float(-s.cost[other] if side else s.cost[other])
+                graph.bounds[BOUNDS * other + SECTORS * side + sector] = rounded_down(cost)
+            tidy(s, touched)

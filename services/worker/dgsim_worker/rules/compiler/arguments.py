@@ -16,7 +16,7 @@ from dgsim_shared.records.clock import members_of
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.jit import kernel
 from dgsim_worker.layers.data import NO_TIMES
-from dgsim_worker.layers.layer_columns import unknown_column
+from dgsim_worker.layers.layer_columns import read_only, unknown_column
 from dgsim_worker.rules import vocabulary
 from dgsim_worker.rules.compiler import layers
 from dgsim_worker.rules.compiler.handles import ASSIGN, Code, Handle, Member, Seen
@@ -199,6 +199,8 @@ class Arguments:
         def member(name: str) -> Member:
             if name == "__len__":
                 return length
+            if name.startswith(ASSIGN):
+                raise InputError(read_only(owner, name.removeprefix(ASSIGN)))
             if name == "geometry" and group == "rows":
                 raise InputError("A shapely shape is for the interpreter. Use .find(), or pass compiled=False.")
             if name not in columns:
@@ -208,7 +210,8 @@ class Arguments:
                 raise InputError(f"{owner}.{name} is text. {LABELS}")
             item = self._member(lambda b, _, place: read(b, place))
             members = {"__len__": length, "__getitem__": item, "__next__": item}
-            return self._inner(Seen(f"{owner}.{name}#{self._tag}", partial(_find, owner, members, {}), kind))
+            problems = {"__setitem__": read_only(owner, name)}
+            return self._inner(Seen(f"{owner}.{name}#{self._tag}", partial(_find, owner, members, problems), kind))
 
         return Seen(f"{owner}#{self._tag}", member, types.int64)
 

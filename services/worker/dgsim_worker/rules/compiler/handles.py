@@ -199,7 +199,7 @@ def _offer_operator(function: Callable[..., Any], member: str) -> None:
     class _Operator(templates.AbstractTemplate):
         def generic(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
             if args and isinstance(args[0], Seen):
-                return templates.signature(_result_type(member, args[0].member(member).write, args), *args)
+                return templates.signature(_result_type(member, _member(args[0], member).write, args), *args)
             return None
 
     @lower_builtin(function, Seen, types.VarArg(types.Any))
@@ -211,6 +211,7 @@ _offer_operator(len, "__len__")
 _offer_operator(bool, "__bool__")
 _offer_operator(operator.not_, "__not__")
 _offer_operator(operator.getitem, "__getitem__")
+_offer_operator(operator.setitem, "__setitem__")  # which nothing has, so that it is refused in our words
 
 
 @lower_builtin("getiter", Seen)
