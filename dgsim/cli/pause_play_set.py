@@ -104,7 +104,7 @@ def intervene(
         entry = requests.intervene(ask, action)
     if entry.warning:
         note(f"Warning: {entry.warning}")
-    show(f"At interval {entry.interval}: {in_words(entry)}.")
+    show(f"At interval {entry.interval}: {in_words(entry, values)}.")
 
 
 def _steer(run: str | None, command: steering.Command, outcome: str) -> None:

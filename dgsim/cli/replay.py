@@ -16,7 +16,11 @@ from dgsim.terminal.printing import note
 from dgsim_shared.errors import Error
 
 RunArguments = Annotated[
-    list[str], typer.Argument(metavar="RUN...", help="Run files, or ids of runs on the cluster. The first is opened.")
+    list[str],
+    typer.Argument(
+        metavar="RUN...",
+        help="Run files, or ids of runs on the cluster. The first is opened, compared with the second.",
+    ),
 ]
 
 
@@ -45,6 +49,7 @@ def replay(
                 file.reached()
                 if not (first := paths.setdefault(file.record().id, file.path)).samefile(file.path):
                     note(f"{run} is left out, as it has the same run id as {first}.")
+        opening, *others = paths
         for path in list(paths.values()):
             _add_ancestors(path, paths)
         local_runs = None
@@ -53,8 +58,9 @@ def replay(
 
             note("Fork and Why? run the model's code stored in the file. A fork is written beside its parent.")
             local_runs = stack.enter_context(contextlib.closing(LocalRuns({})))
-        with serving(Runs(list(paths.values()), local_runs), settings, listen(LOOPBACK, port)) as url:
-            announce(url, next(iter(paths)), no_browser)
+        shown = Runs(list(paths.values()), local_runs, pair=(opening, others[0]) if others else None)
+        with serving(shown, settings, listen(LOOPBACK, port)) as url:
+            announce(url, opening, no_browser)
             note("Ctrl-C closes the viewer.")
             try:
                 while True:

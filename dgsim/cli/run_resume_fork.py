@@ -146,6 +146,7 @@ def fork(
     from dgsim.cli.watch_flag import screen_for
     from dgsim.running.forking import fork_run
     from dgsim.running.launch import Execution
+    from dgsim_stdb.reading.summary import met_stop
 
     params = values_of(settings)
     execution = Execution(intervals, keep_every, chunk_size, compiled, threads, cluster, pace, paused)
@@ -154,6 +155,8 @@ def fork(
         note(f"Forking {run} at interval {at}. This runs the model's code stored in the file.")
         if later := sum(entry.interval >= at for entry in parent.journal()):
             note(f"The fork leaves out {counted(later, 'later intervention')}.")
+        if at == (last := parent.reached()).interval and (stop := met_stop(parent, last)):
+            note(f"The run ended here, as {stop}. While that holds the fork ends too, so choose an earlier --at.")
         parent.close()  # its run may be going on, and can't tidy up while anyone has the file open
         path = out or claim_name(f"{Path(run).stem}-at-{at}")
         with RunConsole(path, execution, as_json, profile, screen, is_claimed=out is None) as console:

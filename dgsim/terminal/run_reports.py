@@ -13,8 +13,9 @@ from dgsim.terminal.printing import aligned, counted
 from dgsim.terminal.profile_report import Report
 from dgsim_shared.records.interventions import Fire, Intervention, Remove, SetFields, SetParams, SetSeed, Spawn
 from dgsim_shared.records.kinds import SPACES
-from dgsim_shared.records.spec import Space
+from dgsim_shared.records.spec import Space, Spec
 from dgsim_stdb.reading.summary import Summary, summarize
+from dgsim_stdb.reading.value_names import named_changes, named_params
 from dgsim_stdb.runfile.file import RunFile
 
 _LISTED_ENTRIES = 20
@@ -33,6 +34,7 @@ def closing_lines(summary: Summary) -> str:
 def description(file: RunFile, name: str) -> str:
     summary, record, spec = summarize(file, name), file.record(), file.spec(file.reached())
     parent, journal = record.parent, file.journal()
+    latest = journal[-_LISTED_ENTRIES:]
     status = "running, or killed while it ran" if record.status == "running" else record.status
     unit, since = " s" if spec.space.on_earth else "", f" from {spec.start}" if spec.start else ""
     rows = [
@@ -46,8 +48,8 @@ def description(file: RunFile, name: str) -> str:
         ("space", _space(spec.space)),
         ("layers", ", ".join(spec.layers)),
         ("seed", str(spec.seed)),
-        ("parameters", ", ".join(f"{key}={value!r}" for key, value in spec.params.items())),
-        *((f"at interval {entry.interval}", in_words(entry)) for entry in journal[-_LISTED_ENTRIES:]),
+        ("parameters", _parameters(spec)),
+        *((f"at interval {entry.interval}", in_words(entry, named_changes(file, entry))) for entry in latest),
         ("and before", counted(earlier, "intervention") if (earlier := len(journal[:-_LISTED_ENTRIES])) else ""),
         *_results(summary),
         *(("computed by", f"{fingerprint}, from interval {first}") for first, fingerprint in record.fingerprints),
@@ -55,20 +57,28 @@ def description(file: RunFile, name: str) -> str:
     return aligned(row for row in rows if row[1]) + (f"\n\n{record.error}" if record.error else "")
 
 
-def in_words(entry: Intervention) -> str:
+def in_words(entry: Intervention, values: Mapping[str, object]) -> str:
+    """`values` are those that it gives parameters or fields, with names in place of numbers."""
     match entry.action:
-        case SetParams(params):
-            return f"set {_assigned(params)}"
+        case SetParams():
+            return f"set {_assigned(values)}"
         case SetSeed(seed):
             return f"changed the seed to {seed}"
-        case SetFields(agents, fields):
-            return f"set {_assigned(fields)} of {_agents(agents)}"
+        case SetFields(agents):
+            return f"set {_assigned(values)} of {_agents(agents)}"
         case Spawn(type_name, count, _):
             return f"added {count:,} {type_name}, {'from' if count > 1 else 'with'} id {entry.first_id}"
         case Remove(agents):
             return f"removed {_agents(agents)}"
         case Fire(label, agents, _):
             return f"fired {label!r}" + (f" for {_agents(agents)}" if agents else "")
+
+
+def _parameters(spec: Spec) -> str:
+    named = named_params(spec, spec.params)
+    return ", ".join(
+        f"{key}={repr(value) if named[key] is value else named[key]}" for key, value in spec.params.items()
+    )
 
 
 def _assigned(values: Mapping[str, object]) -> str:

@@ -17,6 +17,8 @@ class Params(dg.Params):
     sheep: int = 0
     bonus: tuple[int, int] = (0, 0)
     cap: float | None = None
+    reach: float = float("inf")
+    tag: int = 2**53 + 1
 
 class Post(dg.Agent):
     pass
@@ -25,6 +27,8 @@ class Sheep(dg.Agent):
     wool: float
     born: Season
     name: str
+    shy: bool
+    serial: int
     taste: dg.Vector = dg.zeros(2)
 
 SPACES = {{"none": None, "plane": dg.Plane(40, 20), "grid": dg.Grid(40, 20), "earth": dg.Earth()}}

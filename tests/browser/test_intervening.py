@@ -1,6 +1,7 @@
 """Changing a run from the page, forking it, and playing the inventory game."""
 
 import contextlib
+import json
 import re
 
 import numpy as np
@@ -12,6 +13,7 @@ from browser import meadow
 from browser.orbit import command
 from cli.command import dgsim
 from cluster.harness import eventually
+from viz.client import Viewer
 
 SERVE = "--no-browser", "--port", 0
 
@@ -23,7 +25,7 @@ def watching(tab, folder, *settings):
     with command(folder, "run", "meadow.py", *flags, "--no-compile", "--watch", "--paused", *SERVE) as url:
         tab.open(url)
         tab.status("paused")
-        yield
+        yield Viewer(url)
         tab.page.close()
 
 
@@ -47,8 +49,13 @@ def enter(control, text):
     control.press("Enter")
 
 
+def set_elsewhere(viewer, **params):
+    body = json.dumps({"action": "params", "params": params})
+    viewer.ask("interventions", method="POST", body=body, headers={"Content-Type": "application/json"})
+
+
 def forgive_refusals(tab):
-    tab.errors[:] = [error for error in tab.errors if not re.search("status of 40[09]", error)]
+    tab.errors[:] = [error for error in tab.errors if not re.search("status of 40[049]", error)]
 
 
 def test_the_game_is_played_replayed_and_recomputed(tab, tmp_path):
@@ -70,6 +77,9 @@ def test_the_game_is_played_replayed_and_recomputed(tab, tmp_path):
         expect(tab.reading("Metrics", "on_order")).to_have_text("0")
         tab.press("Order, for this agent")
         expect(tab.reading("Metrics", "orders")).to_have_text("2")
+        page_pace = tab.page.get_by_label("Limit on the run's pace")
+        Viewer(url).steer("pace", pace=4.03125)
+        expect(page_pace.locator("option:checked")).to_have_text("≤ 4.03125 / s")
         tab.page.get_by_label("Limit on the run's pace").select_option("")
         tab.status("done")
         tab.page.goto("about:blank")
@@ -105,13 +115,21 @@ def test_parameters_are_changed_refused_and_shown_as_they_were(tab, tmp_path):
     page = tab.page
     growth, alert = page.get_by_label("growth", exact=True), page.get_by_role("alert")
     with watching(tab, tmp_path, "sheep=1"):
+        expect(page.get_by_label("reach")).to_have_value("inf")
+        expect(page.get_by_label("tag")).to_have_value(str(2**53 + 1))
         expect(page.get_by_label("space")).to_be_disabled()
         expect(page.get_by_text("Locked, as the space depends on it")).to_be_visible()
         step_to(tab, 1)
         for wrong in ("11", "1,5"):
             enter(growth, wrong)
             expect(alert).to_contain_text(f"can't be {wrong}")
-            expect(growth).to_have_value("1")
+            expect(growth).to_have_value(wrong)
+        growth.press("Escape")
+        expect(growth).to_have_value("1")
+        growth.fill("0")
+        tab.press("Resume the run")
+        expect(alert).to_contain_text("held until growth is mended")
+        expect(growth).to_be_focused()
         forgive_refusals(tab)
         enter(growth, " 2.5")
         step_to(tab, 2)
@@ -139,6 +157,46 @@ def test_parameters_are_changed_refused_and_shown_as_they_were(tab, tmp_path):
     assert dg.open(tmp_path / "meadow.dgsim").metrics()["wool"].tolist() == [0, 1, 3.5, *[13.5] * 10]
 
 
+def test_what_the_user_does_is_neither_dropped_nor_undone(tab, tmp_path):
+    page = tab.page
+    growth, tag = page.get_by_label("growth", exact=True), page.get_by_label("tag", exact=True)
+    with watching(tab, tmp_path, "sheep=1") as viewer:
+        step_to(tab, 1)
+        tag.fill("900719925474099")
+        set_elsewhere(viewer, tag=5, growth=2)
+        expect(growth).to_have_value("2")
+        expect(page.get_by_text("Now 5.")).to_be_visible()
+        tag.press("End")
+        tag.press("5")
+        step_to(tab, 2)
+        tab.press("Previous interval")
+        tab.press("Previous interval")
+        expect(growth).to_have_value("1")
+        enter(growth, "1")
+        journal(tab, "1 Set tag to 5, growth to 2", f"1 Set tag to {2**53 + 3}", "2 Set growth to 1")
+
+        viewer.steer("pace", pace=0.001)
+        tab.press("Resume the run")
+        expect(page.locator(".readout b")).to_have_text("3")
+        tab.press("Fork at this interval")
+        expect(page.get_by_role("dialog")).to_contain_text("This run goes on")
+        tab.press("Cancel")
+        page.get_by_role("button", name="Pause the run").hover()
+        for count in (1, 2):  # a double click, with time for the button to change
+            page.mouse.down(click_count=count)
+            page.mouse.up(click_count=count)
+            tab.status("paused")
+        enter(growth, "3")
+        tab.press("Fork at this interval")
+        expect(page.get_by_role("dialog")).to_contain_text(
+            "leaves out the intervention made at 3 or later, still pending"
+        )
+        assert viewer.state()["paused"]
+        tab.press("Fork at 3")
+        expect(page.locator("header")).to_contain_text("Fork of meadow.dgsim at 3")
+        expect(growth).to_have_value("1")
+
+
 def test_agents_are_edited_removed_added_and_acted_on(tab, tmp_path):
     page = tab.page
 
@@ -155,25 +213,51 @@ def test_agents_are_edited_removed_added_and_acted_on(tab, tmp_path):
         edit("wool", "much")
         expect(page.get_by_role("alert")).to_contain_text("much")
         forgive_refusals(tab)
-        edit("wool", "40")
+        edit("wool", "1233.5678125")
         edit("name", "<i>Dolly</i> 007")
         edit("taste", "1.5, -2")
-        tab.press("Edit born")
-        page.get_by_label("New born").select_option("WINTER")
+        edit("serial", str(10**16 + 1))
+        for field, value, shown in (
+            ("born", "WINTER", "SPRING→ WINTER"),
+            ("shy", "true", "false→ true"),
+            ("shy", "false", "false"),
+        ):
+            tab.press(f"Edit {field}")
+            page.get_by_label(f"New {field}").select_option(value)
+            expect(tab.field(field)).to_have_text(shown)
         choose(3)
         tab.press("Remove")
         choose(4)
         tab.press("Shear <b>, for this agent")
         page.get_by_label("Type to add").select_option("Sheep")
         tab.press("Add")
-        expect(page.get_by_text("Pending until the next step: 7 interventions")).to_be_visible()
+        expect(page.get_by_role("form")).to_contain_text("Filled in from Sheep 4, the chosen one")
+        tab.press("Add Sheep")
+        expect(page.get_by_text("Pending until the next step: 10 interventions")).to_be_visible()
         expect(tab.panel("Interventions")).to_contain_text("Set name = <i>Dolly</i> 007 for agent 2")
+        step_to(tab, 1)
+        choose(2)
+        expect(tab.field("serial")).to_have_text(str(10**16 + 1))
+        expect(tab.field("taste")).to_have_text("[1.5, -2]")
+        expect(tab.field("wool")).to_have_text("1234.57")
+        page.get_by_label("All digits").check()
+        expect(tab.field("wool")).to_have_text("1234.5678125")
+        for agent, told in ((3, "Removed. Last seen at 0"), (6, "none has had it. The highest so far is 5.")):
+            enter(page.get_by_label("Find by id"), str(agent))
+            expect(tab.panel("Agent")).to_contain_text(told)
+        forgive_refusals(tab)
         finish(tab)
 
     sheep = dg.open(tmp_path / "meadow.dgsim").agents("Sheep", at=1)
-    assert sheep["wool"].tolist() == [41, 0, 1]
+    assert sheep["wool"].tolist() == [1234.5678125, 0, 1]
     assert sheep["id"].tolist()[:2] == [2, 4]
-    assert sheep.loc[0, ["name", "born", "taste_0", "taste_1"]].tolist() == ["<i>Dolly</i> 007", 1, 1.5, -2]
+    assert sheep.loc[0, ["name", "born", "shy", "taste_0", "taste_1"]].tolist() == [
+        "<i>Dolly</i> 007",
+        1,
+        False,
+        1.5,
+        -2,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -192,6 +276,9 @@ def test_an_agent_is_placed_where_the_picture_is_clicked(tab, tmp_path, space, e
         tab.page.get_by_label("Type to add").select_option("Sheep")
         tab.press("Place")
         tab.click(point)
+        expect(tab.page.get_by_role("button", name="Add Sheep")).to_be_focused()
+        tab.page.get_by_role("form").get_by_label("name").fill("Dolly")
+        tab.press("Add Sheep")
         expect(tab.page.get_by_text("Pending until the next step: Add 1 Sheep")).to_be_visible()
         ring = np.argwhere(tab.look().mask("#f2c14e"))[:, ::-1]
         step_to(tab, 1)
@@ -199,13 +286,39 @@ def test_an_agent_is_placed_where_the_picture_is_clicked(tab, tmp_path, space, e
         sheep = tab.look().spot(meadow.SHEEP)
         assert ring.mean(axis=0) == pytest.approx(sheep, abs=2)
         expect(tab.reading("Gauges", "wool")).to_have_text("1")
+        tab.click(first)
+        expect(tab.page.get_by_role("form")).to_contain_text("Filled in from Sheep 2, the nearest")
+        expect(tab.page.get_by_role("form").get_by_label("wool")).to_have_value("1")
 
         tab.page.keyboard.press("Escape")
         tab.click(sheep)
-        expect(tab.field("wool")).to_have_text("1")
+        expect(tab.field("name")).to_have_text("Dolly")
+        enter(tab.page.get_by_label("Find by id"), "1")
+        expect(tab.panel("Agent").get_by_role("heading")).to_have_text("Post 1")
         finish(tab)
     (placed,) = dg.open(tmp_path / "meadow.dgsim").agents("Sheep").to_dict("records")
     assert {axis: placed[axis] for axis in expected} == pytest.approx(expected, abs=within)
+
+
+def test_the_stock_chart_follows_a_shop_that_is_edited_and_removed(tab, tmp_path):
+    stock = tab.reading("Logged values", "stock").first
+    with command(
+        tmp_path, "run", "inventory", "--set", "gap=1e9", "--no-compile", "--watch", "--paused", *SERVE
+    ) as url:
+        tab.open(url)
+        step_to(tab, 1)
+        tab.press("Inspect a Shop")
+        tab.press("Edit stock")
+        enter(tab.page.get_by_label("New stock"), "55")
+        expect(stock).to_have_text("20")
+        step_to(tab, 2)
+        expect(stock).to_have_text("55")
+        tab.press("Remove")
+        step_to(tab, 3)
+        expect(stock).to_have_text("removed")
+        tab.press("Previous interval")
+        expect(stock).to_have_text("55")
+        tab.page.close()
 
 
 def test_a_fork_opens_paused_with_its_parent_laid_over_it(tab, tmp_path):

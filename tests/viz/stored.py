@@ -11,8 +11,11 @@ from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.log_records import COLUMNS, encode_log
 
 
-def store(path, space, states, layers=(), log=None, run_id="0123456789abcdef", **declared):
-    """Each state is the table of the one type, Dot. `log` is (records, kinds), logged on the way to the last."""
+def store(path, space, states, layers=(), log=None, run_id="0123456789abcdef", values=(), **declared):
+    """Each state is the table of the one type, Dot. `log` is (records, kinds), logged on the way to the last.
+
+    `values` has those of each metric.
+    """
     tables = [{name: np.asarray(values) for name, values in state.items()} for state in states]
     for table in tables:
         if space.kind == "earth":
@@ -24,11 +27,14 @@ def store(path, space, states, layers=(), log=None, run_id="0123456789abcdef", *
     stored = {name: Layer("raster", writer.blob(encode_table(table))) for name, table in dict(layers).items()}
     spec = replace(Spec("dots", space, 1.0, None, {"Dot": dot}, (), (), (), {}, {}, {}, {}, 0, stored), **declared)
     record = RunRecord(run_id, writer.blob(encode_record(spec)), Options(len(tables) - 1), status="done")
+    next_id = 0
     with RunFile.create(path, record, force=False) as file:
         for interval, table in enumerate(tables):
-            manifest = Manifest({"Dot": writer.cut(dot, table, 512)}, 0)
+            next_id = max(next_id, int(table["id"].max(initial=-1)) + 1)
+            manifest = Manifest({"Dot": writer.cut(dot, table, 512)}, next_id)
             logs = (writer.blob(_encoded(*log)),) if log and interval == len(tables) - 1 else ()
-            version = Version(interval, writer.blob(encode_record(manifest)), {"Dot": len(table["id"])}, {}, logs)
+            metrics = {name: float(line[interval]) for name, line in dict(values).items()}
+            version = Version(interval, writer.blob(encode_record(manifest)), {"Dot": len(table["id"])}, metrics, logs)
             file.put(writer.blobs)
             file.commit(version)
     return path

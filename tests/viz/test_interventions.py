@@ -77,6 +77,9 @@ def test_a_replay_shows_its_files_and_the_true_parents_beside_them(tmp_path):
     with watched(tmp_path, "replay", "c.dgsim", "other.dgsim", "copy.dgsim", *SERVE) as (_, viewer):
         assert files(viewer) == ["a.dgsim", "b.dgsim", "c.dgsim", "other.dgsim"]
         assert viewer.json("")["parent"]["file"] == "b.dgsim"
+        listing = viewer.json("/api/runs")
+        names = {run["id"]: run["file"] for run in listing["runs"]}
+        assert ([names[run] for run in listing["pair"]], listing["forks"]) == (["c.dgsim", "other.dgsim"], False)
 
     (tmp_path / "other.dgsim").replace(tmp_path / "b.dgsim")
     with watched(tmp_path, "replay", "c.dgsim", *SERVE) as (_, viewer):

@@ -3,9 +3,10 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
-from dgsim_shared.records.spec import Space
+from dgsim_shared.records.spec import Metric, Space
 from stdb.fake_run import FakeRun, altered, state_at
 from viz.client import viewing
 from viz.stored import store
@@ -25,6 +26,7 @@ def test_the_state_says_which_intervals_there_are(zoo):
         "paused": False,
         "pace": None,
         "message": None,
+        "stop": None,
     }
     assert zoo.frame("newest")["interval"] == 7
 
@@ -53,11 +55,28 @@ def test_a_track_lasts_as_long_as_its_agent(zoo):
     assert zoo.json("agents/60?from=3&to=6")["fields"] == {"id": [60, 60], "price": [0.1 + 0.2] * 2}
 
 
-def test_long_answers_are_thinned_and_keep_their_ends(zoo, monkeypatch):
-    monkeypatch.setattr("dgsim_viz.app.METRIC_POINTS", 3)
-    monkeypatch.setattr("dgsim_viz.agents.TRACK_POINTS", 3)
-    assert zoo.json("metrics")["intervals"] == [0, 3, 7]
-    assert zoo.json("agents/30")["intervals"] == [0, 4, 7]
+def test_a_track_is_thinned_over_its_agents_life_and_not_over_the_run(show, monkeypatch):
+    monkeypatch.setattr("dgsim_viz.agents.TRACK_POINTS", 5)
+    lives = {0: range(41), 1: range(11, 15), 3: range(22, 31), 4: range(40, 41)}
+    viewer = show(Space("none"), [{"id": [id for id in lives if at in lives[id]]} for at in range(41)])
+    tracks = {id: viewer.json(f"agents/{id}")["intervals"] for id in lives}
+    assert tracks == {0: [0, 10, 20, 30, 40], 1: [11, 12, 13, 14], 3: [22, 24, 26, 28, 30], 4: [40]}
+    assert "Agent 2 came after interval 21, and was gone before the next" in viewer.refusal("agents/2", 404)
+    assert "none has had it" in viewer.refusal("agents/5", 404)
+
+
+def test_thinned_metrics_keep_every_peak_and_their_ends(show, monkeypatch):
+    monkeypatch.setattr("dgsim_viz.metric_points.MOST_POINTS", 20)
+    monkeypatch.setattr("dgsim_viz.metric_points.BLOCK_INTERVALS", 64)
+    values = {"a": np.zeros(200), "b": np.ones(200)}
+    values["a"][[36, 37, 38, 131]], values["b"][[39, 170]] = (np.nan, 9, np.inf, -4), (7, 5)
+    declared = tuple(Metric(name, "count", "Dot") for name in values)
+    viewer = show(Space("none"), [{"id": [0]}] * 200, metrics=declared, values=values)
+    for query, wanted in (("", {0, 37, 39, 131, 170, 199}), ("?from=38&to=171", {38, 39, 131, 170, 171})):
+        intervals = (told := viewer.json(f"metrics{query}"))["intervals"]
+        assert (intervals[0], intervals[-1]) == (min(wanted), max(wanted))
+        assert wanted <= set(intervals) and len(intervals) <= 20
+        assert told["values"]["b"] == values["b"][intervals].tolist()
 
 
 @pytest.mark.parametrize(
@@ -76,7 +95,8 @@ def test_long_answers_are_thinned_and_keep_their_ends(zoo, monkeypatch):
         ("frames/0?color=name", 400, "a number named 'name'"),
         ("frames/0/Wolf/20", 404, "Wolf has 20 rows"),
         ("frames/0/wolf/0", 404, "Did you mean 'Wolf'"),
-        ("agents/999", 404, "No agent has the id 999"),
+        ("agents/999", 404, "No agent has the id 999, and none has had it. The highest so far is 60."),
+        ("agents/5?from=6", 404, "at none of those intervals. It lived from 0 to 4."),
         ("metrics?from=5&to=2", 400, "after `to`"),
         ("layers/dme", 404, "Did you mean 'dem'"),
         ("layers/dem?size=99999", 400, "from 1 to 2048"),

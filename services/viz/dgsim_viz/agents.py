@@ -11,6 +11,8 @@ from dgsim_shared.records.versions import Chunk
 from dgsim_stdb.reading.queries import sightings
 from dgsim_stdb.state import pending_events
 from dgsim_stdb.state.agendas import agenda_of
+from dgsim_viz.exact_text import field_text
+from dgsim_viz.lives import life, unseen
 from dgsim_viz.reading import Overtaken, Reading, Snapshot
 from dgsim_viz.thinning import thinned
 
@@ -45,18 +47,20 @@ def find(now: Snapshot, agent_id: int) -> dict[str, Any] | None:
 
 
 def track(reading: Reading, agent_id: int, first: int, last: int) -> dict[str, Any]:
-    kept = [interval for interval in reading.file.kept_intervals(after=first - 1) if interval <= last]
+    lived = life(reading, agent_id)
+    wanted = [interval for interval in lived if first <= interval <= last] or lived[:1]
     points = [
         (interval, agent_type.name, {name: values.tolist()[0] for name, values in row.items()})
-        for interval, agent_type, row in sightings(reading.file, agent_id, thinned(kept, TRACK_POINTS))
+        for interval, agent_type, row in sightings(reading.file, agent_id, thinned(wanted, TRACK_POINTS))
     ]
     # An agent that was picked live may be younger than the archive.
     if not points and (agent := reading.at(None, lambda now: find(now, agent_id))):
         points = [(agent["interval"], agent["type"], agent["fields"])]
     if not points:
-        raise NotFound(f"No agent has the id {agent_id} at those intervals.")
+        raise unseen(reading, agent_id)
     _, type_name, names = points[0]
-    points = [point for point in points if first <= point[0] <= last]
+    if not (points := [point for point in points if first <= point[0] <= last]) and lived:
+        raise NotFound(f"Agent {agent_id} is at none of those intervals. It lived from {lived[0]} to {lived[-1]}.")
     fields = {name: [values[name] for *_, values in points] for name in names}
     return {"id": agent_id, "type": type_name, "intervals": [point[0] for point in points], "fields": fields}
 
@@ -68,7 +72,8 @@ def _agent(now: Snapshot, agent_type: AgentType, row: int) -> dict[str, Any]:
     within = row - int(ends[place]) + chunks[place].rows
     fields = {name: now.cell(chunks[place], field, within) for name, field in agent_type.fields.items()}
     agent = {"id": fields["id"], "type": agent_type.name, "row": row, "interval": now.version.interval}
-    return {**agent, "fields": fields, **_pending(now, chunks[place], within)}
+    texts = {name: field_text(agent_type.fields[name], value) for name, value in fields.items()}
+    return {**agent, "fields": fields, "texts": texts, **_pending(now, chunks[place], within)}
 
 
 def _pending(now: Snapshot, chunk: Chunk, row: int) -> dict[str, Any]:

@@ -13,16 +13,15 @@ from dgsim_shared.records.steering import Command
 from dgsim_viz import agents, page, raster_images, vector_outlines
 from dgsim_viz.access_checks import Access, guard
 from dgsim_viz.description import describe
+from dgsim_viz.exact_text import with_texts
 from dgsim_viz.frames import frame
 from dgsim_viz.group_lines import group_lines
+from dgsim_viz.metric_points import charted
 from dgsim_viz.reading import Snapshot
 from dgsim_viz.refusal_page import refusal_page
 from dgsim_viz.runs import Runs
 from dgsim_viz.step_charts import series
 from dgsim_viz.streams import Streams
-from dgsim_viz.thinning import thinned
-
-METRIC_POINTS = 5000
 
 _LARGEST = 10**18
 _BINARY = "application/octet-stream"
@@ -55,7 +54,8 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
     @app.get("/api/runs")
     def listing() -> Response:
         readable, damaged = runs.listing()
-        return _json({"runs": readable, "damaged": damaged, "cluster": runs.cluster, "basemap": basemap or None})
+        viewer = {"cluster": runs.cluster, "basemap": basemap or None, "forks": runs.can_fork, "pair": runs.pair}
+        return _json({"runs": readable, "damaged": damaged, **viewer})
 
     @app.get("/api/runs/<run_id>")
     def description(run_id: str) -> Response:
@@ -91,10 +91,8 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
 
     @app.get("/api/runs/<run_id>/metrics")
     def metrics(run_id: str) -> Response:
-        first, last = _range()
         with runs.find(run_id).reading() as reading:
-            intervals = thinned(range(first, min(last, reading.newest().interval) + 1), METRIC_POINTS)
-            versions = reading.versions(intervals) if intervals else []
+            versions = charted(reading, *_range())
             groups = group_lines(reading, versions)
         values = {
             metric.name: [version.metrics[metric.name] for version in versions] for metric in reading.spec.metrics
@@ -107,7 +105,8 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
         if "kind" not in request.args:
             raise BadRequest("Name the kind of log record, as in series?kind=stock.")
         with runs.find(run_id).reading() as reading:
-            return _json(series(reading, request.args["kind"], _argument("agent"), *_range()))
+            known = [_whole(each, "Each id in `known`") for each in request.args.get("known", "").split(",") if each]
+            return _json(series(reading, request.args["kind"], _argument("agent"), known, *_range()))
 
     @app.get("/api/runs/<run_id>/layers/<name>")
     def layer(run_id: str, name: str) -> Response:
@@ -130,12 +129,15 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
     @app.get("/api/runs/<run_id>/interventions")
     def journal(run_id: str) -> Response:
         with runs.find(run_id).reading() as reading:
-            return _json({"interventions": reading.file.journal(_argument("from") or 0)})
+            entries = reading.file.journal(_argument("from") or 0)
+            return _json({"interventions": [with_texts(reading.file, entry) for entry in entries]})
 
     @app.post("/api/runs/<run_id>/interventions")
     def intervene(run_id: str) -> Response:
         action = _body(Action, "An action is params, set, spawn, remove or fire.")
-        return _json(runs.find(run_id).intervene(action))
+        entry = (run := runs.find(run_id)).intervene(action)
+        with run.reading() as reading:
+            return _json(with_texts(reading.file, entry))
 
     @app.post("/api/runs/<run_id>/forks")
     def fork(run_id: str) -> Response:

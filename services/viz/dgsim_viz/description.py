@@ -5,7 +5,9 @@ from typing import Any
 
 from dgsim_shared.records.interventions import SetSeed
 from dgsim_shared.records.spec import AgentType, Field, Spec
+from dgsim_stdb.reading.value_names import declared, named_params
 from dgsim_viz import raster_images, vector_outlines
+from dgsim_viz.exact_text import param_texts
 from dgsim_viz.reading import Reading
 
 _LONGEST_VALUE = 60
@@ -24,6 +26,7 @@ def describe(reading: Reading) -> dict[str, Any]:
         "metrics": [metric.name for metric in spec.metrics],
         "layers": [_layer(reading, name) for name, layer in spec.layers.items() if layer.is_spatial],
         "params": spec.params,
+        "texts": {"seed": str(spec.seed), "params": param_texts(named_params(spec, spec.params))},
         "params_schema": spec.params_schema,
         "fixed_params": spec.fixed_params,
         "enums": spec.enums,
@@ -41,28 +44,21 @@ def describe(reading: Reading) -> dict[str, Any]:
 def introduce(reading: Reading) -> dict[str, Any]:
     """What tells it from others in a list. Values are text, as a page would round a long seed."""
     spec, record = reading.spec, reading.record
-    changed, declared = {}, _part(spec.params_schema, "properties")
-    for name, value in reading.file.params_before(sys.maxsize).items():
-        if not _is_default(schema := _part(declared, name), value):
-            changed[name] = _as_typed(spec, schema, value)
-    about = {"id": record.id, "name": spec.name, "dt": spec.dt, "parent": record.parent, "started": record.started}
+    values = reading.file.params_before(sys.maxsize)
+    values = {name: value for name, value in values.items() if not _is_default(declared(spec, name), value)}
+    changed = {name: _shortened(value) for name, value in named_params(spec, values).items()}
+    about = {"id": record.id, "name": spec.name, "parent": record.parent, "started": record.started}
+    about |= {"dt": spec.dt, "start": spec.start}
     seeds = [entry.action.seed for entry in reading.file.journal() if isinstance(entry.action, SetSeed)]
     return about | {"seed": str([spec.seed, *seeds][-1]), "changed": changed}
-
-
-def _part(schema: dict[str, Any], key: str) -> dict[str, Any]:
-    """Nothing vouches for the shape of a file's schema."""
-    return part if isinstance(part := schema.get(key), dict) else {}
 
 
 def _is_default(schema: dict[str, Any], value: object) -> bool:
     return "default" in schema and (value == schema["default"] or repr(value) == repr(schema["default"]))  # as NaN is
 
 
-def _as_typed(spec: Spec, schema: dict[str, Any], value: object) -> str:
-    members = spec.enums.get(str(schema.get("$ref")).rpartition("/")[2], {})
+def _shortened(value: object) -> str:
     text = value if isinstance(value, str) else repr(value)
-    text = next((name for name, number in members.items() if number == value), text)
     return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE // 2]}…{text[-_LONGEST_VALUE // 2 :]}"
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from dgsim_shared.records.ids import is_run_id
 from dgsim_shared.records.interventions import Action, Intervention
 from dgsim_shared.records.steering import Command, Steering
 from dgsim_shared.records.versions import RunRecord, Status, Version
+from dgsim_stdb.reading.summary import met_stop
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.sqlite import has_log, written_at
 from dgsim_viz.description import introduce
@@ -41,6 +43,7 @@ class State(Struct, frozen=True):
     paused: bool
     pace: float | None
     message: str | None
+    stop: str | None
 
 
 class Run:
@@ -157,6 +160,7 @@ class Run:
             paused=steering.hold_at is not None,
             pace=steering.pace,
             message=message,
+            stop=met_stop(reading.file, newest) if record.status == "done" else None,
         )
 
     def _stall(self) -> str | None:
@@ -190,10 +194,14 @@ class Runs:
     """The runs in the files at `places`, or a cluster's, in the folders at `places`."""
 
     def __init__(
-        self, places: Sequence[Path], live: Live | None = None, status: Callable[[], Any] | None = None
+        self,
+        places: Sequence[Path],
+        live: Live | None = None,
+        status: Callable[[], Any] | None = None,
+        pair: tuple[str, str] | None = None,
     ) -> None:
-        """A cluster has `status`, which gives that of its workers and queues."""
-        self.cluster, self.status = status is not None, status
+        """A cluster has `status`, which gives that of its workers and queues. The runs of a `pair` open compared."""
+        self.cluster, self.status, self.pair, self.can_fork = status is not None, status, pair, live is not None
         self._places, self._live = list(places), live
         self._runs: dict[str, Run] = {}
 
@@ -209,6 +217,10 @@ class Runs:
             with _noting(run.path, faults):
                 rows[run] = run.entry()
         order = sorted(rows, key=lambda run: (run.rank, run.id), reverse=True)
+        names = Counter(run.path.name for run in order)
+        for run in order:
+            if names[run.path.name] > 1:
+                rows[run] = rows[run] | {"file": run.path.as_posix()}
         return [rows[run] for run in order], [{"file": path.name, "message": faults[path]} for path in sorted(faults)]
 
     def fork(self, run_id: str, at: int) -> str:

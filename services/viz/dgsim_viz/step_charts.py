@@ -8,7 +8,9 @@ from dgsim_shared.records.versions import Version
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.log_records import decode_log_part
 from dgsim_stdb.state.tables import concatenate, take
+from dgsim_viz.lives import is_alive, life
 from dgsim_viz.reading import Reading
+from dgsim_viz.thinning import peaks
 
 MOST_AGENTS = 4
 MOST_POINTS = 5000
@@ -18,8 +20,18 @@ MOST_RECORDS_READ = 500_000
 _COLUMNS = ("agent", "stage", "time", "order", "value")
 
 
-def series(reading: Reading, kind: str, agent_id: int | None, first: int, last: int) -> dict[str, Any]:
-    """Of one agent, or else of the lowest ids that logged. The answer says at which interval it stopped."""
+def series(
+    reading: Reading, kind: str, agent_id: int | None, known: list[int], first: int, last: int
+) -> dict[str, Any]:
+    """Of one agent, or else of the lowest ids that logged. It tells which of them, and of the `known`, are gone."""
+    told = _logged(reading, kind, agent_id, first, last)
+    ids = {*known[:MOST_AGENTS], *(trace["id"] for trace in told["agents"])}
+    gone = reading.at(None, lambda now: [each for each in sorted(ids) if not is_alive(now, each)]) if ids else []
+    return told | {"gone": {each: max(life(reading, each), default=0) for each in gone}} if gone else told
+
+
+def _logged(reading: Reading, kind: str, agent_id: int | None, first: int, last: int) -> dict[str, Any]:
+    """The answer says at which interval it stopped."""
     intervals = range(first, min(last, reading.newest().interval, first + MOST_INTERVALS - 1) + 1)
     parts, reached, records_read = [], first - 1, 0
     for version in reading.versions(intervals) if intervals else []:
@@ -54,8 +66,6 @@ def _lowest(agents: np.ndarray) -> np.ndarray:
 def _trace(records: Table) -> dict[str, Any]:
     agent, times, values = int(records["agent"][0]), records["time"], records["value"]
     if thinned := len(values) > MOST_POINTS:
-        # The least, the greatest and the last of each stretch, so that no peak is lost and no level is made up.
-        stretches = np.array_split(np.arange(len(values)), MOST_POINTS // 3)
-        rows = np.unique([(at[values[at].argmin()], at[values[at].argmax()], at[-1]) for at in stretches])
+        rows = peaks(values[:, None], MOST_POINTS)
         times, values = times[rows], values[rows]
     return {"id": agent, "times": times.tolist(), "values": values.tolist(), "thinned": thinned}

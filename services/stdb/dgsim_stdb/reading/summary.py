@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from dgsim_shared.records.versions import Status
+from dgsim_shared.modeling.conditions import Condition
+from dgsim_shared.records.versions import Status, Version
 from dgsim_stdb.runfile.file import RunFile
 
 
@@ -24,3 +25,14 @@ def summarize(file: RunFile, name: str) -> Summary:
     seconds = {phase: record.seconds.get(phase, 0.0) for phase in ("setup", "compile", "run")}
     time = last.interval * file.spec().dt
     return Summary(name, record.status, last.interval, time, last.digest, last.agents, last.metrics, seconds)
+
+
+def met_stop(file: RunFile, version: Version) -> str | None:
+    """The first condition of `stop_when` that holds at an interval. No fork gets past it with the same parameters."""
+    spec = file.spec(version)
+    holding = (
+        text
+        for text in spec.stop_when
+        if Condition(text, spec, version.metrics).value(version.metrics, None, version.interval)
+    )
+    return next(holding, None)

@@ -14,6 +14,8 @@ export interface State {
   paused: boolean;
   pace: number | null;
   message: string | null;
+  /** The condition of `stop_when` that holds where the run has ended. */
+  stop: string | null;
 }
 
 export interface Parent {
@@ -27,6 +29,7 @@ export interface Listed {
   name: string;
   file: string;
   dt: number;
+  start: string | null;
   seed: string;
   changed: Record<string, string>;
   parent: Parent | null;
@@ -40,6 +43,9 @@ export interface Listing {
   damaged: { file: string; message: string }[];
   cluster: boolean;
   basemap: string | null;
+  forks: boolean;
+  /** Two runs that open compared with each other. */
+  pair: [string, string] | null;
 }
 
 export const isWorthListing = ({ cluster, runs, damaged }: Listing): boolean =>
@@ -49,6 +55,7 @@ export interface Field {
   name: string;
   kind: "float" | "int" | "bool" | "enum" | "ref" | "vector" | "label";
   members?: Record<string, number>;
+  to?: string;
 }
 
 export interface AgentType {
@@ -83,17 +90,19 @@ export interface Schema {
   $defs?: Record<string, Schema>;
 }
 
+/** Values with every digit, as the run takes them. Only a parameter can be null. */
+export type Texts = Record<string, string | null>;
+
 export interface Run {
   id: string;
   name: string;
-  seed: number;
   dt: number;
   start: string | null;
   space: Space;
   types: AgentType[];
   metrics: string[];
   layers: { name: string; kind: string; box: Box; elevation: boolean; credit?: string }[];
-  params: Record<string, unknown>;
+  texts: { seed: string; params: Texts };
   params_schema: Schema;
   fixed_params: Record<string, string>;
   enums: Record<string, Record<string, number>>;
@@ -104,11 +113,14 @@ export interface Run {
   state: State;
 }
 
+export const axesOf = ({ space }: Run): string[] => (space.kind === "earth" ? ["lon", "lat"] : ["x", "y"]);
+
 export interface Agent {
   id: number;
   type: string;
   row: number;
   fields: Record<string, Value>;
+  texts: Record<string, string>;
   pending: number;
   events: { time: number; handler: string; sender: number; value: number | null }[];
 }
@@ -143,6 +155,8 @@ export interface Trace {
 export interface Series {
   to: number;
   agents: Trace[];
+  /** By id, the last interval at which an agent that has been removed was seen. */
+  gone?: Record<string, number>;
 }
 
 export interface Raster {
@@ -179,7 +193,8 @@ export type Act = (action: Action) => Promise<boolean>;
 
 export interface Intervention {
   interval: number;
-  action: Action | { action: "seed"; seed: number };
+  action: Action | { action: "seed" };
+  texts: Texts;
   warning: string | null;
 }
 
@@ -233,6 +248,16 @@ export async function getBinary<Header>(url: string, signal?: AbortSignal): Prom
   const body = await (await request(url, { signal })).arrayBuffer();
   const length = new DataView(body).getUint32(0, true);
   return [JSON.parse(new TextDecoder().decode(new Uint8Array(body, 4, length))), new Uint8Array(body, 4 + length)];
+}
+
+export const getAgent = (run: string, interval: number, type: string, row: number): Promise<Agent> =>
+  getJson(runUrl(run, ["frames", interval, type, row]));
+
+export const getTrack = (run: string, id: number, from: number | null, to: number | null): Promise<Track> =>
+  getJson(runUrl(run, ["agents", id], { from, to }));
+
+export async function getJournal(run: string, from: number): Promise<Intervention[]> {
+  return (await getJson<{ interventions: Intervention[] }>(runUrl(run, ["interventions"], { from }))).interventions;
 }
 
 export async function getRaster(run: Run, layer: Run["layers"][number]): Promise<Raster> {

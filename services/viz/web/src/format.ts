@@ -1,6 +1,6 @@
 /** Writes numbers, fields and times for people. */
 
-import type { Field, Run, State, Value } from "./api";
+import type { Field, Run, State } from "./api";
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const FRACTION = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
@@ -8,6 +8,8 @@ const INSTANT = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 /** An event may be put off for longer than a `Date` can say. */
 const LAST_DATE_S = 1e11;
+const DAY_S = 86_400;
+const YEARS_S = [365.25, 365, 365.2425].map((days) => days * DAY_S);
 
 export function formatNumber(value: number | null | undefined): string {
   if (value == null) return "–";
@@ -27,13 +29,27 @@ export function roundBelow(most: number): number {
   return decade * ([5, 2].find((step) => step * decade <= most) ?? 1);
 }
 
-export function formatField(field: Field, value: Value): string {
-  if (Array.isArray(value)) return value.map(formatNumber).join(", ");
-  if (field.kind === "bool") return String(Boolean(value));
-  if (typeof value !== "number") return String(value ?? "–");
-  if (field.kind === "enum") return Object.entries(field.members ?? {}).find(([, n]) => n === value)?.[0] ?? `${value}`;
-  if (field.kind === "ref") return value < 0 ? "nobody" : String(value);
-  return field.name === "lon" || field.name === "lat" ? `${value.toFixed(5)}°` : formatNumber(value);
+/** From a field's exact text. A float keeps six digits, and all before its point. Commas only part a vector's numbers. */
+export function formatField({ kind, name }: Field, text: string): string {
+  if (kind === "vector") return text.replace(/[^\s,[\]]+/g, rounded);
+  if (kind !== "float") return text;
+  return (name === "lon" || name === "lat") && Number.isFinite(Number(text))
+    ? `${Number(text).toFixed(5)}°`
+    : rounded(text);
+}
+
+function rounded(text: string): string {
+  const value = Number(text);
+  if (!Number.isFinite(value)) return text;
+  const size = Math.abs(value);
+  if (size >= 1e15) return Number(value.toPrecision(6)).toExponential();
+  return String(Number(size >= 1e4 ? value.toFixed(2) : value.toPrecision(6)));
+}
+
+/** The length of the model's year, if an interval is a whole number of years, or a month or another even part of one. */
+function yearOf(dt: number): number | undefined {
+  const fits = (ratio: number) => ratio >= 1 - 1e-6 && Math.abs(ratio - Math.round(ratio)) < 1e-6;
+  return YEARS_S.find((year) => fits(dt / year) || (year / dt < 12.5 && fits(year / dt)));
 }
 
 /** The model's clock, or nothing where it would only repeat the interval. */
@@ -49,15 +65,18 @@ export function formatTime(run: Run, interval: number): string {
   }
   if (run.space.kind !== "earth") return run.dt === 1 ? "" : `t = ${formatNumber(time)}`;
   if (run.dt < 1) return `${time.toFixed(2)} s`;
-  const days = Math.floor(time / 86_400);
-  return `${days ? `${days} d ` : ""}${new Date(1000 * (time % 86_400)).toISOString().slice(11, 19)}`;
+  const year = yearOf(run.dt);
+  if (year) return `${INSTANT.format(time / year)} ${Math.abs(time / year - 1) < 1e-6 ? "year" : "years"}`;
+  const days = Math.floor(time / DAY_S);
+  if (run.dt % DAY_S === 0) return `${days} d`;
+  return `${days ? `${days} d ` : ""}${new Date(1000 * (time % DAY_S)).toISOString().slice(11, 19)}`;
 }
 
 /** A time that need not be an interval's. */
 export function formatInstant(run: Run, time: number): string {
   const hasClock = run.start !== null || run.space.kind === "earth";
   if (!hasClock || !(time < LAST_DATE_S)) return time < 1e15 ? INSTANT.format(time) : formatNumber(time);
-  const dt = Math.min(run.dt, 1);
+  const dt = !run.start && yearOf(run.dt) ? run.dt : Math.min(run.dt, 1);
   return formatTime({ ...run, dt }, time / dt);
 }
 

@@ -41,6 +41,8 @@ export interface Frame {
   agents: Record<string, number>;
   agent: Agent | null;
   data: Uint8Array;
+  /** What it was asked for with. */
+  wish: Wish;
 }
 
 export type Wish = { from: number | null; color: string | null; agent: number | null };
@@ -51,7 +53,7 @@ export const NEWBORN = -32768;
 
 export async function getFrame(run: string, at: number | "newest", wish: Wish, signal: AbortSignal): Promise<Frame> {
   const [header, data] = await getBinary<Frame>(runUrl(run, ["frames", at], wish), signal);
-  return { ...header, data };
+  return { ...header, data, wish };
 }
 
 export const modulo = (value: number, period: number): number => value - period * Math.floor(value / period);

@@ -1,12 +1,13 @@
 /** A run's interventions: what they add up to, and what each is in words. */
 
-import { getJson, type Intervention, type Run, runUrl, type State } from "./api";
-import { formatField, formatNumber } from "./format";
+import { getJournal, type Intervention, type Run, type State, type Texts } from "./api";
+import { formatNumber } from "./format";
 import { chase } from "./polling";
-import { controlOf, formatParameter } from "./schema";
 
 const REST_MS = 50;
 const MOST_NAMED = 4;
+/** The text of a list that is too long to write out. */
+export const SEVERAL = "…";
 
 export class Journal {
   /** In the order in which they were made. The array is replaced when it grows. */
@@ -15,12 +16,10 @@ export class Journal {
 
   constructor(
     private readonly run: Run,
-    grown: () => void,
+    private readonly grown: () => void,
   ) {
-    this.reach = chase(REST_MS, async (from) => {
-      const more = await getJson<{ interventions: Intervention[] }>(runUrl(run.id, ["interventions"], { from }));
-      this.entries = this.entries.concat(more.interventions);
-      grown();
+    this.reach = chase(REST_MS, async () => {
+      await this.catchUp();
       return this.entries.length - 1;
     });
   }
@@ -29,19 +28,39 @@ export class Journal {
     this.reach(state.interventions - 1);
   }
 
+  /** Without waiting for a state to announce more. A failure needs no word, as the next state brings another try. */
+  async catchUp(): Promise<void> {
+    const known = this.entries;
+    const entries = known.concat(await getJournal(this.run.id, known.length).catch(() => []));
+    if (entries.length <= this.entries.length) return;
+    this.entries = entries;
+    this.grown();
+  }
+
   /** Those in force in the step from `interval` to the next. */
-  params(interval: number): Record<string, unknown> {
-    const values = { ...this.run.params };
-    for (const { interval: at, action } of this.entries)
-      if (action.action === "params" && at <= interval) Object.assign(values, action.params);
+  params(interval: number): Texts {
+    const values = { ...this.run.texts.params };
+    for (const { interval: at, action, texts } of this.entries)
+      if (action.action === "params" && at <= interval) Object.assign(values, texts);
+    return values;
+  }
+
+  /** What an agent's fields were set to at `interval`, whose state does not show it yet. */
+  edits(interval: number, agent: number): Texts {
+    const values: Texts = {};
+    for (const { action, texts } of this.madeAt(interval)) {
+      if (action.action !== "set" || !action.agents.includes(agent)) continue;
+      for (const [name, given] of Object.entries(action.fields))
+        values[name] = action.agents.length > 1 && Array.isArray(given) ? SEVERAL : texts[name];
+    }
     return values;
   }
 
   /** The one in force in the step from `interval` to the next. */
-  seed(interval: number): number {
-    let seed = this.run.seed;
-    for (const { interval: at, action } of this.entries)
-      if (action.action === "seed" && at <= interval) seed = action.seed;
+  seed(interval: number): string {
+    let seed = this.run.texts.seed;
+    for (const { interval: at, action, texts } of this.entries)
+      if (action.action === "seed" && at <= interval) seed = String(texts.seed);
     return seed;
   }
 
@@ -51,18 +70,16 @@ export class Journal {
   }
 }
 
-export function describe(run: Run, action: Intervention["action"]): string {
+export function describe(run: Run, { action, texts }: Intervention): string {
   switch (action.action) {
     case "seed":
-      return `Change the seed to ${action.seed}`;
-    case "params": {
-      const changes = Object.entries(action.params);
-      return `Set ${changes.map(([name, value]) => `${name} to ${formatParameter(controlOf(run, name), value)}`).join(", ")}`;
-    }
+      return `Change the seed to ${texts.seed}`;
+    case "params":
+      return `Set ${listed(texts, "to")}`;
     case "set":
-      return `Set ${assignments(run, action.fields)} for ${whom(action.agents)}`;
+      return `Set ${listed(texts, "=")} for ${whom(action.agents)}`;
     case "spawn": {
-      const fields = assignments(run, action.fields);
+      const fields = listed(texts, "=");
       return `Add ${formatNumber(action.count)} ${action.type}${fields && ` with ${fields}`}`;
     }
     case "remove":
@@ -80,13 +97,8 @@ function whom(agents: number[]): string {
   return `${agents.length > 1 ? "agents" : "agent"} ${agents.join(", ")}`;
 }
 
-function assignments(run: Run, values: Record<string, unknown>): string {
-  const fields = run.types.flatMap((type) => type.fields);
-  const texts = Object.entries(values).map(([name, given]) => {
-    const field = fields.find((each) => each.name === name);
-    const value = Array.isArray(given) && given.length === 1 ? given[0] : given;
-    if (Array.isArray(value) && (value.length > MOST_NAMED || Array.isArray(value[0]))) return `${name} = …`;
-    return `${name} = ${field && typeof value !== "string" ? formatField(field, value) : value}`;
-  });
-  return texts.join(", ");
+function listed(texts: Texts, joint: string): string {
+  return Object.entries(texts)
+    .map(([name, text]) => `${name} ${joint} ${text ?? "none"}`)
+    .join(", ");
 }

@@ -1,7 +1,7 @@
 /** The picture of a model with a space, and the panels that explain it. Only this brings Cesium into the page. */
 
 import { Looks } from "./agent-styles";
-import { type Agent, getJson, getOutlines, getRaster, type Intervention, type Run, runUrl } from "./api";
+import { axesOf, getAgent, getOutlines, getRaster, type Intervention, type Run } from "./api";
 import type { Frame, Place } from "./frames";
 import { cameraButtons, credits } from "./panels/camera";
 import { layerList } from "./panels/layers";
@@ -36,14 +36,14 @@ export async function loadPicture(run: Run, basemap: string | null, beholder: Be
   const redraw = () => view.redraw();
   const legend = new Legend(looks, redraw, beholder.colorBy);
   const kinds = logKinds(looks, redraw);
-  const [xName, yName] = run.space.kind === "earth" ? ["lon", "lat"] : ["x", "y"];
+  const [xName, yName] = axesOf(run);
 
   function picked(frame: Frame, hit: Hit | null): void {
     if (!hit || hit.population.ids) {
       beholder.select(hit?.population.ids?.[hit.row] ?? null);
       return;
     }
-    getJson<Agent>(runUrl(run.id, ["frames", frame.interval, hit.population.name, hit.row])).then(
+    getAgent(run.id, frame.interval, hit.population.name, hit.row).then(
       ({ id }) => beholder.select(id),
       beholder.report,
     );
@@ -67,21 +67,21 @@ export async function loadPicture(run: Run, basemap: string | null, beholder: Be
       return view.show(frame, glideMs);
     },
 
-    /** Makes clicks give a position's fields, or with null choose agents again. */
-    aim(place: ((fields: Record<string, number>) => void) | null): void {
-      const round = run.space.kind === "grid" ? Math.round : (value: number) => value;
-      view.aim(place && (({ x, y }) => place({ [xName]: round(x), [yName]: round(y) })));
+    /** Makes clicks give places, or with null choose agents again. */
+    aim(placed: ((place: Place) => void) | null): void {
+      const round = run.space.kind === "grid" ? Math.round : (value: number) => Number(value.toPrecision(9));
+      view.aim(placed && (({ x, y }) => placed({ x: round(x), y: round(y), alt: 0 })));
     },
 
-    /** Marks where these interventions put agents that are not in the picture yet. */
-    pin(entries: Intervention[]): void {
+    /** Marks where these interventions put agents that are not in the picture yet, and where a `draft` would stand. */
+    pin(entries: Intervention[], draft: Place | null): void {
       const places = entries.flatMap(({ action }): Place[] => {
         if (action.action !== "spawn") return [];
         const [xs, ys] = [xName, yName].map((name) => [action.fields[name] ?? []].flat());
         const length = xs.length && ys.length && Math.min(Math.max(xs.length, ys.length), MOST_PINS);
         return Array.from({ length }, (_, n) => ({ x: Number(xs[n] ?? xs[0]), y: Number(ys[n] ?? ys[0]), alt: 0 }));
       });
-      view.pin(places.slice(-MOST_PINS));
+      view.pin(places.concat(draft ?? []).slice(-MOST_PINS));
     },
   };
 }

@@ -1,19 +1,7 @@
 /** The page of one run: it builds the picture and the panels, and joins them to the player. */
 
-import { addressOf, writeAddress } from "./address";
-import {
-  type Action,
-  type Command,
-  fork,
-  getJson,
-  intervene,
-  type Listing,
-  Refusal,
-  type Run,
-  runUrl,
-  steer,
-  type Track,
-} from "./api";
+import { writeAddress } from "./address";
+import { getJson, type Listing, Refusal, type Run } from "./api";
 import { element } from "./dom";
 import type { Frame } from "./frames";
 import { Journal } from "./journal";
@@ -33,6 +21,7 @@ import type { Picture } from "./picture";
 import { Player } from "./player";
 import { listen } from "./run-stream";
 import { Selection } from "./selection";
+import { Steering } from "./steering";
 
 export async function showRun(page: HTMLElement, run: Run, listing: Listing, at: number | null): Promise<void> {
   const notice = new Notice();
@@ -44,20 +33,26 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
   const beholder = { select, colorBy, refit: () => inspector.letGo(), complain, report };
   const picture: Picture | null =
     run.space.kind === "none" ? null : await (await import("./picture")).loadPicture(run, listing.basemap, beholder);
-  const journal = new Journal(run, changed);
-  const header = new Header(run, listing, command);
-  const timeline = new Timeline(run, player, branch);
+  const journal = new Journal(run, () => {
+    changed();
+    showChosen();
+  });
+  const steering = new Steering(run.id, player, journal, { objects, warn: (message) => notice.flash(message), report });
+  const { act } = steering;
+  const header = new Header(run, listing, steering.command);
+  // Where the viewer can't fork, there is nothing to weigh, and its refusal says why.
+  const timeline = new Timeline(run, player, (at) => (listing.forks ? steering.offerFork(at) : steering.fork(at)));
   const charts = new Charts(run, listing, seek);
   const steps = new Steps(run, seek, select);
   const gauges = new Gauges(run);
   const roster = new Roster(run, select, report);
-  const actions = new Actions(run, act, (place) => picture?.aim(place));
-  const inspector = new Inspector(run, select, act, (following) => picture?.view.follow(following), askWhy);
+  const actions = new Actions(run, act, { aim: (placed) => picture?.aim(placed), changed, report });
+  const follow = (following: boolean) => picture?.view.follow(following);
+  const inspector = new Inspector(run, journal, seek, select, act, follow, askWhy);
   const why = new Why(run.id, () => player.state.interval, select);
   const parameters = new Parameters(run, act);
   const journalList = new JournalList(run, seek);
   let selection: Selection | null = null;
-  let lastSent = Promise.resolve(true);
 
   async function show(frame: Frame, glideMs: number): Promise<void> {
     if (selection && frame.agent?.id === selection.id)
@@ -66,7 +61,8 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
     steps.show(frame, glideMs);
     gauges.show(frame);
     roster.show(frame);
-    inspector.show(selection, frame);
+    actions.show(frame);
+    showChosen();
     await (picture?.show(frame, glideMs) ?? new Promise(requestAnimationFrame));
   }
 
@@ -77,44 +73,31 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
     header.show(state);
     timeline.show(journal.entries);
     charts.follow(state, interval);
-    steps.follow(state);
+    steps.follow(state, journal.entries);
     journalList.show(journal, state);
     // A live picture lags behind the run, and a control that has just been set must not jump back.
     const settled = player.mode === "live" ? Infinity : interval;
-    parameters.show(journal.params(settled), journal.seed(settled), steerable);
+    parameters.show(journal.params(settled), journal.params(Infinity), journal.seed(settled), steerable);
     actions.enable(steerable);
     inspector.enable(steerable);
-    picture?.pin(journal.madeAt(player.frame?.interval ?? -1));
+    picture?.pin(journal.madeAt(player.frame?.interval ?? -1), actions.draft);
     notice.stand(state.message);
     writeAddress(run.id, player.mode === "live" ? null : interval);
   }
 
-  function command(given: Command): void {
-    const goesOn = given.action === "step" || given.action === "play";
-    // Whoever sets the run going wants to see it go, with all that they have just done to it.
-    if (goesOn) player.play("live");
-    (goesOn ? lastSent : Promise.resolve()).then(() => steer(run.id, given)).catch(report);
+  function objects(): boolean {
+    const name = parameters.pointOutRefused();
+    if (name !== undefined) complain(`The run is held until \`${name}\` is mended.`);
+    return name !== undefined;
   }
 
-  /** Actions go one at a time, so that they happen in the order in which the user made them. */
-  function act(action: Action): Promise<boolean> {
-    // An intervention happens where the run is, whatever the timeline showed.
-    player.play("live");
-    lastSent = lastSent.then(async () => {
-      const entry = await intervene(run.id, action).catch(report);
-      if (entry) notice.flash(entry.warning);
-      return Boolean(entry);
-    });
-    return lastSent;
-  }
-
-  async function branch(interval: number): Promise<void> {
-    const child = await fork(run.id, interval).catch(report);
-    if (!child) return;
-    // A run that is played by hand would be over at once without its pace. A fork that has ended needs none.
-    const { pace } = player.state;
-    if (pace) await steer(child, { action: "pace", pace }).catch(() => {});
-    location.assign(addressOf(child));
+  /** The chosen agent's panel and trail, whenever more of it or of the journal is known. */
+  function showChosen(): void {
+    const { state, frame, mode } = player;
+    const isWatched = mode === "live" && state.status === "running" && !state.paused;
+    if (frame) selection?.follow(state, frame.interval, !isWatched);
+    inspector.show(selection, frame);
+    if (selection) picture?.view.redraw();
   }
 
   /** What is on the screen came of the interval before. A replay holds, so that it stays there. */
@@ -126,28 +109,14 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
 
   function select(id: number | null): void {
     if (id === (selection?.id ?? null)) return;
-    const chosen = id === null ? null : new Selection(id);
+    const chosen = id === null ? null : new Selection(run.id, id, showChosen, report);
     selection = chosen;
     why.close();
     if (picture) picture.view.selection = chosen;
     player.amend({ agent: id });
     steps.choose(id);
     picture?.view.redraw();
-    if (!chosen) {
-      inspector.show(null, player.frame);
-      return;
-    }
-    getJson<Track>(runUrl(run.id, ["agents", chosen.id])).then(
-      (track) => {
-        chosen.addTrack(track);
-        inspector.show(selection, player.frame);
-        picture?.view.redraw();
-      },
-      (error) => {
-        // One born since the last kept interval has no track yet.
-        if (error.status !== 404) report(error);
-      },
-    );
+    showChosen();
   }
 
   function lost(): void {
@@ -174,7 +143,7 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
   );
   addEventListener(
     "keydown",
-    (event) => event.key === "Escape" && (actions.stopPlacing() || why.close() || select(null)),
+    (event) => event.key === "Escape" && (actions.stopAdding() || why.close() || select(null)),
   );
 
   if (at !== null) {
@@ -188,8 +157,10 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
   listen(
     run.id,
     (state) => {
+      const wasWatched = !player.state.paused && player.state.status === "running";
       notice.regain();
       player.update(state);
+      if (wasWatched && (state.paused || state.status !== "running")) showChosen();
     },
     lost,
   );

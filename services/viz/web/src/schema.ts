@@ -38,7 +38,16 @@ function sliderOf({ type, minimum, maximum, exclusiveMinimum, exclusiveMaximum }
   return { min: tidy(first * step), max: tidy(last * step), step: tidy(step) };
 }
 
-export function formatParameter(control: Control, value: unknown): string {
-  const option = control.kind === "choice" ? control.options.find(([, its]) => its === value) : undefined;
-  return option?.[0] ?? (value === null ? "–" : typeof value === "string" ? value : JSON.stringify(value));
+/**
+ * Reads a list or a table that was typed as JSON, or else leaves the text for the run to read.
+ * A number that a page can't hold goes as text, which the run takes for a number too.
+ */
+export function readLiteral(text: string): unknown {
+  const token = /"(?:\\.|[^"\\])*"|-?(?:[\d.][\d.eE+-]*|Infinity|inf|NaN|nan)/g;
+  const exact = text.replace(token, (found) => (/^-?(\d{16,}|[a-z]+)$/i.test(found) ? `"${found}"` : found));
+  try {
+    return JSON.parse(exact);
+  } catch {
+    return text;
+  }
 }

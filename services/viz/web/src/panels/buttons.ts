@@ -20,11 +20,21 @@ const SYMBOLS = {
 type SymbolName = keyof typeof SYMBOLS;
 
 /** `name` is what a screen reader and the tooltip say. `text` is written beside the symbol where there is room. */
-export function button(symbol: SymbolName, name: string, onclick: () => void, text = ""): HTMLButtonElement {
+export function button(
+  symbol: SymbolName,
+  name: string,
+  onclick: (event: MouseEvent) => void,
+  text = "",
+): HTMLButtonElement {
   const made = element("button", { onclick, className: text ? "" : "plain" });
   relabel(made, symbol, name, text);
   return made;
 }
+
+/** For a button that a second click would undo or repeat: a double click counts as one. */
+export const oncePerGesture = (act: () => unknown) => (event: MouseEvent) => {
+  if (event.detail < 2) act();
+};
 
 export function relabel(made: HTMLButtonElement, symbol: SymbolName, name: string, text = ""): void {
   if (made.ariaLabel === name) return;

@@ -4,7 +4,7 @@ import { addressOf } from "../address";
 import { type Command, isWorthListing, type Listing, type Run, type State } from "../api";
 import { element, setText } from "../dom";
 import { formatNumber, statusOf } from "../format";
-import { button, relabel } from "./buttons";
+import { button, oncePerGesture, relabel } from "./buttons";
 
 const PACES = [1, 2, 5, 10, 30];
 
@@ -17,18 +17,23 @@ export class Header {
     ariaLabel: "Limit on the run's pace",
     title: "Intervals a second, at most",
   });
+  private pacesOnTheWay = 0;
   private state: State | null = null;
 
-  constructor(run: Run, listing: Listing, command: (command: Command) => void) {
+  constructor(run: Run, listing: Listing, command: (command: Command) => Promise<void>) {
     this.pause = button(
       "pause",
       "Pause the run",
-      () => command({ action: this.state?.paused ? "play" : "pause" }),
+      oncePerGesture(() => command({ action: this.state?.paused ? "play" : "pause" })),
       "Pause",
     );
     const step = button("next", "Step the run", () => command({ action: "step" }), "Step");
     const abort = () => confirm("Abort this run? It can be resumed later.") && command({ action: "abort" });
-    this.pace.onchange = () => command({ action: "pace", pace: Number(this.pace.value) || null });
+    this.pace.onchange = async () => {
+      this.pacesOnTheWay++;
+      await command({ action: "pace", pace: Number(this.pace.value) || null });
+      this.pacesOnTheWay--;
+    };
     this.controls = element(
       "fieldset",
       { ariaLabel: "Run" },
@@ -51,9 +56,11 @@ export class Header {
 
   show(state: State): void {
     if (state === this.state) return;
-    if (state.pace !== this.state?.pace) {
+    // A choice that the run did not take, or that someone else has since undone, must not stay.
+    const shown = this.pace.options.length ? Number(this.pace.value) || null : undefined;
+    if (state.pace !== shown && !this.pacesOnTheWay) {
       const paces = [...new Set([...PACES, state.pace ?? 1])].sort((a, b) => a - b);
-      const options = paces.map((pace) => new Option(`≤ ${formatNumber(pace)} / s`, String(pace)));
+      const options = paces.map((pace) => new Option(`≤ ${pace} / s`, String(pace)));
       this.pace.replaceChildren(...options, new Option("Full speed", ""));
       this.pace.value = String(state.pace ?? "");
     }

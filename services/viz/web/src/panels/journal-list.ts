@@ -21,7 +21,7 @@ export class JournalList {
 
   show(journal: Journal, state: State): void {
     const waiting = state.status === "running" ? journal.madeAt(state.interval) : [];
-    const what = waiting.length === 1 ? describe(this.run, waiting[0].action) : `${waiting.length} interventions`;
+    const what = waiting.length === 1 ? describe(this.run, waiting[0]) : `${waiting.length} interventions`;
     setText(this.pending, waiting.length ? `Pending until the next step: ${what}` : "");
     if (journal.entries === this.listed) return;
     this.listed = journal.entries;
@@ -32,10 +32,11 @@ export class JournalList {
     this.element.hidden = !rows.length;
   }
 
-  private row({ interval, action, warning }: Intervention): HTMLElement {
+  private row(entry: Intervention): HTMLElement {
+    const { interval, warning } = entry;
     const onclick = () => this.seek(interval);
     const when = element("button", { className: "link", title: "Show this interval", onclick }, formatNumber(interval));
     const caveat = warning ? element("p", { className: "complaint" }, ...prose(warning)) : "";
-    return element("li", {}, when, " ", element("div", {}, describe(this.run, action), caveat));
+    return element("li", {}, when, " ", element("div", {}, describe(this.run, entry), caveat));
   }
 }

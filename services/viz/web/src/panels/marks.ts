@@ -22,9 +22,7 @@ export function marks(run: Run, entries: Intervention[], end: number, seek: (int
     if (!groups.get(part)?.push(entry)) groups.set(part, [entry]);
   }
   const made = [...groups.values()].map((group) => {
-    const lines = group
-      .slice(0, MOST_LINES)
-      .map(({ interval, action }) => `${formatNumber(interval)}: ${describe(run, action)}`);
+    const lines = group.slice(0, MOST_LINES).map((entry) => `${formatNumber(entry.interval)}: ${describe(run, entry)}`);
     if (group.length > MOST_LINES) lines.push(`and ${formatNumber(group.length - MOST_LINES)} more`);
     return mark("mark", group[0].interval, lines.join("\n"));
   });

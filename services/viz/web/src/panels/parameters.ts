@@ -1,8 +1,8 @@
 /** The seed, and a control for each parameter. It shows the value in force, and changes it while the run can be steered. */
 
-import type { Act, Run } from "../api";
-import { element } from "../dom";
-import { type Control, controlOf, formatParameter } from "../schema";
+import type { Act, Run, Texts } from "../api";
+import { element, setText } from "../dom";
+import { type Control, controlOf, readLiteral } from "../schema";
 
 export class Parameters {
   readonly element: HTMLDetailsElement;
@@ -10,7 +10,7 @@ export class Parameters {
   private readonly seed = element("data");
 
   constructor(run: Run, act: Act) {
-    this.settings = Object.keys(run.params).map((name) => new Setting(run, name, act));
+    this.settings = Object.keys(run.texts.params).map((name) => new Setting(run, name, act));
     const seed = element("div", { className: "setting" }, element("span", {}, "seed"), this.seed);
     this.element = element(
       "details",
@@ -21,19 +21,35 @@ export class Parameters {
     );
   }
 
-  show(values: Record<string, unknown>, seed: number, steerable: boolean): void {
-    if (this.seed.textContent !== `${seed}`) this.seed.textContent = `${seed}`;
-    for (const setting of this.settings) setting.show(values[setting.name], steerable);
+  /** `shown` are in force where the timeline stands, and `newest` where the run is. */
+  show(shown: Texts, newest: Texts, seed: string, steerable: boolean): void {
+    setText(this.seed, seed);
+    for (const setting of this.settings) setting.show(shown[setting.name], newest[setting.name], steerable);
+  }
+
+  /** Leads the user to a control whose value was refused, and gives its name. */
+  pointOutRefused(): string | undefined {
+    const setting = this.settings.find(({ entry }) => entry === "refused");
+    this.element.open ||= setting !== undefined;
+    setting?.input.focus();
+    return setting?.name;
   }
 }
 
 class Setting {
   readonly element: HTMLFieldSetElement;
+  readonly input: HTMLInputElement | HTMLSelectElement;
+  /** How far the user's own value has got. While there is one, nothing else is written in the control. */
+  entry: "typed" | "sent" | "refused" | null = null;
   private readonly control: Control;
-  private readonly input: HTMLInputElement | HTMLSelectElement;
   private readonly slider: HTMLInputElement | null = null;
-  private readonly reason: HTMLElement | null = null;
-  private value: unknown;
+  private readonly note = element("small", { className: "caption" });
+  private readonly lock: string;
+  private shown: string | null | undefined;
+  private newest: string | null = null;
+  private written: string | null = null;
+  private steerable = false;
+  private sendings = 0;
 
   constructor(
     private readonly run: Run,
@@ -42,7 +58,6 @@ class Setting {
   ) {
     this.control = controlOf(run, name);
     this.input = inputFor(this.control);
-    this.input.onchange = () => this.send();
     const label = element("label", { className: "setting" }, element("span", {}, name), this.input);
     this.element = element("fieldset", { title: this.control.description }, label);
     if (this.control.kind === "number" && this.control.slider) {
@@ -50,30 +65,57 @@ class Setting {
       const limits = { min: `${min}`, max: `${max}`, step: `${step}` };
       const slider = element("input", { type: "range", ariaLabel: `Slide ${name}`, ...limits });
       slider.oninput = () => Object.assign(this.input, { value: slider.value });
-      slider.onchange = () => this.send();
       this.slider = this.element.appendChild(slider);
     }
-    if (Object.hasOwn(run.fixed_params, name)) {
-      const text = `Locked, as ${run.fixed_params[name]} depends on it. Start a new run to change it.`;
-      this.reason = this.element.appendChild(element("small", { className: "caption" }, text));
-    }
+    this.element.append(this.note);
+    this.lock = Object.hasOwn(run.fixed_params, name)
+      ? `Locked, as ${run.fixed_params[name]} depends on it. Start a new run to change it.`
+      : "";
+    this.element.oninput = () => this.enter("typed");
+    this.element.onchange = () => this.entry === "typed" && this.send();
+    // Text that ends as it began is no change to the browser.
+    this.element.addEventListener("focusout", () => document.hasFocus() && this.entry === "typed" && this.send());
+    this.element.onkeydown = (event) => this.press(event);
   }
 
-  /** The control is written only when the value changes, so as to leave alone what the user is typing. */
-  show(value: unknown, steerable: boolean): void {
-    this.element.disabled = !steerable || this.reason !== null;
-    if (this.reason) this.reason.hidden = !steerable;
-    if (value === this.value) return;
-    this.value = value;
-    this.element.classList.toggle("changed", JSON.stringify(value) !== JSON.stringify(this.run.params[this.name]));
-    this.write();
+  show(shown: string | null, newest: string | null, steerable: boolean): void {
+    const isNews = shown !== this.shown;
+    Object.assign(this, { shown, newest, steerable });
+    this.element.disabled = !steerable || this.lock !== "";
+    this.element.classList.toggle("changed", shown !== this.run.texts.params[this.name]);
+    if (this.entry ? !steerable : isNews) this.write(shown);
+    else this.annotate();
   }
 
-  private write(): void {
-    const { control, input, value } = this;
-    if (control.kind === "switch") Object.assign(input, { checked: value });
-    else input.value = value === null && control.kind !== "choice" ? "" : formatParameter(control, value);
-    if (this.slider) this.slider.value = String(value);
+  private press(event: KeyboardEvent): void {
+    // Enter also sends a value from the past, which the user had no need to type.
+    if (event.key === "Enter" && this.entry !== "sent" && (this.entry || this.shown !== this.newest)) void this.send();
+    if (event.key !== "Escape" || !this.entry) return;
+    event.stopPropagation();
+    this.write(this.shown ?? null);
+  }
+
+  private enter(entry: Setting["entry"]): void {
+    this.entry = entry;
+    this.input.ariaInvalid = String(entry === "refused");
+    this.annotate();
+  }
+
+  private annotate(): void {
+    const now = `Now ${this.newest ?? "none"}.`;
+    const isOvertaken =
+      this.entry === "typed" ? this.newest !== this.written : !this.entry && this.newest !== this.shown;
+    const refusal = this.entry === "refused" ? `Refused. Mend it, or press Esc. ${now}` : "";
+    setText(this.note, this.steerable ? this.lock || refusal || (isOvertaken ? now : "") : "");
+  }
+
+  private write(text: string | null): void {
+    const { control, input } = this;
+    if (control.kind === "switch") Object.assign(input, { checked: text === "true" });
+    else input.value = text ?? (control.kind === "choice" ? "–" : "");
+    if (this.slider) this.slider.value = String(text);
+    this.written = text;
+    this.enter(null);
   }
 
   /** What can't be read here goes as the text that was typed, and the run says what is wrong with it. */
@@ -82,16 +124,17 @@ class Setting {
     if (control.kind === "switch") return (input as HTMLInputElement).checked;
     if (control.kind === "choice") return control.options[(input as HTMLSelectElement).selectedIndex][1];
     if (control.nullable && !input.value.trim()) return null;
-    if (control.kind !== "literal") return control.kind === "text" ? input.value : input.value.trim();
-    try {
-      return JSON.parse(input.value);
-    } catch {
-      return input.value;
-    }
+    if (control.kind === "literal") return readLiteral(input.value);
+    return control.kind === "text" ? input.value : input.value.trim();
   }
 
   private async send(): Promise<void> {
-    if (!(await this.act({ action: "params", params: { [this.name]: this.read() } }))) this.write();
+    const sending = ++this.sendings;
+    this.enter("sent");
+    const taken = await this.act({ action: "params", params: { [this.name]: this.read() } });
+    if (sending !== this.sendings || this.entry !== "sent") return;
+    if (taken) this.write(this.shown ?? null);
+    else this.enter("refused");
   }
 }
 

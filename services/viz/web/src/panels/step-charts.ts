@@ -1,13 +1,13 @@
 /** Step charts of logged values at their exact times. What lies after the cursor is dimmed, so playing uncovers it. */
 
 import uPlot from "uplot";
-import type { Run, State } from "../api";
+import type { Intervention, Run, State, Trace } from "../api";
 import { CATEGORIES } from "../colors";
 import { element, section, setText } from "../dom";
 import { formatInstant, formatNumber } from "../format";
 import type { Frame } from "../frames";
 import { endOf } from "../kept";
-import { MOST_TRACES, Traces } from "../traces";
+import { MOST_TRACES, Traces, withEdits } from "../traces";
 import { button } from "./buttons";
 import { type Line, Plot } from "./plot";
 
@@ -38,8 +38,8 @@ export class Steps {
     for (const chart of this.charts.values()) chart.show(frame.interval, glideMs);
   }
 
-  follow(state: State): void {
-    for (const chart of this.charts.values()) chart.follow(state);
+  follow(state: State, entries: Intervention[]): void {
+    for (const chart of this.charts.values()) chart.follow(state, entries);
   }
 
   choose(agent: number | null): void {
@@ -63,6 +63,8 @@ class StepChart {
   private readonly zoomIn = button("plus", "Show a shorter time", () => this.zoom(ZOOM));
   private readonly zoomOut = button("minus", "Show a longer time", () => this.zoom(1 / ZOOM));
   private traces: Traces;
+  private entries: Intervention[] = [];
+  private drawn: Trace[] = [];
   private newest = -1;
   private end = 1;
   private interval = 0;
@@ -96,10 +98,15 @@ class StepChart {
   choose(agent: number | null): void {
     this.traces.follow(-1);
     this.traces = new Traces(this.run.id, this.kind, agent, () => this.draw());
+    this.drawn = [];
     this.traces.follow(this.newest);
   }
 
-  follow(state: State): void {
+  follow(state: State, entries: Intervention[]): void {
+    if (entries !== this.entries) {
+      this.entries = entries;
+      this.draw();
+    }
     const end = Math.max(endOf(state), 1);
     this.newest = state.interval;
     this.traces.follow(state.interval);
@@ -129,10 +136,14 @@ class StepChart {
   }
 
   private draw(): void {
-    const { agents, agent, to } = this.traces;
-    const lines = agents.map(({ times, values }): Line => {
+    const { agents, agent, to, gone } = this.traces;
+    this.drawn = agents.map((trace) => withEdits(trace, this.kind, this.entries, this.run.dt));
+    const lines = this.drawn.map(({ id, times, values }): Line => {
       const intervals = times.map((time) => time / this.run.dt);
-      return [intervals.concat(to), values.concat(values.slice(-1))];
+      return [
+        intervals.concat(Math.max(Math.min(gone[id] ?? to, to), ...intervals.slice(-1))),
+        values.concat(values.slice(-1)),
+      ];
     });
     this.plot.draw(lines, this.span);
     const nothing = agent === null ? "Nothing has been logged" : `Agent ${agent} has logged nothing`;
@@ -145,14 +156,15 @@ class StepChart {
     const now = this.interval * this.run.dt;
     this.element.classList.toggle("behind", this.traces.to < this.interval);
     this.keys.forEach(({ key, name, value }, index) => {
-      const trace = this.traces.agents[index];
+      const trace = this.drawn[index];
       key.hidden = !trace;
       if (!trace) return;
       key.value = String(trace.id);
       setText(name, `agent ${trace.id}:`);
       // What is logged at the very time of an interval belongs to the step after it.
       const row = trace.times.findLastIndex((time) => time < now);
-      setText(value, `${trace.thinned ? "≈ " : ""}${formatNumber(trace.values[row])}`);
+      const isGone = this.interval > this.traces.gone[trace.id] && row === trace.times.length - 1;
+      setText(value, isGone ? "removed" : `${trace.thinned ? "≈ " : ""}${formatNumber(trace.values[row])}`);
     });
   }
 }

@@ -5,7 +5,7 @@ import { element, setText } from "../dom";
 import { formatNumber, formatTime } from "../format";
 import { endOf } from "../kept";
 import type { Player } from "../player";
-import { button, relabel } from "./buttons";
+import { button, oncePerGesture, relabel } from "./buttons";
 import { marks } from "./marks";
 
 const SPEEDS = [1, 2, 5, 10, 20, 50, 100, 1000];
@@ -27,10 +27,16 @@ export class Timeline {
     private readonly player: Player,
     branch: (interval: number) => Promise<void>,
   ) {
-    this.toggle = button("play", "Play", () => player.toggle());
+    this.toggle = button(
+      "play",
+      "Play",
+      oncePerGesture(() => player.toggle()),
+    );
     this.toggle.className = "primary";
-    this.reverse = button("reverse", "Play backwards", () =>
-      player.mode === "backward" ? player.hold() : player.play("backward"),
+    this.reverse = button(
+      "reverse",
+      "Play backwards",
+      oncePerGesture(() => (player.mode === "backward" ? player.hold() : player.play("backward"))),
     );
     this.live = element("button", { className: "live", onclick: () => player.play("live") }, "Live");
     this.slider.oninput = () => player.seek(this.slider.valueAsNumber);

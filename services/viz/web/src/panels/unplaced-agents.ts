@@ -1,6 +1,6 @@
-/** The agents that have no position, and so can't be clicked on: how many there are, and ways to choose one. */
+/** Ways to choose an agent without a click on it: by its id, or one of each type that has no position. */
 
-import { type Agent, getJson, type Run, runUrl } from "../api";
+import { getAgent, type Run } from "../api";
 import { element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import type { Frame } from "../frames";
@@ -11,7 +11,7 @@ export class Roster {
   private interval = 0;
 
   constructor(run: Run, select: (id: number) => void, report: (error: Error) => void) {
-    const first = (type: string) => getJson<Agent>(runUrl(run.id, ["frames", this.interval, type, 0]));
+    const first = (type: string) => getAgent(run.id, this.interval, type, 0);
     this.rows = run.types
       .filter(({ spatial }) => !spatial)
       .map(({ name }) => {
@@ -22,13 +22,16 @@ export class Roster {
         return { name, row, count, inspect };
       });
     const id = element("input", { type: "number", min: "0", max: String(Number.MAX_SAFE_INTEGER) });
-    id.onchange = () => id.value && id.reportValidity() && select(id.valueAsNumber);
+    const find = () => id.value && id.reportValidity() && select(id.valueAsNumber);
+    id.onchange = find;
+    id.onkeydown = ({ key }) => void (key === "Enter" && find());
     this.element = section(
-      run.space.kind === "none" ? "Agents" : "Without a position",
+      run.space.kind === "none" ? "Agents" : this.rows.length ? "Without a position" : "Find",
       ...this.rows.map(({ row }) => row),
       element("label", { className: "setting" }, element("span", {}, "Find by id"), id),
     );
-    Object.assign(this.element, { className: "roster", hidden: !this.rows.length });
+    this.element.className = "roster";
+    Object.assign(this.element.children[0], { hidden: run.space.kind !== "none" && !this.rows.length });
   }
 
   show(frame: Frame): void {

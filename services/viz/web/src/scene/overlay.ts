@@ -17,7 +17,8 @@ const PIN = "#f2c14e";
 export interface Chosen {
   place: Place | null;
   size: number;
-  trail: Place[];
+  /** A place `skips` if the agent was at others, which are not known, on the way to it. */
+  trail: (Place & { skips?: boolean })[];
 }
 
 export class Overlay {
@@ -118,10 +119,13 @@ export class Overlay {
     this.strokeCased(rings, PIN);
   }
 
-  private drawTrail(trail: Place[], screen: Projector): void {
-    const path = new Path2D();
-    for (let n = 1; n < trail.length; n++) addLine(path, screen, trail[n - 1], trail[n]);
-    this.strokeCased(path);
+  private drawTrail(trail: Chosen["trail"], screen: Projector): void {
+    const [known, guessed] = [new Path2D(), new Path2D()];
+    for (let n = 1; n < trail.length; n++) addLine(trail[n].skips ? guessed : known, screen, trail[n - 1], trail[n]);
+    this.pen.setLineDash([0.1, 6]);
+    this.strokeCased(guessed, "#b8c2cc");
+    this.pen.setLineDash([]);
+    this.strokeCased(known);
   }
 
   private strokeCased(path: Path2D, color = "#fff"): void {

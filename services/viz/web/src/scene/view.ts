@@ -31,7 +31,6 @@ import { inkOf, trace } from "./tracing";
 const COASTING_MS = 1500;
 /** A slow basemap must not keep the agents from being seen. */
 const LONGEST_VEIL_MS = 6000;
-const TRAIL_POINTS = 200;
 
 export interface Viewer {
   picked(frame: Frame, hit: Hit | null): void;
@@ -256,13 +255,10 @@ export class View {
     const until = this.points.lag ? Math.min(frame.from ?? 0, frame.interval) : frame.interval;
     const trail = selection.moments
       .filter(({ interval }) => interval <= until)
-      .slice(-TRAIL_POINTS)
-      .map(
-        ({ fields }) =>
-          (surface.board
-            ? { x: fields.x, y: fields.y, alt: 0 }
-            : { x: fields.lon, y: fields.lat, alt: fields.alt ?? 0 }) as Place,
-      );
+      .map(({ fields: { x, y, lon, lat, alt }, follows }) => {
+        const passed = (surface.board ? { x, y, alt: 0 } : { x: lon, y: lat, alt: alt ?? 0 }) as Place;
+        return { ...passed, skips: !follows };
+      });
     const size = agent && look ? clampSize(population.sizes?.[agent.row] ?? look.size) : 0;
     return { place, size, trail: place ? [...trail, place] : trail };
   }
