@@ -22,6 +22,7 @@ from dgsim_shared.records.stories import Fields, Step, Story, changes_between
 from dgsim_shared.records.tasks import Advance, Reply, Result, Task
 from dgsim_shared.records.versions import Manifest, Version
 from dgsim_stdb.reading.queries import find_agent
+from dgsim_stdb.reading.value_names import named_changes
 from dgsim_stdb.runfile.archiver import Archiver, trim
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.state.blobs import decode_record
@@ -91,7 +92,7 @@ class Retracing:
         return state(), steps, type_name
 
     def _meaning(self, entry: Intervention, before: _Found | None, after: _Found | None) -> list[Step]:
-        action, words, spec = entry.action, in_words(entry), self._file.spec()
+        action, words, spec = entry.action, in_words(entry, named_changes(self._file, entry)), self._file.spec()
         if after is None:
             return [Step("removed", action=words)] if before else []
         if before is None:
