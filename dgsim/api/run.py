@@ -18,6 +18,7 @@ from dgsim_shared.records.spec import AgentType
 from dgsim_shared.records.versions import Manifest, Status, Version
 from dgsim_stdb.reading import queries
 from dgsim_stdb.reading.grouped_metrics import metrics_by
+from dgsim_stdb.reading.readable import Dating, with_group_names, with_names
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.state.blobs import Table
 from dgsim_stdb.state.tables import concatenate
@@ -93,12 +94,15 @@ class Run:
         bbox: Sequence[float] | None = None,
         within: Any = None,
         geo: bool = False,
+        *,
+        readable: bool = False,
     ) -> pd.DataFrame:
         """The agents of a type and of those that extend it, by id, at a kept interval, by default the last.
 
         `where` is a condition such as "health == ILL". `bbox` is (west, south, east, north), edges included; west
         beyond east crosses the antimeridian. An enum comes back as its number, and a vector `q` as `q_0`, `q_1`, ...
         `within` is a shapely shape or a GeoDataFrame, outline included. With `geo`, the result is a GeoDataFrame.
+        With `readable`, an enum comes back by name, and a model that has a start adds a `date` column.
         """
         with self._open() as file:
             spec = file.spec(version := _version(file, at))
@@ -107,30 +111,43 @@ class Run:
             if geo and not agent_type.spatial:
                 raise InputError(f"{agent_type.name} has no position, so it can't be a GeoDataFrame. Drop geo=True.")
             table = queries.select_agents(file, manifest := file.manifest(version), chosen, agent_type.covers)
+            if readable:
+                moment = version.interval, version.interval * spec.dt
+                table = Dating(file).dated(with_names(table, agent_type), moment)
             return _geo_frame(file, manifest, agent_type, table) if geo else _frame(table)
 
-    def metrics(self, *, by: str | None = None) -> pd.DataFrame:
+    def metrics(self, *, by: str | None = None, readable: bool = False) -> pd.DataFrame:
         """A row for every interval from 0, kept or not: `interval`, `time` and each metric.
 
         With `by`, a row for each value of that field too, and only the metrics that are grouped by it.
         """
         with self._open() as file:
             span = 0, file.reached().interval
-            return _frame(queries.metrics(file, *span) if by is None else metrics_by(file, by, *span))
+            table = queries.metrics(file, *span) if by is None else metrics_by(file, by, *span)
+            return _frame(Dating(file).dated(with_group_names(table, file.spec(), by)) if readable else table)
 
-    def log(self) -> pd.DataFrame:
+    def log(self, *, readable: bool = False) -> pd.DataFrame:
         """Every `ctx.log` record: `interval`, `time`, `kind`, `agent`, `to`, `value` and both agents' positions.
 
         `interval` and `time` are the `ctx.interval` and `ctx.time` of the call. So the effects of a record of
         interval 3 show in the state at 4, and `dg.Logged` counts it there.
         """
         with self._open() as file:
-            return _frame(concatenate(list(queries.log_parts(file, 0, file.reached().interval))))
+            table = concatenate(list(queries.log_parts(file, 0, file.reached().interval)))
+            return _frame(Dating(file).dated(table, is_log=True) if readable else table)
 
-    def track(self, agent_id: int) -> pd.DataFrame:
+    def track(self, agent_id: int, *, readable: bool = False) -> pd.DataFrame:
         """One agent's `interval`, `time` and fields, at each kept interval of its life."""
         with self._open() as file:
-            return _frame(queries.track(file, _whole_number(agent_id, "An agent's id")))
+            kind, table = queries.track(file, _whole_number(agent_id, "An agent's id"))
+            return _frame(Dating(file).dated(with_names(table, kind)) if readable else table)
+
+    def layer(self, name: str) -> Any:
+        """A stored layer: a GeoDataFrame of edges or polygons, a DataFrame, an array, or `(array, Affine, crs)`."""
+        from dgsim.api.stored_layers import stored_layer
+
+        with self._open() as file:
+            return stored_layer(file, name)
 
     def plot(self, *metrics: str) -> Shown:
         """For a notebook: a chart of each named metric, or of all."""

@@ -67,6 +67,9 @@ def export(
     bbox: Annotated[
         str | None, typer.Option(metavar="W,S,E,N", help="Only rows whose position is in this box.")
     ] = None,
+    readable: Annotated[
+        bool, typer.Option("--readable", help="Write enums by name, and a date beside each time.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Overwrite OUT.")] = False,
     by: Annotated[
         str | None, typer.Option(metavar="FIELD", help="With --what metrics: those that are grouped by this field.")
@@ -83,7 +86,8 @@ def export(
         if first is not None or last is not None:
             raise InputError("Give either --at, or --from and --to.")
         first = last = at
-    selection = exporting.Selection(what, type_name, first, last, where, None if bbox is None else _numbers(bbox), by)
+    box = None if bbox is None else _numbers(bbox)
+    selection = exporting.Selection(what, type_name, first, last, where, box, by, readable)
     with opened(run) as file, Bar("exporting") as bar:
         rows = exporting.export(file, out, selection, force, bar.interval)
     show(f"Wrote {counted(rows, 'row')} to {out}.")

@@ -65,19 +65,25 @@ def with_layers(spec: Spec, model: Model, given: Params, store: Store) -> Spec:
     return with_fixed_start(spec, model, given) if dates.is_used else spec
 
 
-def warn_of_ends(spec: Spec, intervals: int) -> None:
-    """Of a run that has so many intervals, if the last begins after all that a layer or the time zone knows."""
-    time = (intervals - 1) * spec.dt
-    for name, layer in spec.layers.items():
-        if layer.last_time is not None and time > 0 and time * (1 - ROUNDING) > layer.last_time:
-            warnings.warn(
-                f"The run passes the last time of {layer.kind} {name!r}, which is model time {layer.last_time:.10g}, "
-                f"and keeps its last {'band' if layer.kind == 'raster' else 'row'} from then on. "
-                "If that is meant, repeat it with a time at or after the run's end.",
-                stacklevel=2,
-            )
-    if spec.zone and intervals > 0 and Clock(spec).at(intervals - 1)["year"] >= END_YEAR:
-        warnings.warn(f"The run reaches {END_YEAR}, from when its clock follows no summer time.", stacklevel=2)
+def warn_of_ends(spec: Spec, intervals: int, told: set[str] | None = None) -> None:
+    """Of a run that has so many intervals, if the last begins after all that a layer or the time zone knows.
+
+    `told` keeps the warnings that have been given, so that many runs give each once.
+    """
+    time, told = (intervals - 1) * spec.dt, set() if told is None else told
+    passed = [
+        f"The run passes the last time of {layer.kind} {name!r}, which is model time {layer.last_time:.10g}, "
+        f"and keeps its last {'band' if layer.kind == 'raster' else 'row'} from then on. "
+        "If that is meant, repeat it with a time at or after the run's end."
+        for name, layer in spec.layers.items()
+        if layer.last_time is not None and time >= 0 and time * (1 - ROUNDING) > layer.last_time
+    ]
+    if spec.zone and time > 0 and Clock(spec).at(intervals - 1)["year"] >= END_YEAR:
+        passed.append(f"The run reaches {END_YEAR}, from when its clock follows no summer time.")
+    for warning in passed:
+        if warning not in told:
+            told.add(warning)
+            warnings.warn(warning, stacklevel=2)
 
 
 def _required_arguments(function: FunctionType) -> int:

@@ -8,6 +8,7 @@ import pandas as pd
 import shapely
 
 from dgsim_shared.errors import InputError, suggest
+from dgsim_shared.modeling.dates import Dates
 from dgsim_shared.records.geometry import extent
 from dgsim_shared.records.spec import AgentType, Space, Spec
 from dgsim_stdb.geodata.field_values import column_values
@@ -17,25 +18,25 @@ from dgsim_stdb.state.blobs import Table
 
 
 def edge_fields(
-    kind: AgentType, spec: Spec, layers: Mapping[str, Any], name: str, columns: Mapping[str, str] | None
+    kind: AgentType, spec: Spec, layers: Mapping[str, Any], name: str, columns: Mapping[str, str] | None, dates: Dates
 ) -> tuple[Table, Rows]:
     """The fields of an agent halfway along each edge, and the rows that can name one in a message."""
     _check("world.edges", "network", kind, spec, name)
     network = layers[name]
     rows = _rows(f"Network {name!r}", "edge", network.edges)
     spots = network.point(rows.numbers, network.edges.length / 2)
-    return dict(zip(spec.space.axes, spots, strict=True)) | _filled(kind, spec.space, rows, columns), rows
+    return dict(zip(spec.space.axes, spots, strict=True)) | _filled(kind, spec.space, rows, columns, dates), rows
 
 
 def area_fields(
-    kind: AgentType, spec: Spec, layers: Mapping[str, Any], name: str, columns: Mapping[str, str] | None
+    kind: AgentType, spec: Spec, layers: Mapping[str, Any], name: str, columns: Mapping[str, str] | None, dates: Dates
 ) -> tuple[Table, Rows]:
     """The same, at a spot inside each polygon."""
     _check("world.areas", "polygons", kind, spec, name)
     polygons = layers[name]
     rows = _rows(f"Polygons {name!r}", "row", polygons.rows)
     spots = _spots_inside(np.asarray(polygons.rows.geometry), spec.space, rows)
-    return dict(zip(spec.space.axes, spots, strict=True)) | _filled(kind, spec.space, rows, columns), rows
+    return dict(zip(spec.space.axes, spots, strict=True)) | _filled(kind, spec.space, rows, columns, dates), rows
 
 
 def _check(taker: str, wanted: str, kind: AgentType, spec: Spec, name: str) -> None:
@@ -56,7 +57,7 @@ def _rows(label: str, noun: str, columns: Any) -> Rows:
     return Rows(label, frame, numbers, noun)
 
 
-def _filled(kind: AgentType, space: Space, rows: Rows, columns: Mapping[str, str] | None) -> Table:
+def _filled(kind: AgentType, space: Space, rows: Rows, columns: Mapping[str, str] | None, dates: Dates) -> Table:
     if not isinstance(given := {} if columns is None else columns, Mapping):
         raise InputError('columns= maps fields to the layer\'s columns, as in columns={"people": "POP2020"}.')
     fillable = [own for own, field in kind.fields.items() if own not in ("id", *space.axes) and field.kind != "vector"]
@@ -65,7 +66,11 @@ def _filled(kind: AgentType, space: Space, rows: Rows, columns: Mapping[str, str
             raise InputError(f"columns= can't fill {name}, nor any id, position or vector. Use world.set afterwards.")
     named = {name: rows.require(str(given[name])) if name in given else rows.find(name) for name in fillable}
     numerals = Numerals(rows)
-    return {name: column_values(rows, numerals, kind.fields[name], column) for name, column in named.items() if column}
+    return {
+        name: column_values(rows, numerals, kind.fields[name], column, dates)
+        for name, column in named.items()
+        if column
+    }
 
 
 def _spots_inside(shapes: np.ndarray, space: Space, rows: Rows) -> np.ndarray:

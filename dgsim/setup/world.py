@@ -189,7 +189,7 @@ class World:
         self, kind: AgentType, layer: str, columns: Mapping[str, str] | None, fields_of: Callable[..., Any]
     ) -> np.ndarray:
         self._check_free(kind)
-        fields, rows = fields_of(kind, self._spec, self._layers, layer, columns)
+        fields, rows = fields_of(kind, self._spec, self._layers, layer, columns, self._dates)
         ids = self._add(kind, len(rows), fields, rows.who)
         self._features[kind.name] = Features(layer, int(ids[0]), len(ids))
         return ids

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from dgsim.running.launch import clocks, launch, resume_run
+from dgsim.setup.declared_layers import warn_of_ends
 from dgsim.sweeps.journal import Journal, Outcome
 from dgsim.sweeps.plan import Plan, Trial
 from dgsim.sweeps.results import measured
@@ -20,6 +21,7 @@ from dgsim.sweeps.unfiled_run import UnfiledRun
 from dgsim.watcher import LocalRun, Watcher
 from dgsim_shared.errors import Error, InputError, error_for
 from dgsim_shared.records.ids import new_id
+from dgsim_shared.records.spec import Spec
 from dgsim_shared.records.versions import Manifest, RunRecord, Status, Version
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.sqlite import delete_database
@@ -124,7 +126,7 @@ class _Crew:
     ) -> None:
         self._plan, self._journal, self._trials, self._watcher = plan, journal, iter(trials), watcher
         self._execution = replace(plan.execution, threads=threads)
-        self._errands = errands
+        self._errands, self._warnings = errands, set[str]()
         self.ended: list[int] = []
         self._begun = set(journal.run_files())
         self._setting_up, self._halted = threading.Lock(), threading.Event()
@@ -187,7 +189,7 @@ class _Crew:
             if self._errands is None:
                 return self._from_memory(model, record, manifest, hot, path, steward)
             if versions := self._errands.run(model.spec, key, manifest, options, hot, self._wants_stop):
-                return self._outcome(versions[-1], model.spec.dt, None, lambda: versions)
+                return self._outcome(versions[-1], model.spec, None, lambda: versions)
             if self._wants_stop():
                 return None
         return self._from_file(
@@ -219,7 +221,7 @@ class _Crew:
                 raise error_for(finish.error or "", finish.exit_status)
             if finish.status == "done":
                 last = msgspec.structs.replace(last, digest=run.digest(last))
-            return self._outcome(last, model.spec.dt, finish.error, lambda: run.versions(last.interval))
+            return self._outcome(last, model.spec, finish.error, lambda: run.versions(last.interval))
 
     def _from_file(self, path: Path, carry: Callable[[], object]) -> Outcome | None:
         error = None
@@ -235,16 +237,17 @@ class _Crew:
             error = "The run was aborted."
         with RunFile.open(path) as file:
             last = file.reached()
-            return self._outcome(last, file.spec().dt, error, lambda: file.versions(0, last.interval))
+            return self._outcome(last, file.spec(), error, lambda: file.versions(0, last.interval))
 
     def _status(self, path: Path) -> Status:
         with RunFile.open(path) as file:
             return file.record().status
 
-    def _outcome(self, last: Version, dt: float, error: str | None, series: Callable[[], list[Version]]) -> Outcome:
+    def _outcome(self, last: Version, spec: Spec, error: str | None, series: Callable[[], list[Version]]) -> Outcome:
         """A failed run has no final state. In a series it keeps the intervals that it got through."""
+        warn_of_ends(spec, last.interval, self._warnings)
         versions = series() if self._plan.results.series else [] if error else [last]
-        history = [(version.interval, version.interval * dt, version.metrics) for version in versions]
+        history = [(version.interval, version.interval * spec.dt, version.metrics) for version in versions]
         return Outcome(last.interval, None if error else last.digest, error, history)
 
 

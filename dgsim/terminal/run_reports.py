@@ -37,6 +37,7 @@ def description(file: RunFile, name: str) -> str:
     latest = journal[-_LISTED_ENTRIES:]
     status = "running, or killed while it ran" if record.status == "running" else record.status
     unit, since = " s" if spec.space.on_earth else "", f" from {spec.start}" if spec.start else ""
+    since += f" in {spec.zone.name}" if spec.zone else ""
     rows = [
         ("run", f"{name} ({file.path.stat().st_size / 1e6:,.1f} MB, id {record.id})"),
         ("model", spec.name + (f", from {spec.source.main}" if spec.source else "")),

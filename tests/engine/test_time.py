@@ -112,6 +112,12 @@ def test_a_run_that_passes_the_last_time_keeps_that_value_and_warns_once(whole):
     assert longer.agents("Walker").depth.tolist() == BANDS[-1, 1 - Y.astype(int), X.astype(int)].tolist()
 
 
+def test_a_sweep_warns_of_that_once(params):
+    with pytest.warns(UserWarning, match="passes the last time of raster 'flood'") as caught:
+        dg.sweep(SPRING, {}, seeds=3, intervals=38, params=params, jobs=1)
+    assert len(caught) == 1
+
+
 def test_the_start_can_not_change_once_a_date_has_been_used(whole):
     with pytest.raises(dg.InputError, match=r"start can't change .* dates have been counted"):
         whole.fork(3, params={"start": "2024-03-29T00:00"})
@@ -174,3 +180,70 @@ def test_a_time_on_an_intervals_edge_is_reached_in_spite_of_rounding():
     model.setup(lambda world, _: world.spawn(Gauge))
     model.behavior(Gauge)(lambda me, ctx: ctx.log("level", value=ctx.layers.steps.now.level))
     assert dg.run(model, 4, compiled=False).log().value.tolist() == [1, 1, 1, 2]
+
+
+PAUSE, BLINK = timedelta(minutes=1, microseconds=5), np.timedelta64(1500, "ms")
+
+
+def test_a_delay_may_be_a_span(compiled):
+    class Params(dg.Params):
+        wait: timedelta = timedelta(hours=1)
+
+    model = gauges(dt=timedelta(days=1), params=Params)
+    ring = model.event(Gauge)(lambda me, ctx: ctx.log("ring"))
+
+    @model.behavior(Gauge, where="id == 2")
+    def wind(me, ctx):
+        ctx.schedule(ring, BLINK)
+        ctx.schedule(ring, PAUSE)
+        ctx.schedule(ring, timedelta(minutes=me.id, milliseconds=1))
+        ctx.schedule(ring, ctx.params.wait)
+
+    log = dg.run(model, 1, params={"wait": timedelta(hours=2)}, compiled=compiled).log()
+    assert log.time.tolist() == [1.5, 60.000005, 120.001, 7200]
+
+
+def test_compiled_code_refuses_arithmetic_on_a_timedelta():
+    model = gauges()
+    ring = model.event(Gauge, compiled=False)(lambda me, ctx: None)
+    model.behavior(Gauge)(lambda me, ctx: ctx.schedule(ring, PAUSE * 2))
+    with pytest.raises(dg.InputError, match="can only be a delay"):
+        dg.run(model, 1)
+
+
+def test_a_polygons_column_of_dates_fills_its_agents_field():
+    model = dg.Model("fields", dg.Plane(4, 2), start=datetime(2024, 3, 30, 22))
+    model.polygons("plots", pd.DataFrame({"depart": ["31/03/2024"], "WKT": ["POLYGON ((0 0, 1 0, 1 1, 0 0))"]}))
+    model.setup(lambda world, _: world.areas(Gauge, "plots"))
+    assert dg.run(model, 0).agents(Gauge).depart.tolist() == [7200]
+
+
+def test_a_person_may_give_a_field_a_date_or_a_span():
+    live = dg.start(gauges(), 2, paused=True, compiled=False)
+    live.set([0, 1, 2], depart=["2024-03-31 04:00", datetime(2024, 3, 30, 21, tzinfo=UTC), timedelta(minutes=-1)])
+    live.set([3, 4], depart=np.array(["2024-03-30T22:01", "2024-03-30T22:02"], "M8[ns]"))
+    with pytest.raises(dg.InputError, match="there is no 2024-03-31 03:30:00 in Europe/Helsinki"):
+        live.set(5, depart=datetime(2024, 3, 31, 3, 30))
+    with pytest.raises(dg.InputError, match="a date such as"):
+        live.spawn(Gauge, depart="03/04/2024")
+    live.play()
+    assert live.wait().agents(Gauge).depart.tolist() == [18_000, 3600, -60, 60, 120, DEPART[5]]
+
+
+def test_an_index_outside_an_array_is_told_with_the_agent_and_the_line(compiled):
+    class Params(dg.Params):
+        zone: int = 0
+
+    model = gauges(params=Params)
+    model.array("trips", TRIPS[0])
+
+    @model.behavior(Gauge, where="id == 4")
+    def choose(me, ctx):
+        me.seen = ctx.layers.trips[1, ctx.params.zone]
+
+    for zone, advice in ((2, "Check it against .shape"), (-1, "-1 means that none was found")):
+        told = (
+            rf"(?s)agent 4 .*shape \(3, 2\), so index 2 of 2 runs from 0 to 1, and can't be {zone}. {advice}.*me.seen"
+        )
+        with pytest.raises(dg.RunError, match=told):
+            dg.run(model, 1, params={"zone": zone}, compiled=compiled)

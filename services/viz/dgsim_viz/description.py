@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from dgsim_shared.records.clock import Clock
 from dgsim_shared.records.interventions import SetSeed
 from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_stdb.reading.value_names import declared, named_params
@@ -21,6 +22,7 @@ def describe(reading: Reading) -> dict[str, Any]:
         "seed": spec.seed,
         "dt": spec.dt,
         "start": spec.start,
+        "clock_changes": _clock_changes(spec),
         "space": spec.space,
         "types": [_type(reading, agent_type) for agent_type in spec.types.values()],
         "metrics": [metric.name for metric in spec.metrics],
@@ -39,6 +41,12 @@ def describe(reading: Reading) -> dict[str, Any]:
         ],
         "parent": reading.record.parent,
     }
+
+
+def _clock_changes(spec: Spec) -> list[tuple[float, float]]:
+    """From each model time on, the seconds by which the clock is ahead of the start's own offset."""
+    clock = Clock(spec)
+    return [(time, round(shift - clock.shifts[0])) for time, shift in zip(clock.changes, clock.shifts, strict=True)][1:]
 
 
 def introduce(reading: Reading) -> dict[str, Any]:

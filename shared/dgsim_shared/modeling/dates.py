@@ -122,6 +122,8 @@ def check_rising(times: np.ndarray, who: Who, written: Callable[[int], object]) 
         raise InputError(
             f"{who(0)}: its first time, {written(0)}, is model time {times[0]:.10g}, so it has no value when the run "
             "begins. Add an entry for the start or before it, or give dg.Model a later start=."
+            + " If that number stands for a date, write it as one, such as 2026-04-23."
+            * (str(written(0)).replace(".", "").isdigit() and times[0] > 10_000)
         )
 
 

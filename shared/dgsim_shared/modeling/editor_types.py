@@ -1,6 +1,7 @@
 """What a behaviour's arguments offer, for editors: `def hunt(me: Wolf, prey: Seen[Sheep], ctx: Context)`."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any, Protocol, TypeVar
 
 from dgsim_shared.modeling.agents import Agent
@@ -86,7 +87,9 @@ class Context(Protocol):
     def log(self, kind: str, to: Target | None = None, value: float = 0.0) -> None:
         """Record that something happened."""
 
-    def schedule(self, handler: Handler, after: float, to: Target | None = None, value: float = 0.0) -> None:
+    def schedule(
+        self, handler: Handler, after: float | timedelta, to: Target | None = None, value: float = 0.0
+    ) -> None:
         """Have a handler run at `time + after`, for me unless `to` names another."""
 
     def cancel(self, handler: Handler) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.modeling.params import change_params, restore_params
-from dgsim_shared.modeling.spec_building import describe_rules
+from dgsim_shared.modeling.spec_building import describe_rules, with_fixed_start
 from dgsim_shared.records.interventions import Intervention, SetParams
 from dgsim_shared.records.spec import Revision, Spec
 
@@ -29,6 +29,10 @@ def revise(model: Model, spec: Spec, given: Mapping[str, Any], is_checked: bool 
                 "`where` can change. Start a new run."
             )
     return replace(new.revision(), params=values, start=spec.start if spec.zone else new.start)
+
+
+def is_start_fixed(model: Model, spec: Spec) -> bool:
+    return with_fixed_start(spec, model, restore_params(model._params, spec.params)).fixed_params == spec.fixed_params
 
 
 def params_entry(asked: Intervention, spec: Spec, revision: Revision) -> Intervention:

@@ -63,7 +63,9 @@ numbers = st.recursive(
 )
 comparisons = st.sampled_from(["<", "<=", "==", "!=", ">", ">="])
 conditions = st.recursive(
-    st.builds("{} {} {}".format, numbers, comparisons, numbers) | st.builds("{} < {} <= {}".format, *[numbers] * 3),
+    st.builds("{} {} {}".format, numbers, comparisons, numbers)
+    | st.builds("{} {} ({}, 2)".format, numbers, st.sampled_from(["in", "not in"]), numbers)
+    | st.builds("{} < {} <= {}".format, *[numbers] * 3),
     lambda inner: (
         st.builds("{} {} {}".format, inner, st.sampled_from(["and", "or"]), inner) | st.builds("not ({})".format, inner)
     ),
@@ -86,6 +88,8 @@ def test_a_condition_means_what_it_would_in_python(text):
         ("a + 2 == Sea.WILD", [3]),
         ("name == params.town", [0]),
         ("name == 'a == 2'", [1]),
+        ("mood in (WILD,) and name not in ['', 'Kemi']", [1]),
+        ("a in ()", []),
         ("afloat", [0, 2, 3]),
         ("true", [0, 1, 2, 3]),
         ("  a > 0\n and b > 3  ", [3]),
@@ -109,6 +113,11 @@ def test_words_labels_and_layout(text, rows):
         ("hold > 0", "is a vector"),
         ("a == me.a", "only in the `where` of a query"),
         ("abs(a) > 1", "not allowed"),
+        ("a in b", "takes a list in brackets"),
+        ("name in ('Oulu', 2)", "only one is text"),
+        ("time > 5", "ctx.time"),
+        ("ctx.hours > 5", "Did you mean 'hour'"),
+        ("ctx.month > 5", "start="),
         ("a.real > 1", "not allowed"),
         ("a > 0 & b > 0", "not allowed"),
         ("a" + " + a" * 150, "nests more than"),

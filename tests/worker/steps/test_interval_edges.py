@@ -75,8 +75,8 @@ def test_the_hour_turns_on_its_edge(compiled):
     assert run.agents(Bell).hour[0] == run.log().value.iloc[-1] == 1
 
 
-def test_a_delay_that_is_a_span_of_time_is_refused(compiled):
-    (model, ring), delay = bells(1), np.timedelta64(5, "ns")
+def test_a_delay_in_months_is_refused(compiled):
+    (model, ring), delay = bells(1), np.timedelta64(5, "M")
     model.behavior(Bell)(lambda me, ctx: ctx.schedule(ring, delay))
-    with pytest.raises(dg.Error, match="needs a number"):
+    with pytest.raises(dg.Error, match="no fixed length"):
         dg.run(model, 1, compiled=compiled)

@@ -14,12 +14,14 @@ from dgsim_shared.modeling.conditions import UnknownNameError
 from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_shared.records.versions import Manifest
 from dgsim_stdb.export.cell_bands import MAX_BANDS, CellBands, cell_type
+from dgsim_stdb.export.dated_tables import with_dates
 from dgsim_stdb.export.gis_formats import write_bands, write_features
 from dgsim_stdb.export.table_formats import SHAPE, Shapes, as_floats, write_csv, write_parquet
 from dgsim_stdb.export.tracks import trajectories
 from dgsim_stdb.reading import queries
 from dgsim_stdb.reading.agent_shapes import AgentShapes
 from dgsim_stdb.reading.grouped_metrics import metrics_by
+from dgsim_stdb.reading.readable import Dating, with_group_names, with_names
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.safe_writing import new_path
 from dgsim_stdb.state.blobs import Table
@@ -41,6 +43,7 @@ class Selection:
     where: str | None = None
     bbox: Sequence[float] | None = None
     by: str | None = None
+    readable: bool = False
 
 
 def export(file: RunFile, out: Path, selection: Selection, force: bool, progress: _Progress) -> int:
@@ -58,6 +61,8 @@ def export(file: RunFile, out: Path, selection: Selection, force: bool, progress
         if suffix in (".tif", ".tiff"):
             return _write_cells(file, draft, selection, progress)
         tables, shapes = _tables(file, selection, progress, draft.parent, suffix != ".csv")
+        if selection.readable and (dating := Dating(file)).has_dates:
+            tables = with_dates(tables, dating, selection.what, as_text=suffix == ".csv")
         with contextlib.closing(tables):
             if suffix in (".gpkg", ".geojson"):
                 return write_features(draft, suffix, selection.type or selection.what, tables, shapes)
@@ -83,8 +88,8 @@ def _tables(
         intervals = _kept_intervals(file, selection)
         if holds_shapes and not (shaper := AgentShapes(file, filters)).are_points:
             shapes = Shapes((SHAPE,), on_earth, shaper.kinds(intervals))
-            return _agents(file, filters, intervals, progress, shaper), shapes
-        return _agents(file, filters, intervals, progress), points if spatial else None
+            return _agents(file, filters, intervals, progress, selection.readable, shaper), shapes
+        return _agents(file, filters, intervals, progress, selection.readable), points if spatial else None
     if not spatial:
         raise InputError("Only agents with a position have tracks, and none of those chosen has one.")
     intervals = _kept_intervals(file, replace(selection, first=selection.first or 0))
@@ -96,6 +101,8 @@ def _tables(
 def _write_cells(file: RunFile, path: Path, selection: Selection, progress: _Progress) -> int:
     if selection.what != "agents":
         raise InputError(f"A GeoTIFF holds cells, and not the {selection.what}. Use .gpkg, .csv or .parquet.")
+    if selection.readable:
+        raise InputError("A GeoTIFF holds only numbers, and no names or dates. Drop --readable, or use .gpkg.")
     spec, intervals = file.spec(), _kept_intervals(file, selection)
     filters = _filters(spec, replace(selection, type=(name := cell_type(spec, selection.type))))
     columns = queries.select_agents(file, Manifest({}, 0), filters[name], ())
@@ -138,7 +145,8 @@ def _history(file: RunFile, selection: Selection) -> _Tables:
             }
             subject = AgentType("the log" if is_log else "a row of metrics", fields, is_log, ())
             chosen = queries.Filter(spec, subject, selection.where, selection.bbox)
-        yield _arrow(take(table, chosen.holds(_rows(table), table)))
+        table = take(table, chosen.holds(_rows(table), table))
+        yield _arrow(with_group_names(table, spec, selection.by) if selection.readable else table)
 
 
 def _agents(
@@ -146,12 +154,18 @@ def _agents(
     filters: dict[str, queries.Filter],
     intervals: list[int],
     progress: _Progress,
+    readable: bool = False,
     shaper: AgentShapes | None = None,
 ) -> _Tables:
     """One table for all the chosen types, with nulls where a type lacks a field."""
     spec = file.spec()
     nobody = Manifest({}, 0)
-    schema = _union([_arrow(queries.select_agents(file, nobody, chosen, ())) for chosen in filters.values()])
+
+    def select(manifest: Manifest, chosen: queries.Filter, types: Sequence[str]) -> Table:
+        table = queries.select_agents(file, manifest, chosen, types)
+        return with_names(table, chosen.subject) if readable else table
+
+    schema = _union([_arrow(select(nobody, chosen, ())) for chosen in filters.values()])
     taken = dict.fromkeys(schema.names)
     interval_name, time_name, type_name = (queries.free_name(name, taken) for name in ("interval", "time", "type"))
     for interval in intervals:
@@ -160,7 +174,7 @@ def _agents(
         parts = []
         for name, chosen in filters.items():
             then = chosen.under(file.spec(version), interval)
-            table = _arrow(agents := queries.select_agents(file, manifest, then, [name]))
+            table = _arrow(agents := select(manifest, then, [name]))
             rows = table.num_rows
             columns = {interval_name: pa.repeat(interval, rows), time_name: pa.repeat(interval * spec.dt, rows)}
             columns[type_name] = pa.repeat(name, rows)

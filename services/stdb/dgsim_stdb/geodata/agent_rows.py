@@ -12,9 +12,8 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.dates import Dates
 from dgsim_shared.records.spec import AgentType, Space
 from dgsim_stdb.geodata.coordinates import into_space, system_of
-from dgsim_stdb.geodata.date_parsing import has_times
 from dgsim_stdb.geodata.edge_lists import end_ids, graph_rows, is_graph
-from dgsim_stdb.geodata.field_values import column_values, filled, tag_values, time_values
+from dgsim_stdb.geodata.field_values import column_values, filled, tag_values
 from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.number_parsing import Numerals
 from dgsim_stdb.geodata.rows import Rows
@@ -71,10 +70,8 @@ def read_agents(
         elif (column := named.get(field.name)) in rows.names:
             if rows.are_tags and field.kind != "label":
                 table[field.name] = tag_values(rows, field, column, has_default=field.name in optional)
-            elif field.kind == "float" and has_times(rows, column):
-                table[field.name] = time_values(rows, column, dates)
             else:
-                table[field.name] = column_values(rows, numerals, field, column)
+                table[field.name] = column_values(rows, numerals, field, column, dates)
     if not table:
         rows.check_names()
         raise InputError(

@@ -82,9 +82,16 @@ def _closed(label: str, records: Iterator[list[str]]) -> Iterator[list[str]]:
 
 
 def _header(records: Sequence[Sequence[Any]], is_expected: IsExpected) -> tuple[tuple[int, int], int]:
-    """The score and place of the row with the most expected names. Of equals it is the fullest, then the first."""
-    filled = [[text for cell in record if (text := str(cell).strip())] for record in records]
-    scores = [(sum(map(is_expected, texts)), len(texts)) for texts in filled] or [(0, 0)]
+    """The score and place of the row with the most expected names. Of equals it is the fullest, then the first.
+
+    The corner of a header is often left empty, so that counts as filled.
+    """
+
+    def score(record: Sequence[Any]) -> tuple[int, int]:
+        texts = [text for cell in record if (text := str(cell).strip())]
+        return sum(map(is_expected, texts)), len(texts) + (bool(texts) and _is_blank(record[:1]))
+
+    scores = list(map(score, records)) or [(0, 0)]
     return max(scores), scores.index(max(scores))
 
 

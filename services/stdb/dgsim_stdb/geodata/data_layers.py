@@ -21,6 +21,7 @@ def read_table(name: str, source: Any, time: Any, layer: str | None, encoding: s
 
     from dgsim_stdb.geodata.date_parsing import has_times, read_times
     from dgsim_stdb.geodata.features import attributes_of
+    from dgsim_stdb.geodata.number_parsing import Numerals
     from dgsim_stdb.geodata.sources import read_rows
 
     label = f"Table {name!r}"
@@ -38,11 +39,16 @@ def read_table(name: str, source: Any, time: Any, layer: str | None, encoding: s
         table["times"] = read[clock] = read_times(rows, clock, dates)
         check_rising(table["times"], rows.who, lambda row: rows.texts(clock)[row])
     for column in filter(None, rows.names):
-        if column != clock and column not in rows.undecoded and has_times(rows, rows.require(column)):
-            try:
+        if column == clock or column in rows.undecoded:
+            continue
+        is_timed = has_times(rows, rows.require(column))
+        try:
+            if is_timed:
                 read[column] = read_times(rows, column, dates)
-            except InputError as error:
-                warnings.warn(f"{error} Until then, that column is kept as text.", stacklevel=2)
+            elif rows.frame[column].dtype.kind == "O" and (stray := Numerals(rows).stray(column)):
+                raise stray
+        except InputError as error:
+            warnings.warn(f"{error} Until then, that column is kept as text.", stacklevel=2)
     rows.frame = rows.frame.copy()
     for column, times in read.items():
         rows.frame[column] = times

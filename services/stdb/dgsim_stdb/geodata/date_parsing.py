@@ -1,5 +1,6 @@
 """Reads a column of dates, as programs and spreadsheets write them, and refuses what could be either of two days."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,12 +15,14 @@ _MONTHS = "january february march april may june july august september october n
 _NAMED = {name: n for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3], month[:4])}
 _PART = rf"\d{{1,2}}|{'|'.join(_NAMED)}"
 _SECONDS = r"(?P<second>[0-5]\d(?:[.,]\d+)?)"
-_DATE = (
-    rf"(?P<a>\d{{4}}|{_PART})(?P<mark>[-/. ]) ?(?P<b>{_PART})(?:(?P=mark)|,) ?(?P<c>\d{{4}}|\d\d?)\.?"
+_DATE = re.compile(
+    rf"(?a)^(?P<a>\d{{4}}|{_PART})(?P<mark>[-/. ]) ?(?P<b>{_PART})(?:(?P=mark)|,) ?(?P<c>\d{{4}}|\d\d?)\.?"
     rf"(?:(?:t|,? +)(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.]{_SECONDS})? ?(?P<half>am|pm)?"
-    r" ?(?P<zone>z|utc|gmt|[-+][0-2]\d(?::?[0-5]\d)?)?)?"
+    r" ?(?P<zone>z|utc|gmt|[-+][0-2]\d(?::?[0-5]\d)?)?)?$"
 )
-_CLOCK = rf"(?:(?P<days>\d+) days?,? )?(?P<hour>\d{{1,4}}):(?P<minute>[0-5]\d)(?::{_SECONDS})? ?(?P<half>am|pm)?"
+_CLOCK = re.compile(
+    rf"(?a)^(?:(?P<days>\d+) days?,? )?(?P<hour>\d{{1,4}}):(?P<minute>[0-5]\d)(?::{_SECONDS})? ?(?P<half>am|pm)?$"
+)
 _ORDERS = {"year first": "abc", "day first": "cba", "month first": "cab"}
 """Which parts are the year, the month and the day."""
 _ISO = "Write dates year first, as in 2026-04-23 08:30."
@@ -29,9 +32,8 @@ def has_times(rows: Rows, column: str) -> bool:
     """Whether a column holds dates, spans or times of day, going by its first value."""
     if (values := rows.frame[column]).dtype.kind != "O":
         return values.dtype.kind in "mM"
-    texts = _texts(rows, column)
-    first = texts[~texts.isin(MISSING)][:1]
-    return any(_parts(first, pattern).notna().to_numpy().any() for pattern in (_DATE, _CLOCK))
+    first = next((text for cell in values.dropna() if (text := _plain(str(cell))) not in MISSING), "")
+    return bool(_DATE.match(first) or _CLOCK.match(first))
 
 
 def read_times(rows: Rows, column: str, dates: Dates, numerals: Numerals | None = None) -> np.ndarray:
@@ -55,24 +57,16 @@ def read_times(rows: Rows, column: str, dates: Dates, numerals: Numerals | None 
 def parse_times(written: Sequence[str] | pd.Series, dates: Dates, who: Who) -> np.ndarray:
     """The model times of texts that are all dates, or all times of day, with NaN for one that is empty."""
     places, distinct = pd.factorize(pd.Series(written, dtype="string").fillna(""))
-    texts, firsts = _plain(pd.Series(distinct)), np.unique(places, return_index=True)[1]
+    texts, firsts = pd.Series(list(map(_plain, distinct)), dtype=object), np.unique(places, return_index=True)[1]
     times, known = np.full(len(texts), np.nan), np.flatnonzero(~texts.isin(MISSING))
     if len(known):
         cells = _Cells(texts[known].reset_index(drop=True), distinct[known], among(who, firsts[known]), dates)
-        times[known] = cells.of_clock() if _parts(cells.texts[:1], _CLOCK).hour.notna().all() else cells.of_dates()
+        times[known] = cells.of_clock() if _CLOCK.match(texts[known[0]]) else cells.of_dates()
     return times[places]
 
 
-def _texts(rows: Rows, column: str) -> pd.Series:
-    return _plain(rows.texts(column))
-
-
-def _plain(texts: pd.Series) -> pd.Series:
-    return texts.str.lower().str.replace("[\\s\u00a0\u202f\u2009]+", " ", regex=True).str.strip()
-
-
-def _parts(texts: pd.Series, pattern: str) -> pd.DataFrame:
-    return texts.astype(object).str.extract(f"(?a)^{pattern}$")
+def _plain(text: str) -> str:
+    return " ".join(text.lower().split())
 
 
 def _numbers(part: pd.Series) -> np.ndarray:
@@ -85,11 +79,11 @@ class _Cells:
     """The distinct texts of a column, none of them empty."""
 
     def __init__(self, texts: pd.Series, written: Sequence[str], who: Who, dates: Dates) -> None:
-        self.texts, self._written, self._who, self._dates = texts, written, who, dates
+        self._texts, self._written, self._who, self._dates = texts, written, who, dates
 
     def of_clock(self) -> np.ndarray:
         """8:30 may be a time on the first day or a length of time. From a midnight, those are the same."""
-        parts = _parts(self.texts, _CLOCK)
+        parts = self._texts.str.extract(_CLOCK)
         self._refuse(parts.hour.isna(), "is not a time such as 08:30, as the first of its column is. Correct it.")
         spans = self._time_of_day(parts) + _numbers(parts.days).astype("m8[D]")
         times = spans / np.timedelta64(1, "s")
@@ -105,7 +99,7 @@ class _Cells:
         return times
 
     def of_dates(self) -> np.ndarray:
-        parts = _parts(self.texts, _DATE)
+        parts = self._texts.str.extract(_DATE)
         self._refuse(parts.a.isna(), f"is not a date. {_ISO}")
         spans = self._time_of_day(parts)
         self._refuse(spans > np.timedelta64(1, "D"), "has an hour above 24. Correct it.")

@@ -11,7 +11,7 @@ from dgsim_shared.long_integers import are_long
 from dgsim_shared.modeling.dates import Dates
 from dgsim_shared.records.clock import NEEDS_START
 from dgsim_shared.records.spec import NOBODY, Field
-from dgsim_stdb.geodata.date_parsing import read_times
+from dgsim_stdb.geodata.date_parsing import has_times, read_times
 from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.number_parsing import Numerals
 from dgsim_stdb.geodata.rows import Rows
@@ -20,7 +20,8 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "t"), 1) | dict.fromkeys(("false", 
 _WHOLE_TAG, _FLOAT_TAG = r"[+-]?[0-9]{1,19}(?:\.0*)?", r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
 
 
-def column_values(rows: Rows, numerals: Numerals, field: Field, column: str) -> np.ndarray:
+def column_values(rows: Rows, numerals: Numerals, field: Field, column: str, dates: Dates | None = None) -> np.ndarray:
+    """With `dates`, a float field takes a column of those as model times."""
     if field.kind == "label":
         rows.voice_doubt(column)
         _doubt_digits(rows, column, rows.frame[column])
@@ -30,17 +31,12 @@ def column_values(rows: Rows, numerals: Numerals, field: Field, column: str) -> 
     if field.kind in ("int", "ref"):
         _doubt_digits(rows, column, values := numerals.read_whole(column))
         return filled(rows, column, values) if field.kind == "int" else np.where(pd.isna(values), NOBODY, values)
-    return _with_gaps_told(rows, column, numerals.read(column))
-
-
-def time_values(rows: Rows, column: str, dates: Dates) -> np.ndarray:
-    """For a float field, of a column that `has_times`."""
-    if dates.start is None:
+    if dates is None or not has_times(rows, column):
+        values = numerals.read(column)
+    elif dates.start:
+        values = read_times(rows, column, dates)
+    else:
         raise InputError(f"{rows.label}: column {column!r} has times, for a field to hold as seconds. {NEEDS_START}")
-    return _with_gaps_told(rows, column, read_times(rows, column, dates))
-
-
-def _with_gaps_told(rows: Rows, column: str, values: np.ndarray) -> np.ndarray:
     if (missing := np.isnan(values)).any():
         warnings.warn(
             f"{rows.label}: {column!r} has no value in {rows.listed(missing)}, and read as NaN.", stacklevel=4

@@ -69,6 +69,13 @@ class Numerals:
         column = self._column(name)
         return bool(column.marks) and not column.missing.all() and not column.text.str.match(r"0\d").any()
 
+    def stray(self, name: str) -> InputError | None:
+        """What keeps a column from being numbers, if most of it is."""
+        column = self._column(name)
+        numbers = (column.fits["."] | column.fits[","]) & ~column.missing
+        is_spoilt = not column.marks and 2 * numbers.sum() > (~column.missing).sum()
+        return self._not_a_number(name, column) if is_spoilt else None
+
     def read(self, name: str) -> np.ndarray:
         """Integers or floats, with NaN for a missing value."""
         values = self._rows.frame[name]

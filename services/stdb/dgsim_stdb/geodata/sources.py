@@ -36,7 +36,7 @@ _UNIT = r"\(.*\)|\[.*\]|[\W_](deg|degrees|dd|wgs84)$"
 def read_rows(
     what: str, source: Any, layer: str | None, wanted: str, columns: Collection[str] = (), encoding: str | None = None
 ) -> Rows:
-    """`what` says who asks, as in "Network 'streets'". `wanted` is "points", "lines" or "polygons".
+    """`what` says who asks, as in "Network 'streets'". `wanted` is "points", "lines", "polygons" or "rows".
 
     `columns` are names that the caller will look for, which tell a table's header from a title above it.
     """
@@ -96,11 +96,17 @@ def checked_file(what: str, source: str | os.PathLike[str]) -> tuple[str, Path]:
 
 def _read_file(label: str, path: Path, layer: str | None, wanted: str, keys: set[str], encoding: str | None) -> Rows:
     if is_osm(path):
+        if wanted == "rows":
+            raise InputError(
+                f"{label} is a map, and not a table. Read it with model.network, model.polygons or world.load."
+            )
         return read_layer(label, path, layer, wanted, keys, encoding)
     suffix = path.suffix.lower()
 
     def is_expected(cell: str) -> bool:
-        return len(cell) < 200 and (key(cell) in keys or key(cell) in SHAPE_COLUMNS or axis_of(cell) is not None)
+        if len(cell) >= 200:
+            return False
+        return key(cell) in keys or (wanted != "rows" and (key(cell) in SHAPE_COLUMNS or axis_of(cell) is not None))
 
     if suffix in _WORKBOOKS:
         return csv_and_spreadsheets.read_workbook(label, path, layer, is_expected)

@@ -82,15 +82,12 @@ def select_agents(store: Store, manifest: Manifest, chosen: Filter, types: Itera
     return flat(take(table, np.argsort(table["id"])))
 
 
-def track(file: RunFile, agent_id: int) -> Table:
-    """A row for each kept interval at which the agent lived."""
-    spec, intervals, rows = file.spec(), [], []
-    for interval, _, row in sightings(file, agent_id, file.kept_intervals()):
-        intervals.append(interval)
-        rows.append(row)
-    if not rows:
+def track(file: RunFile, agent_id: int) -> tuple[AgentType, Table]:
+    """The agent's type, and a row for each kept interval at which it lived."""
+    if not (found := list(sightings(file, agent_id, file.kept_intervals()))):
         raise InputError(f"No agent has the id {agent_id} at any kept interval of {file.path}.")
-    return with_clock(flat(concatenate(rows)), np.array(intervals), spec.dt)
+    intervals, kinds, rows = zip(*found, strict=True)
+    return kinds[0], with_clock(flat(concatenate(rows)), np.array(intervals), file.spec().dt)
 
 
 def sightings(file: RunFile, agent_id: int, intervals: Iterable[int]) -> Iterator[tuple[int, AgentType, Table]]:

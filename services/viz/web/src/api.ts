@@ -98,6 +98,8 @@ export interface Run {
   name: string;
   dt: number;
   start: string | null;
+  /** From each model time on, the seconds by which summer time, or its end, has moved the clock. */
+  clock_changes: [number, number][];
   space: Space;
   types: AgentType[];
   metrics: string[];

@@ -56,8 +56,9 @@ function yearOf(dt: number): number | undefined {
 export function formatTime(run: Run, interval: number): string {
   const time = interval * run.dt;
   if (run.start) {
-    // The clock keeps the start's own UTC offset, whatever the browser's is.
-    const date = new Date(Date.parse(`${run.start.slice(0, 19)}Z`) + 1000 * time);
+    // The clock is the model's own, whatever the browser's time zone is.
+    const shift = run.clock_changes.findLast(([from]) => from <= time + 1e-6)?.[1] ?? 0;
+    const date = new Date(Date.parse(`${run.start.slice(0, 19)}Z`) + 1000 * (time + shift));
     return date
       .toISOString()
       .slice(0, run.dt % 60 ? 19 : 16)

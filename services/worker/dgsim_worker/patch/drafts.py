@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dgsim_shared.modeling.dates import span_s
 from dgsim_worker.engine import calls, events
 from dgsim_worker.engine.world import TIME, Call, Draft, Flags, World, Write
 from dgsim_worker.frozen_state import ADDRESS
@@ -111,7 +112,9 @@ class Calling:
             if isinstance(value := values.get(path, 0), np.ndarray):
                 self.words[placed.word : placed.word + 1 + value.ndim] = address_of(value), *value.shape
             else:
-                (self._floats if placed.kind is float else self.words)[placed.word] = value
+                (self._floats if placed.kind is float else self.words)[placed.word] = (
+                    span_s(value) if placed.stands_for else value
+                )
 
     def account(self, part: str) -> None:
         call, name = self.call, self.rule.name

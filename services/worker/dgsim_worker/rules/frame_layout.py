@@ -1,5 +1,6 @@
 """What a behaviour can touch, and which word of the frame leads to each such thing."""
 
+import datetime
 import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -29,7 +30,7 @@ class Value:
     kind: Any
     """int, float, bool, or an array's (dtype, dimensions)."""
     stands_for: type | None = None
-    """`tuple` or `list`, for a parameter's array."""
+    """`tuple` or `list`, for a parameter's array, or `timedelta` for its seconds."""
     classes: tuple[str, ...] = ()
     """The names of its numbers' classes, if some are enums' members or narrower than the rest."""
 
@@ -160,6 +161,8 @@ class Layout:
             return Value(self._reserve(2), (value.dtype.name, 1), stands_for, _classes_of(value.source))
         if isinstance(value, np.ndarray):
             return Value(self._reserve(1 + value.ndim), (value.dtype.name, value.ndim))
+        if isinstance(value, datetime.timedelta):
+            return Value(self._reserve(1), float, datetime.timedelta)
         kind = next((kind for kind in (bool, int, float) if isinstance(value, kind)), None)
         is_held = kind and (kind is float or abs(value) < 2**63)
         return Value(self._reserve(1), kind, classes=_classes_of([value])) if is_held else None

@@ -14,6 +14,7 @@ import numpy as np
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.agents import OFFSETS
+from dgsim_shared.modeling.dates import span_s
 from dgsim_shared.modeling.model import Handler
 from dgsim_shared.records.spec import AgentType, Field, Spec
 from dgsim_shared.records.tasks import ROW_BITS
@@ -82,6 +83,9 @@ class Interpreter:
 
     def real(self, value: Any) -> float:
         return float(_number(value))
+
+    def seconds(self, value: Any) -> float:
+        return self.real(span_s(value))
 
     def whole(self, value: Any) -> int:
         return (

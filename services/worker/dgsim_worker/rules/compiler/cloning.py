@@ -3,6 +3,7 @@
 The user's own functions are never changed or registered, so a later run sees later values of their globals.
 """
 
+import datetime
 import enum
 import inspect
 import itertools
@@ -15,8 +16,9 @@ from numba.np.ufunc.dufunc import DUFunc
 
 from dgsim_shared.modeling.agents import Agent
 from dgsim_shared.modeling.bytecode_references import references
+from dgsim_shared.modeling.dates import span_s
 from dgsim_shared.modeling.model import Handler
-from dgsim_worker.rules.compiler import declared_calls, decorated, unwinding
+from dgsim_worker.rules.compiler import declared_calls, decorated, spans, unwinding
 from dgsim_worker.rules.compiler.code_keys import Reach, is_known_module
 from dgsim_worker.rules.compiler.containers.stand_ins import ConstantList
 from dgsim_worker.rules.compiler.handles import Token
@@ -46,6 +48,10 @@ def clone(function: FunctionType, key: str, jit: Callable[[FunctionType], Any], 
             return Token(value.__name__)
         if isinstance(value, Handler) and value.__name__ in handlers:
             return handlers.index(value.__name__)
+        if isinstance(value, datetime.timedelta):
+            return spans.Span(span_s(value))
+        if value is datetime.timedelta:
+            return spans.timedelta
         if isinstance(value, enum.IntEnum):
             return number_of(value)
         if isinstance(value, type) and issubclass(value, enum.IntEnum):

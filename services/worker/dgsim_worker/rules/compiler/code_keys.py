@@ -1,5 +1,6 @@
 """Finds all that compiling a behaviour can bake into machine code, and names the code by it."""
 
+import datetime
 import enum
 import itertools
 import marshal
@@ -128,7 +129,7 @@ class Reach:
                 return shape, xxhash.xxh3_128_hexdigest(value.tobytes())
             case int() | float() | complex() | str() | bytes():  # a subclass's `repr` need not show its value
                 return type(value).__name__, holding(*cast(Any, value).__getnewargs__())
-            case np.dtype() | range() | slice() | types.Type():
+            case np.dtype() | range() | slice() | types.Type() | datetime.timedelta():
                 return repr(value)
             case ModuleType():
                 if is_known_module(value):
@@ -168,4 +169,4 @@ def _is_known(value: Any) -> bool:
         return getattr(np, value.__name__, None) is value
     owner = value._defn if isinstance(value, _Intrinsic) else undecorated(value)
     is_named = hasattr(value, "__name__") and not hasattr(value, "class_type")  # which a jitclass has
-    return value is ... or (is_named and decorated.package_of(owner) in _KNOWN_PACKAGES)
+    return value is ... or value is datetime.timedelta or (is_named and decorated.package_of(owner) in _KNOWN_PACKAGES)

@@ -1,5 +1,6 @@
 """The compiler's backend: writes the LLVM instructions for each primitive of the vocabulary."""
 
+import datetime
 from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
@@ -10,6 +11,7 @@ from numba import from_dtype, typeof
 from numba.core import cgutils, types
 
 from dgsim_shared.errors import InputError
+from dgsim_shared.modeling.dates import span_s
 from dgsim_shared.records.spec import AgentType, Field
 from dgsim_shared.records.tasks import ROW_BITS
 from dgsim_worker.engine import calls as words
@@ -17,6 +19,7 @@ from dgsim_worker.kernels import call_checks, frames
 from dgsim_worker.kernels.jit import kernel
 from dgsim_worker.rules.compiler.containers.stand_ins import Parameter
 from dgsim_worker.rules.compiler.handles import NOTHING_TYPE, Code, Handle, TokenType, present
+from dgsim_worker.rules.compiler.spans import SPAN
 from dgsim_worker.rules.compiler.vectors import MovingVector
 from dgsim_worker.rules.frame_layout import Block, Layout, Value
 from dgsim_worker.rules.vocabulary import NOT_A_HANDLER, NOTHING, RESULT_USED
@@ -84,6 +87,14 @@ class Lowering:
 
     def real(self, value: Any) -> Code:
         return self._cast(self._number(value), types.float64)
+
+    def seconds(self, value: Any) -> Code:
+        code = self.code(value)
+        if isinstance(code.type, types.NPTimedelta):
+            unit = np.timedelta64(1, code.type.unit) if code.type.unit else np.timedelta64(1)
+            span_s(unit)  # which refuses a month
+            return self.call(_quotient, code, np.timedelta64(1, "s"))
+        return Code(types.float64, code.value) if code.type == SPAN else self.real(code)
 
     def whole(self, value: Any) -> Code:
         number = self._number(value)
@@ -214,6 +225,8 @@ class Lowering:
             kind = Parameter(dtype, value.stands_for) if value.stands_for else kind
             return self._array(kind, self._at(address, 0, dtype), shape)
         code = self._fixed(self.frame.value, value.word, types.float64 if value.kind is float else types.int64)
+        if value.stands_for is datetime.timedelta:
+            return Code(SPAN, code.value)
         return self._cast(code, types.boolean) if value.kind is bool else code
 
     def _number(self, value: Any) -> Code:
@@ -271,6 +284,11 @@ class Lowering:
 
     def _cast(self, code: Code, kind: Any) -> Code:
         return Code(kind, self._context.cast(self._builder, code.value, code.type, kind))
+
+
+@kernel
+def _quotient(span: Any, unit: Any) -> float:
+    return span / unit
 
 
 @kernel

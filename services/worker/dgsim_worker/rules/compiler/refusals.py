@@ -6,6 +6,7 @@ from types import FunctionType
 from dgsim_shared.modeling.bytecode_references import reached
 from dgsim_shared.modeling.error_lines import Place, is_library, place_of
 from dgsim_worker.rules.compiler.handles import MARK, NOTHING_TYPE
+from dgsim_worker.rules.compiler.spans import ONLY_A_DELAY
 from dgsim_worker.rules.vocabulary import BY_DOT, NO_SLICES, RESULT_USED
 
 _WAY_OUT = "Rewrite it with numbers, tuples, math and small numpy arrays, or pass compiled=False to the behaviour."
@@ -48,6 +49,7 @@ _LIMITS = {
     r"(?s)Undecided type.*\.setdefault\(|setitem\(DictType\[undefined.{,99}?, (?:list|set)\([^\n]*\)\n|"
     r"(?:list|set)\([^\n]* as value is forbidden":
         "A dict can't hold lists or sets in compiled code. Write a list of (key, item) pairs, or pass compiled=False.",
+    r">>> \w+\((?:[^\n]*, )?timedelta[,)]|of type timedelta\s|number, not timedelta\.": ONLY_A_DELAY,
 }  # fmt: skip
 _PHRASES = {
     r"Untyped global name '(\w+)': Cannot determine Numba type of <class '([\w.]+)'>":
