@@ -119,11 +119,11 @@ def check_rising(times: np.ndarray, who: Who, written: Callable[[int], object]) 
             "Correct it, or sort by time, earliest first."
         )
     if times[0] > 0:
+        may_be_date = times[0] > 10_000 and str(written(0)).replace(".", "").isdigit()
+        hint = " If that number stands for a date, write it as one, such as 2026-04-23." if may_be_date else ""
         raise InputError(
             f"{who(0)}: its first time, {written(0)}, is model time {times[0]:.10g}, so it has no value when the run "
-            "begins. Add an entry for the start or before it, or give dg.Model a later start=."
-            + " If that number stands for a date, write it as one, such as 2026-04-23."
-            * (str(written(0)).replace(".", "").isdigit() and times[0] > 10_000)
+            f"begins. Add an entry for the start or before it, or give dg.Model a later start=.{hint}"
         )
 
 
