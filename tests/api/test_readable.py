@@ -74,7 +74,7 @@ def test_python_reads_names_and_dates(run):
     assert (people.state.tolist(), people.date.astype(str).tolist()) == (["ILL"], DATES[2:])
     assert (track.state.tolist(), track.date.astype(str).tolist()) == (["WELL", "ILL", "ILL"], DATES)
     assert list(run.metrics(readable=True)) == ["interval", "time", "date", "flags", "people"]
-    assert run.metrics(by="state", readable=True).state.tolist() == ["WELL", "WELL", "ILL", "WELL", "ILL"]
+    assert run.metrics(by="state", readable=True).state.tolist() == ["WELL", "ILL"] * 3
     assert run.log(readable=True).date.astype(str).tolist() == DATES[:2]
     assert run.agents(Flag, geo=True, readable=True).state.tolist() == ["RED"]
     assert run.agents(Flag, where="id < 0", readable=True).empty
