@@ -2,12 +2,13 @@
 
 They use public names only, so any release can run them. To compare many with the last release:
 
-    python tests/engine/random_model_text.py FOLDER 200
+    PYTHONPATH=tests python -m engine.random_model_text FOLDER 200
     python scripts/compare_release.py --no-compile --may-fail --reuse FOLDER/*.py
 
 A model has a few dozen agents, and `--set scale=10` gives it ten times as many, which for some is a hundred times the
 work. One with a planted fault may fail. Numbers stay small and often tie, so that a random condition usually holds for
-some agents and not for others. Seeds from 5000 on give models with links, which the release cannot run.
+some agents and not for others. Seeds from 5000 on give models with what the release cannot run: links,
+cancels, `together` and `by=`.
 """
 
 import argparse
@@ -15,6 +16,8 @@ import random
 from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
+
+from engine.random_populations import cancels, grouped_metrics, together
 
 FAULT = "# a planted fault"
 FIRST_LINKED = 5000
@@ -656,7 +659,10 @@ class Model:
 def model_text(seed):
     model = Model(seed)
     parts = [HEAD.rstrip(), *model.classes(), "\n".join(model.declarations()), model.setup()]
-    return "\n\n\n".join([*parts, *model.behaviors(), *model.events()]) + "\n"
+    parts += [*model.behaviors(), *model.events()]
+    if model.links:
+        parts += [*grouped_metrics(model), *cancels(model, Function), *together(model)]
+    return "\n\n\n".join(parts) + "\n"
 
 
 def write_model(seed, folder):

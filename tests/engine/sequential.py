@@ -23,6 +23,7 @@ class Rule(NamedTuple):
     stage: int = 0
     every: int = 1
     offset: int = 0
+    together: bool = False
 
 
 class ConflictError(Exception):
@@ -58,6 +59,7 @@ class Call:
         self.metrics = SimpleNamespace(**world.metrics[-1])
         self.adds, self.sets, self.removals, self.spawns, self.logs = [], [], [], [], []
         self.claimed, self.priority, self.slots = set(), 0.0, 1
+        self.time, self.scheduled, self.cancelled = world.interval, [], set()
 
     def add(self, target, /, **amounts):
         self.adds.append((_id(target), _plain(amounts)))
@@ -74,6 +76,12 @@ class Call:
     def log(self, kind, to=None, value=0.0):
         self.logs.append((self.interval, kind, self.me.id, dg.NOBODY if to is None else _id(to), float(value)))
 
+    def schedule(self, handler, after, value=0.0):
+        self.scheduled.append((self.time + after, self.time, handler, value))
+
+    def cancel(self, handler):
+        self.cancelled.add(handler)
+
     def spawn(self, what, /, **values):
         if what is self.me:
             born = {name: getattr(self.me, name) for name in self.frozen}
@@ -84,6 +92,45 @@ class Call:
         self.spawns.append(copy.deepcopy(born) | _plain(values))
 
 
+class Together:
+    """The `ctx` of a `together` behaviour, which hands entry i of each effect to agent i's own call."""
+
+    def __init__(self, calls, seen):
+        self.interval, self.params, self.metrics, self._calls = (
+            calls[0].interval,
+            calls[0].params,
+            calls[0].metrics,
+            calls,
+        )
+        self._us = self._columns([call.frozen for call in calls])
+        calls[0].rule.function(self._us, self._columns(seen), self)
+        self._assign()
+
+    def __getattr__(self, effect):
+        def each(*arguments, mask=True, **named):
+            self._assign()
+            for place, call in enumerate(self._calls):
+
+                def entry(value, place=place, me=call.me):
+                    return me if value is self._us else value[place] if isinstance(value, np.ndarray) else value
+
+                if entry(mask):
+                    getattr(call, effect)(*map(entry, arguments), **{name: entry(v) for name, v in named.items()})
+
+        return each
+
+    def _columns(self, agents):
+        names = self._calls[0].frozen.keys() - {"type"}
+        names = [name for name in names if all(name in agent for agent in agents)]
+        return SimpleNamespace(**{name: np.array([agent[name] for agent in agents]) for name in names})
+
+    def _assign(self):
+        for name, values in vars(self._us).items():
+            for call, value in zip(self._calls, values.tolist(), strict=True):
+                if not np.array_equal(value, getattr(call.me, name)):
+                    setattr(call.me, name, value)
+
+
 class World:
     """`chance` answers what the rules leave open: `id_of(newborn)`, and `winner(interval, target, sets)`."""
 
@@ -91,6 +138,7 @@ class World:
         self.space, self.agents, self.words = space, agents, words
         self._rules, self._declared_metrics, self._chance = rules, metrics, chance
         self.interval, self.log, self.metrics = 0, [], []
+        self.pending, self.groups = collections.defaultdict(list), []
         self.happened = collections.Counter()
         self._measure()
 
@@ -103,12 +151,19 @@ class World:
                 for rule in sorted(due, key=lambda rule: rule.function.__name__)
                 if issubclass(me["type"], rule.type) and brute_force.holds(rule.where, me, self.words)
             ]
+            for rule in due:
+                if rule.together and (its := [call for call in calls if call.rule is rule]):
+                    self.happened["a call for all"] += 1
+                    Together(its, brute_force.eligible(rule.sees, {"id": None}, self.agents.values(), self.words))
             self._barrier([call for call in calls if self._stands(call, calls)])
+        self._handle_events()
         self.interval += 1
         self._measure()
 
     def _call(self, rule, me):
         call, offset = Call(self, rule, me), functools.partial(brute_force.offset_between, self.space)
+        if rule.together:
+            return call
         seen = []
         if rule.sees:
             found = brute_force.find(rule.sees, me, self.agents.values(), self.words, lambda a, b: offset(a, b)[2])
@@ -116,6 +171,28 @@ class World:
             seen = [[SimpleNamespace(**other, **apart) for other, apart in zip(found, offsets, strict=True)]]
         rule.function(call.me, *seen, call)
         return call
+
+    def _handle_events(self):
+        """Handlers here touch only their own agent. Of events with the same times, the one listed first runs first."""
+        logs = []
+        for agent in sorted(self.agents):
+            while due := [event for event in self.pending[agent] if event[0] < self.interval + 1]:
+                self.pending[agent].remove(event := min(due, key=lambda event: event[:2]))
+                call = Call(self, Rule(event[2].function, dg.Agent), self.agents[agent])
+                call.time, call.value = event[0], event[3]
+                call.rule.function(call.me, call)
+                self._write([call])
+                self._reschedule([call])
+                logs += [(call.time, record) for record in call.logs]
+        self.log += [record for _, record in sorted(logs, key=lambda pair: pair[0])]
+
+    def _reschedule(self, calls):
+        for call in calls:
+            before = self.pending[call.me.id]
+            self.pending[call.me.id] = [event for event in before if event[2] not in call.cancelled]
+            self.happened["a cancelled event"] += len(before) - len(self.pending[call.me.id])
+        for call in calls:
+            self.pending[call.me.id] += call.scheduled
 
     def _stands(self, call, calls):
         for target in call.claimed:
@@ -128,6 +205,7 @@ class World:
 
     def _barrier(self, calls):
         self._write(calls)
+        self._reschedule(calls)
         sets = collections.defaultdict(list)
         for target, values in self._on_the_living(pair for call in calls for pair in call.sets):
             sets[target].append(values)
@@ -172,13 +250,19 @@ class World:
         values = {}
         for name, metric in self._declared_metrics.items():
             values[name] = eval(metric, {}, values) if isinstance(metric, str) else self._value(metric)
+            if by := getattr(metric, "by", None):
+                for key in sorted(
+                    {agent[by] for agent in self.agents.values() if issubclass(agent["type"], metric.type)}
+                ):
+                    self.groups.append((self.interval, name, key, self._value(metric, key)))
         self.metrics.append(values)
 
-    def _value(self, metric):
+    def _value(self, metric, group=None):
         if isinstance(metric, dg.Logged):
             return sum(record[:2] == (self.interval - 1, metric.kind) for record in self.log)
         agents = [agent for agent in self.agents.values() if issubclass(agent["type"], metric.type)]
         agents = [agent for agent in agents if brute_force.holds(metric.where, agent, self.words)]
+        agents = [agent for agent in agents if group is None or agent[metric.by] == group]
         if isinstance(metric, dg.Count):
             return len(agents)
         numbers = [agent[metric.field] for agent in agents]

@@ -6,11 +6,12 @@ import re
 import pytest
 
 import dgsim as dg
+from dgsim_stdb.runfile.file import RunFile
 from engine.random_model_text import FAULT, model_text, write_model
 from engine.splitting import run_split
 from explaining.accounting import check_random_agents
 
-INTERPRETED = (24, 81, 84, 88, 115, 219, 246, 264, 5009, 5019)
+INTERPRETED = (24, 81, 84, 88, 115, 219, 246, 264, 5009, 5019, 5146)
 COMPILED = (202,)
 CASES = [pytest.param(seed, False, id=f"{seed}-interpreted") for seed in INTERPRETED]
 CASES += [pytest.param(seed, True, id=f"{seed}-compiled") for seed in COMPILED]
@@ -20,6 +21,7 @@ FEATURES = (
     *(r"Adjacent\(Plant", r"Adjacent\(Animal", "dg.All", "dg.Sample", "dg.Via", "dg.Members", r"name \S+ me.name"),
     *(r"ctx.spawn\(me", "ctx.set", "ctx.add", "ctx.remove", "slots=", "ctx.schedule.*to=", "on_spawn", "every="),
     *("dg.Sum", "dg.Mean", "dg.Min", "dg.Max", "stop_when", FAULT),
+    *("together=True", r"ctx.cancel\(on", r"ctx.spawn\(us", r"Sum.*\bby=", r"Count.*\bby="),
     *("dg.Linked", r"link\.\w+ >=", "other.link", r"ctx.spawn\(.*source=", "class Vow"),
 )
 
@@ -48,6 +50,9 @@ def assert_same(run, expected, keep_every=1):
         assert run.digest(interval) == expected.digest(interval), f"interval {interval}"
     assert run.metrics().equals(expected.metrics())
     assert run.log().equals(expected.log())
+    with RunFile.open(run.path) as file:
+        fields = {metric.by for metric in file.spec().metrics if metric.by}
+    assert all(run.metrics(by=field).equals(expected.metrics(by=field)) for field in fields)
 
 
 def test_the_chosen_seeds_have_every_feature_and_their_models_do_something(run_of):

@@ -36,6 +36,8 @@ class Animal(dg.Agent):
     wealth: float = 0.5
     energy: int = 3
     herd: np.int8 = 0
+    bid: float = 0.0
+    rung: int = 0
     friend: dg.Ref["Animal"] = dg.NOBODY
     taste: dg.Vector = dg.zeros(2)
 
@@ -136,6 +138,42 @@ def fray(me, ctx):
         ctx.remove(me.source if me.tag % 2 else me.id)
 
 
+_handlers = dg.Model("handlers")
+
+
+@_handlers.event(Animal)
+def ring(me, ctx):
+    me.rung += 1
+    ctx.log("rang", value=ctx.time + ctx.value)
+
+
+@_handlers.event(Animal)
+def snooze(me, ctx):
+    ctx.schedule(ring, me.rung % 3 / 2, value=20)
+    ctx.cancel(ring)
+
+
+def remind(me, ctx):
+    ctx.schedule(ring, hashed(me, ctx, 31) % 6 / 2, value=10)
+    ctx.schedule(snooze, hashed(me, ctx, 32) % 9 / 4)
+    ctx.claim(me.friend, priority=hashed(me, ctx, 33))
+    if hashed(me, ctx, 34) % 2:
+        ctx.cancel(ring)
+
+
+def auction(us, them, ctx):
+    rank = us.wealth.argsort(kind="stable").argsort()
+    us.bid = rank + them.energy.sum() / 4
+    ctx.add(us.friend, wealth=10.0 ** (rank % 3 * 8) / 3, taste=us.taste, mask=rank % 4 != 0)
+    ctx.set(us.id[::-1], mark=hashed(us, ctx, 35), wealth=us.bid, herd=1, mask=rank % 2 == 0)
+    ctx.spawn(us, tag=hashed(us, ctx, 36), mask=(rank == 0) & (ctx.metrics.alive < ctx.params.crowd))
+    us.bid[rank > 3] -= 0.5
+    ctx.log("bid", to=us.friend, value=us.bid)
+    ctx.remove(us, mask=rank == 9)
+    ctx.schedule(ring, rank % 4 / 2, value=30)
+    ctx.cancel(snooze, mask=rank % 3 == 0)
+
+
 def census(me, ctx):
     ctx.log("tag", value=me.tag)
     ctx.log("mark", value=me.mark)
@@ -195,6 +233,10 @@ def random_rules(rng, compiled):
     where = one_of(None, "mood == CALM", "link.trust > 0.4 and energy > 1", "link.tag % 3 != me.herd or wealth > 1")
     linked = dg.Linked(Bond if compiled else one_of(Bond, Bond, Vow), one_of("both", "out", "in"), where=where)
     rules += [Rule(mingle, kind(), linked, None, one_of(*stages), one_of(1, 1, 2)), Rule(fray, Bond, stage=stages[0])]
+    more = [Rule(auction, kind(), dg.All(kind(), where="mood == CALM"), together=True), Rule(remind, kind())]
+    for rule, share in zip(more, rng.spawn(1)[0].random(2), strict=True):
+        where = "tag % 3 != 0" if share < 0.2 else None
+        rules += [rule._replace(stage=stages[int(share * 100) % len(stages)], where=where)] * bool(share < 0.5)
     return rules + [Rule(census, kind, stage=stage + 1) for stage in stages for kind in (Animal, Bond)]
 
 
@@ -206,6 +248,8 @@ METRICS = {
     "mean": dg.Mean(Animal, "wealth", where="energy > 4"),
     "least": dg.Min(Wolf, "wealth", where="herd == 1"),
     "most": dg.Max(Animal, "energy"),
+    "herds": dg.Count(Animal, where="energy > 3", by="herd"),
+    "bids": dg.Mean(Animal, "bid", by="friend"),
     "meals": dg.Logged("ate"),
     "share": "(wild + meals) / (alive + 1)",
 }
@@ -234,8 +278,10 @@ def random_model(rng, compiled):
         for cls, (sources, targets) in zip((Bond, Vow), ends, strict=True):
             world.spawn(cls, n, source=sources, target=targets, tag=world.rng.integers(0, 2**40, n))
 
-    for function, *declared in rules:
-        model.behavior(*declared)(function)
+    for function, *declared, together in rules:
+        model.behavior(*declared, together=together)(function)
+    for handler in (ring, snooze):
+        model.event(Animal)(handler.function)
     for name, metric in METRICS.items():
         model.metric(name, metric)
     model.stop_when(stop := f"alive < {rng.integers(1, 4)} or meals > 14 or bonds < 4")
@@ -270,6 +316,9 @@ def check_random_model(seed, compiled, folder):
         np.testing.assert_equal(state_of(run, interval), world.agents, f"seed {seed}, interval {interval}")
     assert list(log[["interval", "kind", "agent", "to", "value"]].itertuples(index=False, name=None)) == world.log
     np.testing.assert_equal(run.metrics()[list(METRICS)].astype(float).to_dict("records"), world.metrics)
+    for name, by in (("herds", "herd"), ("bids", "friend")):
+        expected = [(interval, key, value) for interval, its, key, value in world.groups if its == name]
+        np.testing.assert_equal(list(run.metrics(by=by)[["interval", by, name]].itertuples(False, None)), expected)
     if error:
         world.happened["a conflict"] += 1
         assert "hunt" in error and "befriend" in error and "energy" in error, error
@@ -293,4 +342,5 @@ def test_random_models_follow_the_rules_of_an_interval(compiled, tmp_path):
     assert set(happened) == {
         "a birth", "a removal", "a lost claim", "a claim on the dead", "an effect on the dead", "rival sets",
         "a conflict", "an early stop", "a link born loose", "a link that lost an end",
+        "a call for all", "a cancelled event",
     }  # fmt: skip
