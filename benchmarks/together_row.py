@@ -20,7 +20,7 @@ class OwnNumpy:
 
 
 def together_row(traders: int) -> Row:
-    ours = Engine(MODEL, (f"traders={traders}",))
+    ours = Engine(MODEL, (f"traders={traders}",), 200)
     trials = {"dgsim": ours, "numpy": OwnNumpy(traders, ours.intervals)}
     return Row(
         "together", trials, [Target("dgsim's time / numpy's", ratio("dgsim", "numpy", "seconds"), most=2)], ("seconds",)

@@ -8,6 +8,8 @@ import pytest
 import dgsim as dg
 from engine.splitting import run_split
 
+pytestmark = pytest.mark.filterwarnings("ignore:Behaviour .* changes kept")
+
 
 class Params(dg.Params):
     people: int = 40
@@ -97,7 +99,7 @@ def with_every_effect(together):
         ctx.add(shops.id[0], price=0.1)
         ctx.cancel(ring, mask=people.id % 3 == 0)
         ctx.schedule(ring, people.age / 2, value=people.money)
-        ctx.schedule(ring, 0.5, to=people.friend)
+        ctx.schedule(ring, np.timedelta64(500, "ms"), to=people.friend)
         ctx.log(people.name, to=people)
         ctx.spawn(people, age=people.id % 3, name="new", mask=people.age == 4)
         ctx.spawn(Nurse, friend=people, shifts=np.where(people.age == 4, 2.0, np.nan), mask=people.age == 4)
@@ -129,10 +131,11 @@ def test_every_assignment_and_effect_counts_as_each_agents_own():
 
 
 def test_a_large_population_is_by_id_and_draws_the_same_however_it_is_held():
-    model = town()
+    model, kept = town(), []
 
     @model.behavior(Person, together=True)
     def line_up(people, ctx):
+        kept.append((people.age[5:9], people.taste[:, 1], people.age[5:9].copy(), people.taste[:, 1].copy()))
         people.age = np.arange(len(people))
         people.money += ctx.rng.random(len(people))
         ctx.spawn(people, mask=people.age < 100)
@@ -140,6 +143,7 @@ def test_a_large_population_is_by_id_and_draws_the_same_however_it_is_held():
 
     options = {"intervals": 3, "params": {"people": 40_000}}
     run = dg.run(model, threads=2, **options)
+    assert all((its[0] == its[2]).all() and (its[1] == its[3]).all() for its in kept)  # no later call has their memory
     before, after = (run.agents(Person, at).set_index("id") for at in (2, 3))
     stayers = before.index.intersection(after.index)
     assert after.age[stayers].tolist() == before.index.get_indexer(stayers).tolist()
@@ -271,3 +275,46 @@ def test_a_field_named_mask_is_not_taken_for_the_mask():
     model.behavior(Patient, together=True)(lambda people, ctx: ctx.spawn(Patient, mask=False))
     with pytest.raises(dg.RunError, match="Rename the field"):
         dg.run(model, 1)
+
+
+class Cell(dg.Agent):
+    plain: float
+    added: float
+    shared: float
+    later: float
+    single: np.float32
+    kept: float
+    named: float
+    count: int
+
+
+def test_arrays_that_last_from_call_to_call_show_every_change_to_their_fields():
+    """In rounds none lasts."""
+    model, kept = dg.Model("lasting"), []
+    model.setup(lambda world, params: world.spawn(Cell, 40_000))
+
+    @model.behavior(Cell, together=True, where="ctx.interval != 3 or id % 2 == 0")
+    def grow(cells, ctx):
+        for array in kept if ctx.interval else ():
+            array[:] = -1
+        kept.clear()
+        cells.plain = cells.plain + cells.added + cells.shared + cells.later + cells.single + cells.kept + cells.named
+        cells.single += 0.1
+        cells.kept += 1
+        kept.append(cells.kept[::2])
+        cells.named = named = cells.named + 1
+        named += 100
+        cells.count += 1
+        ctx.add(cells, added=1, mask=(cells.id == 7) & (ctx.interval % 2 == 0))
+
+    @model.behavior(Cell, where="id == 7", compiled=False)
+    def rival(me, ctx):
+        me.shared += 1
+
+    @model.behavior(Cell, where="id == 7", compiled=False, stage=1, every=2)
+    def follow(me, ctx):
+        me.later += 1
+
+    run = dg.run(model, 6)
+    assert run.digest() == dg.run(model, 6, chunk_size=40_000).digest()
+    assert run.agents(Cell).loc[8, ["kept", "named", "count"]].tolist() == [6, 6, 6]

@@ -22,6 +22,7 @@ from dgsim_worker.patch.queries import index_of, sorting_steps
 from dgsim_worker.profiling import meter
 from dgsim_worker.rules.populations import Part, Rows, order_by_id
 from dgsim_worker.rules.rule import Rule
+from dgsim_worker.rules.spare_memory import SpareMemory
 from dgsim_worker.rules.together import Finding, Outcome, call_together
 from dgsim_worker.search import indexes, keyed
 from dgsim_worker.tables.texts import Texts
@@ -32,7 +33,12 @@ class Gathering:
         self.rule, self._inputs, self.errors = rule, inputs, list[BaseException]()
         self.drafts = [each for each in drafts if each.rules[0] is rule]
         self.call = Call(is_interpreted=True)
-        on_tables = partial(_on_tables, rule, _Tables(agents).find, self.drafts, inputs)
+        mirrors = _Mirrors(
+            self.drafts, [each for each in drafts if each.rules[0].behavior.stage == rule.behavior.stage]
+        )
+        self.noting = [Step(indexes.open_index, each, f"rule:{rule.name}") for each in mirrors.watchers]
+        """Steps for when the stage's own writes are in place, and nothing else is."""
+        on_tables = partial(_on_tables, rule, _Tables(agents).find, self.drafts, inputs, mirrors)
         self._callback = _callback(on_tables, self.call, self.errors)
         self.call.loop = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self.calling = Step(calls.call_together, self.call, f"rule:{rule.name}")
@@ -42,7 +48,7 @@ class Gathering:
         """For agents that the patch does not hold."""
         self.call.is_running = True
         try:
-            return _outcomes(self.rule, find, self._inputs)
+            return _outcomes(self.rule, find, self._inputs, SpareMemory())
         finally:
             self.call.is_running = False
 
@@ -90,21 +96,43 @@ class _Tables:
         return parts, self._orders[kind.name][1]
 
 
+class _Mirrors:
+    """Tells for which fields the arrays that the last call left are still the columns' values."""
+
+    def __init__(self, own: Sequence[Drafting], stage: Sequence[Drafting]) -> None:
+        self.memory, self._agents = SpareMemory(), [each.agents for each in own]
+        rivals = (each for each in stage if each.agents in self._agents and each not in own)
+        self._contested = {name for each in rivals for name in each.writes}
+        self.watchers = [index_of([each], None, [[c] for c in each.columns.values()], []) for each in self._agents]
+        """Opening one sets its stamp to that of the newest column, or later."""
+        for watcher in self.watchers:
+            watcher.may_adopt = True
+
+    def is_current(self, name: str) -> bool:
+        """A column with a check may have had its values mended."""
+        return name not in self._contested and all(
+            not each.columns[name].check and each.columns[name].stamp <= watcher.stamp
+            for each, watcher in zip(self._agents, self.watchers, strict=True)
+        )
+
+
 def _read(agents: Agents, name: str) -> np.ndarray:
     return agents.read(name) != 0 if agents.kind.fields[name].kind == "bool" else agents.read(name)
 
 
-def _on_tables(rule: Rule, find: Finding, drafts: Sequence[Drafting], inputs: Inputs) -> None:
+def _on_tables(rule: Rule, find: Finding, drafts: Sequence[Drafting], inputs: Inputs, mirrors: _Mirrors) -> None:
+    mirrors.memory.forget(mirrors.is_current)
     if inputs.interval % rule.behavior.every == rule.behavior.offset:
-        outcomes = _outcomes(rule, find, inputs)
+        outcomes = _outcomes(rule, find, inputs, mirrors.memory)
         for each in drafts:
-            if outcome := outcomes.get(each.agents.kind.name):
-                deliver(outcome, each, inputs.texts)
+            if each.agents.kind.name in outcomes:
+                deliver(outcomes.pop(each.agents.kind.name), each, inputs.texts)
+        mirrors.memory.forget()
 
 
-def _outcomes(rule: Rule, find: Finding, inputs: Inputs) -> dict[str, Outcome]:
+def _outcomes(rule: Rule, find: Finding, inputs: Inputs, memory: SpareMemory) -> dict[str, Outcome]:
     try:
-        outcomes = call_together(rule, find, inputs.model.spec.seed, inputs.for_interpreter()[1])
+        outcomes = call_together(rule, find, inputs.model.spec.seed, inputs.for_interpreter()[1], memory)
     except (Exception, SystemExit) as error:
         heading = f"{rule.title} failed in interval {inputs.interval}: "
         raise RunError(explain(error, heading, place_of(rule.function))) from error

@@ -123,10 +123,12 @@ def stage_steps(patch: Patch, drafts: list[Drafting], stage: int, adopted: set[A
     steps += [each.choosing for each in drafts]
     steps += [step for query in queries for step in (*(() if query in leading else query.sorting), *query.copying)]
     steps += [each.calling for each in drafts if not each.is_together]
-    steps += [each.calling for each in patch.gatherings.values() if each.rule.behavior.stage == stage]
+    gatherings = [each for each in patch.gatherings.values() if each.rule.behavior.stage == stage]
+    steps += [each.calling for each in gatherings]
     steps += patch.lodging(drafts)
     used, world = set[str]().union(*(each.effects for each in drafts)), patch.world
     steps += [Step(claims.arbitrate, world)] * bool(used) + patch.settling(drafts)
+    steps += [step for each in gatherings for step in each.noting]
     barriers = [Barrier(world=world, table=table, time=END if stage == EVENT_STAGE else TIME) for table in world.tables]
     steps += [Step(merging.apply_changes, barrier) for barrier in barriers if used & {"add", "set"}]
     steps += [

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 import numpy as np
 
 from dgsim_shared.errors import InputError
 from dgsim_shared.missing_values import with_nan
+from dgsim_shared.modeling.dates import span_s
 from dgsim_shared.modeling.value_checks import spread, stored
 from dgsim_shared.records.spec import NOBODY, AgentType, Field
 from dgsim_worker.kernels import frames
@@ -39,12 +40,17 @@ class ColumnEffects:
         self.layout, self.me, self.texts = layout, me, Texts()
         self.records: list[np.ndarray] = []
         self._callers: Columns = me._columns
-        self._time, self._first_serial, self._sequences = time, first_serial, np.zeros(len(me), np.int64)
+        self._time, self._first_serial = time, first_serial
         self._name, self._acting = "", np.empty(0, np.int64)
         self._owner: AgentType | None = None
         """The type whose fields the effect names, if that is known."""
         self._words: list[tuple[Any, ...]] = []
         """From `R_KIND` on, of each record that the effect has so far."""
+
+    @cached_property
+    def _sequences(self) -> np.ndarray:
+        """How many effects each caller has begun."""
+        return np.zeros(self._callers.count, np.int64)
 
     def members(self) -> dict[str, Callable[..., Any]]:
         methods = vocabulary.methods_of(vocabulary.Effects)
@@ -75,6 +81,9 @@ class ColumnEffects:
 
     def real(self, value: Any) -> _Each:
         return self._each(Field(f"an argument of {self._name}", "float", "<f8"), value)
+
+    def seconds(self, value: Any) -> _Each:
+        return self.real(span_s(value))
 
     def whole(self, value: Any) -> _Each:
         if np.asarray(value).dtype == bool:

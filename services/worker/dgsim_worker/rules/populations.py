@@ -1,5 +1,6 @@
 """The arguments of a `together` behaviour: some agents by id, with an array for each field."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
@@ -13,8 +14,11 @@ from dgsim_shared.modeling.value_checks import spread, stored
 from dgsim_shared.records.spec import AgentType, Field
 from dgsim_stdb.state.chunks import widen
 from dgsim_worker.rules import vocabulary
+from dgsim_worker.rules.spare_memory import SpareMemory
 
 Rows = np.ndarray | slice
+
+_BLOCK_WORDS = 2**15
 
 
 class Part(NamedTuple):
@@ -45,9 +49,11 @@ class Columns:
         where: Condition | None,
         interval: int,
         writable: Sequence[str] = (),
+        memory: SpareMemory | None = None,
     ) -> None:
         self.kind, self.parts, self.writable = kind, [part for part in parts if part.rows] or parts[:1], writable
         self.count, self.picks, self.is_open = sum(part.rows for part in parts), order, True
+        self._memory = memory or SpareMemory()
         self.given: dict[str, np.ndarray] = {}
         """What the rule has been given, or has assigned."""
         self._whole: dict[str, np.ndarray] = {}
@@ -56,6 +62,11 @@ class Columns:
         if where and not (meets := where.holds(self.count, tested, None, interval)).all():
             self.picks = np.flatnonzero(meets) if isinstance(order, slice) else order[meets[order]]
             self.count = len(self.picks)
+
+    @property
+    def are_columns(self) -> bool:
+        """Whether it is the rule's own agents, and they are one whole table as it stands."""
+        return bool(self.writable) and len(self.parts) == 1 and isinstance(self.picks, slice)
 
     @cached_property
     def addresses(self) -> np.ndarray:
@@ -82,44 +93,54 @@ class Columns:
 
     def give(self, name: str) -> np.ndarray:
         if name not in self.given:
-            self._hold(self.kind.fields[name], self.frozen(name))
+            self._hold(name, self._memory.copy_of(self.frozen(name), name if self.are_columns else None))
         return self.given[name]
 
-    def assign(self, name: str, value: Any) -> None:
+    def assign(self, name: str, value: Any, is_temporary: bool) -> None:
         if name == "id":
             raise InputError("An agent's id never changes.")
         field = self.kind.changeable(name)
         if name not in self.writable:
             raise InputError(f"What dg.All found is read-only. Use ctx.set or ctx.add, with ids, to change {name}.")
-        if name not in self.given or value is not self.given[name]:
-            values = spread(field, value, self.count)
-            is_float = field.kind in ("float", "vector") and values.dtype == np.float64  # the barrier narrows it
-            self._hold(field, values if is_float else widen(stored(field, values, self.who)))
+        if name in self.given and value is self.given[name]:
+            return
+        values = spread(field, value, self.count)
+        if not (field.kind in ("float", "vector") and values.dtype == np.float64):  # which the barrier narrows
+            values = widen(stored(field, values, self.who))
+        self.given.pop(name, None)  # its memory may do for the new values
+        is_spare = is_temporary and values is value and value.base is None and value.flags.carray
+        self._hold(name, self._memory.take_over(values) if is_spare else self._memory.copy_of(values))
 
     def changes(self, name: str) -> np.ndarray | None:
         """For each agent, whether the rule has assigned the field. None if that is so for nobody."""
         new, old = self.current(name), self.frozen(name)
         if new.shape != old.shape or new.dtype != old.dtype:
             raise InputError(f"The array of {name} has been given another shape or type. Do that to a copy.")
-        differs = new.view(np.int64) != old.view(np.int64) if new.dtype.kind == "f" else new != old
-        if not differs.any():
-            return None
-        if new.dtype.kind == "f" and np.isnan(new.min()):
+        differs, has_nan = _differing_bits(new, old) if new.dtype.kind == "f" else (new != old, False)
+        if has_nan:
             are_nans = np.isnan(new) & np.isnan(old)
             differs, self.given[name] = differs & ~are_nans, np.where(are_nans, old, new)
-        return differs.any(axis=1) if differs.ndim > 1 else differs
+        return None if not differs.any() else differs.any(axis=1) if differs.ndim > 1 else differs
 
     def close(self) -> None:
         """The engine's memory may now move."""
-        self.is_open, self.parts, self._whole, self._frozen = False, [], {}, {}
+        self.is_open, self.parts, self.given, self._whole, self._frozen = False, [], {}, {}, {}
 
-    def _hold(self, field: Field, values: np.ndarray) -> None:
-        own = np.array(values, order="C")
-        if field.name not in self.writable:
+    def _hold(self, name: str, own: np.ndarray) -> None:
+        if name not in self.writable:
             own.flags.writeable = False
         elif own.dtype.kind != "f":
-            own = _Checked.of(field, own)
-        self.given[field.name] = own
+            own = _Checked.of(self.kind.fields[name], own)
+        self.given[name] = own
+
+
+def _differing_bits(new: np.ndarray, old: np.ndarray) -> tuple[np.ndarray, bool]:
+    """And whether any such may be NaN. A block at a time stays in the processor's cache for both questions."""
+    differs, has_nan, step = np.empty(new.shape, bool), False, _BLOCK_WORDS * len(new) // new.size + 1
+    for rows in (slice(first, first + step) for first in range(0, len(new), step)):
+        if np.not_equal(new[rows].view(np.int64), old[rows].view(np.int64), out=differs[rows]).any():
+            has_nan |= bool(np.isnan(new[rows].min()))
+    return differs, has_nan
 
 
 class _Checked(np.ndarray):
@@ -158,6 +179,23 @@ class _Checked(np.ndarray):
         return values.reshape(np.shape(value)) if np.ndim(value) else values[0]
 
 
+def _references_to_a_temporary() -> int:
+    """As `__setattr__` counts them for a value with no name, or 0 if this Python can't tell that from one with."""
+    counts = []
+
+    class Probe:
+        def __setattr__(self, name: str, value: Any) -> None:
+            counts.append(sys.getrefcount(value))
+
+    probe, named = Probe(), object()
+    probe.value = object()
+    probe.value = named
+    return counts[0] if counts[0] < counts[1] else 0
+
+
+_REFERENCES_TO_A_TEMPORARY = _references_to_a_temporary()
+
+
 class Population:
     """What a rule holds of `Columns`."""
 
@@ -176,7 +214,8 @@ class Population:
         return self._open().give(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._open().assign(name, value)
+        is_temporary = sys.getrefcount(value) <= _REFERENCES_TO_A_TEMPORARY
+        self._open().assign(name, value, is_temporary)
 
     def __len__(self) -> int:
         return self._columns.count

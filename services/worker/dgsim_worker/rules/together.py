@@ -15,6 +15,7 @@ from dgsim_worker.rules.column_effects import ColumnEffects
 from dgsim_worker.rules.interpreter import Names
 from dgsim_worker.rules.populations import Columns, Part, Population, Rows
 from dgsim_worker.rules.rule import Rule
+from dgsim_worker.rules.spare_memory import SpareMemory
 
 Finding = Callable[[AgentType], tuple[Sequence[Part], Rows]]
 """The parts that a type covers, and their order by id."""
@@ -42,13 +43,15 @@ class Outcome:
         return Outcome(last - first, values, assigned, records, self.texts)
 
 
-def call_together(rule: Rule, find: Finding, seed: int, inputs: Mapping[str, Any]) -> dict[str, Outcome]:
+def call_together(
+    rule: Rule, find: Finding, seed: int, inputs: Mapping[str, Any], memory: SpareMemory
+) -> dict[str, Outcome]:
     """By type. With nobody to call it for, it is not called. `inputs` are those of the interpreter's `ctx`."""
     kind, interval = rule.layout.me.type, inputs["interval"]
-    callers = Columns(kind, *find(kind), rule.where, interval, rule.layout.writable)
+    callers = Columns(kind, *find(kind), rule.where, interval, rule.layout.writable, memory)
     if not callers.count:
         return {}
-    seen = [Columns(other, *find(other), where, interval) for other, where in rule.populations]
+    seen = [Columns(other, *find(other), where, interval, (), memory) for other, where in rule.populations]
     effects = ColumnEffects(rule.layout, me := Population(callers), inputs["time"], rule.first_serial)
     key = xxh3_128_intdigest(f"{seed} {interval} rng {rule.name}".encode())
     context = Names("ctx", {**inputs, "rng": np.random.Generator(np.random.PCG64(key)), **effects.members()})
@@ -57,6 +60,8 @@ def call_together(rule: Rule, find: Finding, seed: int, inputs: Mapping[str, Any
         whole, outcomes, first = _outcome(callers, effects), {}, 0
         for part in callers.parts:
             outcomes[part.type], first = whole.cut(first, first + part.rows), first + part.rows
+        lent = sum(len(columns.given) for columns in (callers, *seen))
+        memory.end_call(callers.given if callers.are_columns else {}, 2 * lent)
         return outcomes
     finally:
         for columns in (callers, *seen):
