@@ -105,7 +105,8 @@ class _Teller:
 
     def _called(self, step: Step) -> Iterator[Line]:
         undone = [" ", Span("was undone, as it lost a claim", "bad")] if step.is_undone else ""
-        yield line(1, _rule(step.rule), undone, _with(step.inputs))
+        together = faint(f" for {counted(step.together, 'agent')} together") if step.together else ""
+        yield line(1, _rule(step.rule), together, undone, _with(step.inputs))
         yield from self._doings(step)
 
     def _event(self, step: Step) -> Iterator[Line]:
@@ -131,7 +132,7 @@ class _Teller:
         yield from _some(others, _SOME, lambda effect: [line(2, self._effect(effect))], 2, "effect", step.unlisted)
         yield from (line(2, "in all, ", each.spans) for each in changes * is_total)
         if not (step.effects or step.changes or step.undone):
-            yield line(2, faint("did nothing"))
+            yield line(2, faint("did nothing to it" if step.together else "did nothing"))
 
     def _received(self, step: Step) -> Iterator[Line]:
         effects = joined([self._effect(effect) for effect in step.effects[:_FEW]], ", and ")
@@ -158,7 +159,7 @@ class _Teller:
         elif step.by is None:
             yield line(1, Span("it was removed", "bad"))
         else:
-            yield line(1, Span("it vanished", "bad"), " with ", self._agent(step.by))
+            yield line(1, Span("it vanished", "bad"), " with ", self._agent(step.by, self._end_type(step.by)))
 
     def _pending(self, event: Pending) -> Iterator[Line]:
         yield line(1, self._event_words(event))
@@ -263,6 +264,13 @@ class _Teller:
                     about,
                     f", with the value {number(effect.value)}" * bool(effect.value),
                 ]
+            case "cancel":
+                times = [instant(self._spec, time) for time in effect.cancelled[:_FEW]]
+                times += [f"{len(effect.cancelled) - _FEW:,} later"] * (len(effect.cancelled) > _FEW)
+                return "cancelled ", [
+                    _rule(effect.name),
+                    [" at ", joined(times, " and ")] if times else ", but none was pending",
+                ]
             case _:
                 event = Pending(effect.time or 0.0, str(effect.name), -1, effect.value or 0.0)
                 return "scheduled ", [self._event_words(event), ", for " * (not is_me), "" if is_me else whom]
@@ -320,6 +328,10 @@ class _Teller:
         if agent == self._story.agent and may_be_it:
             return "it"
         return Span(f"{self._story.types.get(agent, kind or 'agent')} {agent}", "agent", agent)
+
+    def _end_type(self, agent: int) -> str | None:
+        ends = self._story.before or {}
+        return next((kind for name, kind in self._kind.ends.items() if ends.get(name) == agent), None)
 
     def _behavior(self, step: Step) -> Any:
         return next(each for each in self._spec.behaviors if each.name == step.rule)

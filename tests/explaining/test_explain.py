@@ -182,3 +182,59 @@ def test_the_command_prints_only_the_story_whatever_the_model_prints(tmp_path):
     assert dgsim(tmp_path, "explain", "a.dgsim", "--agent", 1, "--at", 0).stdout == f"{LOSER}\n"
     printed = dgsim(tmp_path, "explain", "a.dgsim", "--agent", 4, "--at", 0, "--json").stdout
     assert json.loads(printed) == json.loads(json.dumps(run.explain(4, 0).to_dict()))
+
+
+def test_links_a_together_behaviour_and_a_cancel_are_told():
+    class Person(dg.Agent):
+        age: int
+        share: float
+
+    class Friend(dg.Link):
+        source: dg.Ref["Person"]
+        target: dg.Ref["Person"]
+        years: int
+
+    model = dg.Model("club")
+
+    @model.event(Person)
+    def leave(me, ctx):
+        ctx.remove(me)
+
+    @model.setup
+    def setup(world, params):
+        world.spawn(Person, 4, age=[30, 10, 90, 8])
+        world.spawn(Friend, 2, source=0, target=[1, 2], years=[1, 7])
+        world.schedule(leave, [0.5, 2, 3], to=[2, 0, 0])
+
+    @model.behavior(Person, sees=dg.Linked(Friend, where="link.years > 5"), where="ctx.interval < 1")
+    def stay(me, friends, ctx):
+        if len(friends):
+            ctx.cancel(leave)
+
+    @model.behavior(Person, sees=dg.All(Person, where="age < 18"), where="age >= 18", together=True, stage=1)
+    def divide(adults, children, ctx):
+        adults.share = adults.age / adults.age.sum()
+        ctx.add(children.id, share=adults.share)
+
+    run = dg.run(model, 1, compiled=False, only=[divide, leave])
+    assert told(run, 0, 0)[5:13] == [
+        "divide for 2 agents together",
+        "saw 2 Person in all where age < 18",
+        "Person 1 (age = 10, share = 0)",
+        "Person 3 (age = 8, share = 0)",
+        "share: 0 -> 0.25",
+        "added 0.25 to the share of Person 1",
+        "",
+        "Still to come",
+    ]
+    assert {"divide was skipped: it needs age >= 18, but age = 8", "Person 2, in divide, added 0.75 to its share"} <= {
+        *told(run, 3, 0)
+    }
+    assert told(run, 5, 0)[-1] == "it vanished with Person 2"
+    run = dg.run(model, 2, compiled=False, only=[stay, leave])
+    assert told(run, 0, 0)[-3:] == [
+        "saw 1 Person through Friend where link.years > 5",
+        "Person 2, by Friend 5 (years = 7)",
+        "cancelled leave at time 2 and time 3",
+    ]
+    assert told(run, 0, 1)[-1] == "stay was skipped: it needs ctx.interval < 1, but ctx.interval = 1"

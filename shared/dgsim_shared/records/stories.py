@@ -73,6 +73,8 @@ class Effect(Struct):
     slots: int | None = None
     ahead: int | None = None
     """How many calls were before it in a claim's queue."""
+    cancelled: list[float] = []
+    """The times of the events that a cancel dropped."""
     overruled: list[str] = []
     """The fields in which another set won."""
     rivals: list[Rival] = []
@@ -95,6 +97,8 @@ class Step(Struct):
     """Those that a `where` tested, or those that the agent was born with."""
     inputs: Fields = {}
     """The parameters, metrics and times of day that the rule or its `where` names, such as "params.risk"."""
+    together: int | None = None
+    """How many agents a `together` behaviour was called for."""
     saw: list[Sight] = []
     draws: list[Draw] = []
     effects: list[Effect] = []

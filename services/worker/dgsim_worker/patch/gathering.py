@@ -38,7 +38,8 @@ class Gathering:
         )
         self.noting = [Step(indexes.open_index, each, f"rule:{rule.name}") for each in mirrors.watchers]
         """Steps for when the stage's own writes are in place, and nothing else is."""
-        on_tables = partial(_on_tables, rule, _Tables(agents).find, self.drafts, inputs, mirrors)
+        self.find = _Tables(agents).find
+        on_tables = partial(_on_tables, rule, self.find, self.drafts, inputs, mirrors)
         self._callback = _callback(on_tables, self.call, self.errors)
         self.call.loop = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self.calling = Step(calls.call_together, self.call, f"rule:{rule.name}")

@@ -20,7 +20,7 @@ from dgsim_worker.tracing.roll import Roll, as_held
 
 _KINDS = {
     frames.ADD: "add", frames.SET: "set", frames.REMOVE: "remove", frames.CLAIM: "claim", frames.SPAWN: "spawn",
-    frames.LOG: "log", frames.SCHEDULE: "schedule",
+    frames.LOG: "log", frames.SCHEDULE: "schedule", frames.CANCEL: "cancel",
 }  # fmt: skip
 _RIVALS = 5
 
@@ -61,6 +61,8 @@ def read_effects(patch: Patch, drafting: Drafting, calling: Calling, records: np
                 effect.name = drafting.agents.kind.name if name == frames.COPY else layout.type_names[name]
             case frames.LOG:
                 effect.name, effect.value = [*layout.texts, *patch.texts.all][name], floats[R_VALUE]
+            case frames.CANCEL:
+                effect.name = layout.handlers[name]
             case frames.SCHEDULE:
                 earliest = 0.0 if to == ids[row] else float(patch.inputs.words.view(np.float64)[END])
                 effect.name, effect.value = layout.handlers[name], floats[R_FORM]

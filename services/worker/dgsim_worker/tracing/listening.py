@@ -14,6 +14,7 @@ import numpy as np
 
 from dgsim_shared.modeling.error_lines import is_library
 from dgsim_shared.records.stories import MOST_LISTED, Draw, Fields
+from dgsim_stdb.state.pending_events import NO_EVENTS
 from dgsim_worker.kernels import frames
 from dgsim_worker.kernels.memory import Buffer
 from dgsim_worker.kernels.ops import CALLBACK, run_steps
@@ -40,8 +41,10 @@ class Heard(NamedTuple):
     records: np.ndarray
     before: Fields
     after: Fields
-    """These two have the fields that the rule may assign."""
+    """These two have the fields that `drafted` gives."""
     frame: np.ndarray
+    calendar: np.ndarray
+    """The agent's pending events as the call found them, if it cancels any."""
 
 
 def hear_behavior(drafting: Drafting, me: Spot, inputs: Inputs, run: Run) -> Heard:
@@ -60,9 +63,15 @@ def hear_behavior(drafting: Drafting, me: Spot, inputs: Inputs, run: Run) -> Hea
     calling.call.records.used = 0
     with _noting_draws([part[0] for part in drafting.parts], me.row, draws):
         run(drafting.calling)
-    parts = [records_of(part[0]) for part in drafting.parts]
+    return heard_of(drafting, me)._replace(seen=seen, draws=draws)
+
+
+def heard_of(drafting: Drafting, me: Spot) -> Heard:
+    """What a behaviour's calls have left in its draft for this agent."""
+    calling, parts = drafting.parts[0][0], [records_of(part[0]) for part in drafting.parts]
     mine = np.concatenate([records[records[:, frames.R_ROW] == me.row] for records in parts])
-    return Heard(calling, seen, draws, mine, me.fields(drafting.writes), drafted(drafting, me), calling.words)
+    after = drafted(drafting, me)
+    return Heard(calling, [], [], mine, me.fields(after), after, calling.words, _calendar(me, mine))
 
 
 def hear_events(drafting: Drafting, me: Spot, inputs: Inputs, run: Run) -> list[Heard]:
@@ -77,7 +86,8 @@ def hear_events(drafting: Drafting, me: Spot, inputs: Inputs, run: Run) -> list[
             with _noting_draws([calling], me.row, draws):
                 calling.interpreter.run(calling.rule.function, inputs.for_interpreter(), 0, 1)
         records = records_of(calling)[begun:].copy()
-        heard.append(Heard(calling, [], draws, records, before, drafted(drafting, me), calling.words.copy()))
+        after, frame = drafted(drafting, me), calling.words.copy()
+        heard.append(Heard(calling, [], draws, records, before, after, frame, _calendar(me, records)))
 
     with _only(rows, rows.view()[rows.view() != me.row]):
         run(drafting.calling)
@@ -93,9 +103,13 @@ def records_of(calling: Calling) -> np.ndarray:
 
 
 def drafted(drafting: Drafting, me: Spot) -> Fields:
-    """The fields that the rule may assign, as its calls have left them."""
-    names = [name for name in me.agents.kind.fields if name in drafting.writes]
-    return {name: me.value(name, buffer_of(drafting.writes[name])) for name in names}
+    """The fields that are flagged as assigned, as the calls have left them. Handlers flag all that they may assign."""
+    writes = [(name, drafting.writes[name]) for name in me.agents.kind.fields if name in drafting.writes]
+    return {name: me.value(name, buffer_of(w)) for name, w in writes if w.assigned.marks.view(np.uint8)[me.row]}
+
+
+def _calendar(me: Spot, records: np.ndarray) -> np.ndarray:
+    return me.pending_events() if frames.CANCEL in records[:, frames.R_KIND] else NO_EVENTS
 
 
 def _call_compiled(drafting: Drafting, calling: Calling, me: Spot, inputs: Inputs, may_rehearse: bool) -> list[Draw]:

@@ -7,9 +7,13 @@ import numpy as np
 
 from dgsim_shared.records.spec import Field
 from dgsim_shared.records.stories import Fields
+from dgsim_stdb.state.pending_events import EVENT_WORDS, NO_EVENTS
+from dgsim_worker.engine.event_heaps import list_events
 from dgsim_worker.kernels.memory import Buffer
-from dgsim_worker.patch.agents import Agents
+from dgsim_worker.patch.agents import Agents, taken
 from dgsim_worker.patch.patch import Patch
+from dgsim_worker.patch.program import Step, run_once
+from dgsim_worker.tables.columns import Column, Table
 
 
 class Spot(NamedTuple):
@@ -27,6 +31,15 @@ class Spot(NamedTuple):
         _, *known = self.agents.kind.fields
         wanted = set(known if names is None else names)
         return {name: self.value(name) for name in known if name in wanted}
+
+    def pending_events(self) -> np.ndarray:
+        """Its calendar, from a table that has only its heap. Listing the events changes none."""
+        if not (heaps := self.agents.table.heaps):
+            return NO_EVENTS
+        alone = Table(rows=1, heaps=Column(width=heaps.width))
+        alone.heaps.values.assign(heaps.values.view().reshape(-1, heaps.width)[self.row])
+        run_once([Step(list_events, alone)])
+        return taken(alone.arrivals, EVENT_WORDS)
 
 
 class Roll:

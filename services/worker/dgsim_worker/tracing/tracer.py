@@ -1,6 +1,5 @@
 """Runs an interval's own steps one by one, and notes between them what concerns one agent."""
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,26 +7,23 @@ import numpy as np
 
 from dgsim_shared.errors import RunError
 from dgsim_shared.records import stories
-from dgsim_shared.records.clock import DATES, HOURS
 from dgsim_shared.records.spec import EVENT_STAGE
-from dgsim_shared.records.stories import MOST_LISTED, Change, Fields, Pending, Sight, Sighting, Story, changes_between
+from dgsim_shared.records.stories import MOST_LISTED, Change, Story, changes_between
 from dgsim_shared.records.tasks import ROW_BITS
 from dgsim_stdb.state.agendas import agenda_of
 from dgsim_worker.engine import births, calls, claims, effects, events, merging
 from dgsim_worker.kernels import frames
-from dgsim_worker.kernels.spaces import RULES, shape_of
 from dgsim_worker.patch.drafts import Drafting
 from dgsim_worker.patch.patch import Patch
 from dgsim_worker.patch.program import Step
-from dgsim_worker.rules.frame_layout import mentions
-from dgsim_worker.rules.rule import Rule, Search
+from dgsim_worker.rules.populations import Columns
+from dgsim_worker.rules.rule import Rule
 from dgsim_worker.tables.columns import ROW_MASK
 from dgsim_worker.tracing import effect_records
 from dgsim_worker.tracing.effect_records import Emitted, are_undone
-from dgsim_worker.tracing.listening import Heard, Run, drafted, hear_behavior, hear_events
+from dgsim_worker.tracing.listening import Heard, Run, drafted, hear_behavior, hear_events, heard_of
+from dgsim_worker.tracing.readings import inputs_of, sight_of
 from dgsim_worker.tracing.roll import Roll, Spot
-
-_SIGHTINGS = 10
 
 
 def trace(patch: Patch, steps: Iterable[Step], run: Run, agent: int) -> Story | None:
@@ -65,6 +61,7 @@ class _Tracer:
             calls.choose_callers: self._choose,
             events.choose_due: self._choose,
             calls.call_behavior: self._call_behavior,
+            calls.call_together: self._call_together,
             events.handle_events: self._handle_events,
             claims.arbitrate: self._arbitrate,
             effects.dispatch: self._dispatch,
@@ -80,7 +77,8 @@ class _Tracer:
         self._end_stage()
         if self._agent not in self._roll.types:
             return None
-        pending, interval = self._pending(), self._patch.inputs.interval
+        me, interval = self._roll.spot(self._agent), self._patch.inputs.interval
+        pending = agenda_of(self._spec, me.pending_events(), 0) if me else []
         self._roll.find(event.sender for event in pending[:MOST_LISTED])
         listed, unlisted, types = pending[:MOST_LISTED], len(pending[MOST_LISTED:]), self._roll.types
         return Story(
@@ -95,26 +93,48 @@ class _Tracer:
         self._run(step)
 
     def _call_behavior(self, step: Step) -> None:
-        if not (me := self._me_in(step.subject.table)):
-            return self._run(step)
-        drafting = self._patch.drafts[step.subject.number]
-        rule, behavior = drafting.rules[0], drafting.rules[0].behavior
-        if me.row in step.subject.rows.view():
-            heard = hear_behavior(drafting, me, self._patch.inputs, self._run)
-            told = self._tell_call("called", drafting, heard)
-            told.saw = [self._sight(rule, *each, me, told) for each in zip(rule.searches, heard.seen, strict=True)]
-            told.undone = _assigned(drafting, me, heard.before, heard.after)
-            return None
-        if self._patch.inputs.interval % behavior.every != behavior.offset:
-            self._tell("not_due", rule=rule.name)
+        drafting, me = self._patch.drafts[step.subject.number], self._me_in(step.subject.table)
+        if me and self._is_called(drafting.rules[0], me, me.row in step.subject.rows.view()):
+            self._tell_behavior(drafting, me, hear_behavior(drafting, me, self._patch.inputs, self._run))
         else:
-            inputs = self._inputs(
-                {word for pair in re.findall(r"\b(params|ctx)\.(\w+)", behavior.where or "") for word in pair}
+            self._run(step)
+
+    def _call_together(self, step: Step) -> None:
+        self._run(step)
+        (gathering,) = (each for each in self._patch.gatherings.values() if each.call is step.subject)
+        rule, interval = gathering.rule, self._patch.inputs.interval
+        for drafting in gathering.drafts:
+            if me := self._me_in(drafting.agents.table):
+                callers, *seen = (
+                    Columns(kind, *gathering.find(kind), where, interval).frozen("id")
+                    for kind, where in [(rule.layout.me.type, rule.where), *rule.populations]
+                )
+                if self._is_called(rule, me, self._agent in callers):
+                    heard = heard_of(drafting, me)._replace(seen=[[ids] for ids in seen])
+                    self._tell_behavior(drafting, me, heard).together = len(callers)
+
+    def _is_called(self, rule: Rule, me: Spot, is_chosen: bool) -> bool:
+        """If not, this tells why."""
+        if self._patch.inputs.interval % rule.behavior.every != rule.behavior.offset:
+            self._tell("not_due", rule=rule.name)
+            return False
+        if not is_chosen:
+            fields, inputs = (
+                me.fields(rule.where.names if rule.where else ()),
+                inputs_of(self._patch.inputs, rule, False),
             )
-            self._tell(
-                "skipped", rule=rule.name, fields=me.fields(rule.where.names if rule.where else ()), inputs=inputs
-            )
-        return self._run(step)
+            self._tell("skipped", rule=rule.name, fields=fields, inputs=inputs)
+        return is_chosen
+
+    def _tell_behavior(self, drafting: Drafting, me: Spot, heard: Heard) -> stories.Step:
+        """What it assigned counts as undone until it has been applied. The position has one flag for all its axes."""
+        told, rule, space = self._tell_call("called", drafting, me, heard), drafting.rules[0], self._spec.space
+        queries = zip(rule.behavior.queries, heard.seen, strict=True)
+        told.saw = [sight_of(self._roll, me, rule, query, ids, told.effects) for query, ids in queries]
+        moved = {change.field for change in changes_between(heard.before, heard.after)} & {*space.position}
+        still = {*space.position} - (moved or {*space.axes})
+        told.undone = [Change(name, heard.before[name], new) for name, new in heard.after.items() if name not in still]
+        return told
 
     def _handle_events(self, step: Step) -> None:
         if not (me := self._me_in(step.subject.table)) or me.row not in step.subject.rows.view():
@@ -123,47 +143,30 @@ class _Tracer:
         calls = hear_events(drafting, me, self._patch.inputs, self._run)
         # What a handler does to its own agent through `ctx` applies when it returns, so the next one sees it first.
         for heard, after in zip(calls, [*(each.before for each in calls[1:]), drafted(drafting, me)], strict=True):
-            told, floats = self._tell_call("event", drafting, heard), heard.frame.view(np.float64)
+            told, floats = self._tell_call("event", drafting, me, heard), heard.frame.view(np.float64)
             told.time, told.value = float(floats[frames.NOW]), float(floats[frames.VALUE])
             told.by = int(heard.frame[frames.SENDER])
             self._change(told, changes_between(heard.before, after))
         self._roll.find(told.by for _, told in self._stage.own if told.by is not None)
         return None
 
-    def _tell_call(self, kind: str, drafting: Drafting, heard: Heard) -> stories.Step:
-        rule, patch = heard.calling.rule, self._patch
+    def _tell_call(self, kind: str, drafting: Drafting, me: Spot, heard: Heard) -> stories.Step:
+        rule, patch, mine = heard.calling.rule, self._patch, me.fields() | heard.after
         emitted = effect_records.read_effects(patch, drafting, heard.calling, heard.records)
-        effect_records.find_targets(patch, self._roll, emitted)
-        named, (listed, unlisted) = mentions(rule.function)[0], (emitted[:MOST_LISTED], len(emitted[MOST_LISTED:]))
-        inputs = self._inputs(named, has_clock=not drafting.is_events)
-        told = self._tell(kind, rule=rule.name, inputs=inputs, draws=heard.draws, unlisted=unlisted)
-        told.effects = [each.effect for each in listed]
-        for effect in (each for each in told.effects if each.kind == "spawn"):  # what it passes on goes without saying
-            passed_on = heard.after if effect.name == drafting.agents.kind.name else self._spec.space.position
-            effect.fields = {n: v for n, v in effect.fields.items() if n not in passed_on or v != heard.after.get(n)}
+        effect_records.find_targets(patch, self._roll, listed := emitted[:MOST_LISTED])
+        told = self._tell(kind, rule=rule.name, inputs=inputs_of(patch.inputs, rule, True), draws=heard.draws)
+        told.effects, told.unlisted = [each.effect for each in listed], len(emitted) - len(listed)
+        for effect in told.effects:
+            if effect.kind == "spawn":  # what it passes on goes without saying
+                passed_on = mine if effect.name == drafting.agents.kind.name else self._spec.space.position
+                effect.fields = {n: v for n, v in effect.fields.items() if n not in passed_on or v != mine.get(n)}
+            elif effect.kind == "cancel":
+                effect.cancelled = [
+                    e.time for e in agenda_of(self._spec, heard.calendar, 0) if e.handler == effect.name
+                ]
         self._stage.own.append((drafting, told))
         self._stage.emitted += listed
         return told
-
-    def _sight(self, rule: Rule, search: Search, ids: list[np.ndarray], me: Spot, told: stories.Step) -> Sight:
-        space, found, targets = (
-            self._spec.space,
-            np.column_stack(ids),
-            [effect.target for effect in told.effects if effect.target is not None],
-        )
-        shown = found[(np.arange(len(found)) < _SIGHTINGS) | np.isin(found, targets).any(axis=1)].tolist()
-        named, spots = mentions(rule.function)[0], self._roll.find(each for pair in shown for each in pair)
-        tested, sightings = search.where.names if search.where else set(), []
-        for agent, *links in shown:
-            sightings.append(sighting := Sighting(agent, spots[agent].fields((named | tested) & {*search.type.fields})))
-            for link in links:
-                sighting.link = Sighting(
-                    link, spots[link].fields(named | {*(search.where.link_names if search.where else ())})
-                )
-            if search.query.is_spatial:
-                ends = (float(spot.value(axis)) for spot in (me, spots[agent]) for axis in space.axes)
-                sighting.distance = RULES[space.kind].distance_to(*ends, shape_of(space))  # type: ignore[call-arg]
-        return Sight(search.query, ids[0].tolist(), sightings)
 
     def _arbitrate(self, step: Step) -> None:
         stage, patch = self._stage, self._patch
@@ -257,11 +260,6 @@ class _Tracer:
             stage_name = "the events" if stage.number == EVENT_STAGE else f"stage {stage.number}"
             raise RunError(f"dgsim has a bug: it can't account for what {stage_name} did to agent {self._agent}.")
 
-    def _pending(self) -> list[Pending]:
-        if not (me := self._roll.spot(self._agent)):
-            return []
-        return agenda_of(self._spec, me.agents.events(), me.row)
-
     def _me_in(self, table: Any) -> Spot | None:
         is_its = self._told is not None and self._patch.agents[self._roll.types[self._agent]].table is table
         return self._roll.spot(self._agent) if is_its else None
@@ -274,26 +272,3 @@ class _Tracer:
         assert self._told is not None
         told.changes = changes
         self._told |= {change.field: change.after for change in changes}
-
-    def _inputs(self, named: set[str], has_clock: bool = True) -> Fields:
-        """A handler's clock is its event's, which is told anyway."""
-        given = self._patch.inputs.for_interpreter()[1]
-        groups = {"params": self._spec.params, "metrics": vars(given["metrics"])}
-        inputs = {
-            f"{group}.{name}": value
-            for group in groups
-            if group in named
-            for name, value in groups[group].items()
-            if name in named
-        }
-        return inputs | {
-            f"ctx.{name}": given[name] for name in (*HOURS, *DATES) if has_clock and name in named & {*given}
-        }
-
-
-def _assigned(drafting: Drafting, me: Spot, before: Fields, after: Fields) -> list[Change]:
-    """Also to the value that it had. The position has one flag, so there only what has moved counts, if any has."""
-    space, moved = me.agents.space, {change.field for change in changes_between(before, after)}
-    flagged = [name for name in after if drafting.writes[name].assigned.marks.view(np.uint8)[me.row]]
-    still = set(space.position) - (moved & set(space.position) or set(space.axes))
-    return [Change(name, before[name], after[name]) for name in flagged if name not in still]
