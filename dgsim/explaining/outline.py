@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from dgsim_shared.records.clock import Clock, place_at
 from dgsim_shared.records.spec import Field, Spec
 
 _LISTED_NUMBERS = 6
@@ -71,9 +72,14 @@ def digits_apart(field: Field | None, before: Any, after: Any) -> int:
 
 
 def instant(spec: Spec, time: float) -> str:
+    """By the model's own clock, if it has a date. On Earth, whose time is in seconds, in days and hours."""
     if spec.start and time < _LAST_DATE_S:
-        moment = datetime.datetime.fromisoformat(spec.start) + datetime.timedelta(seconds=time)
-        return f"{moment:%Y-%m-%d %H:%M:%S.%f}"[:-3].removesuffix(".000")
+        clock = Clock(spec)
+        shown = datetime.timedelta(seconds=time + clock.shifts[place_at(clock.changes, time)])
+        return f"{datetime.datetime.fromordinal(clock.monday) + shown:%Y-%m-%d %H:%M:%S.%f}"[:-3].removesuffix(".000")
+    if spec.space.on_earth and time < _LAST_DATE_S:
+        span = str(datetime.timedelta(seconds=round(time, 3)))
+        return span.rstrip("0") if "." in span else span
     return f"time {number(time, max(6, len(f'{time:.0f}') + 3))}"
 
 

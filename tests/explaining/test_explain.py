@@ -18,7 +18,8 @@ Wolf 1, from interval 0 to 1
   nothing changed: x = 2, y = 1, energy = 10, rank = 1, mood = CALM, foe = Wolf 2
 
 Stage 0
-  eat was undone, as it lost a claim (params.gain = 5)
+  eat was undone, as it lost a claim
+    with params.gain = 5
     saw 1 Sheep within 1
       Sheep 3 (wool = 0), 0.5 away
     picked Sheep 3 in line 31: prey = sheep.pick()
@@ -93,7 +94,7 @@ def test_interventions_are_part_of_the_story_in_a_run_and_in_its_fork(tmp_path):
     assert told(live, 1, 3)[-1] == "someone removed agent 1"
     assert [sum("fired 'Call'" in line for line in told(live, agent, 5)) for agent in (*new, 6)] == [1, 2, 0]
     assert {"someone set gain=3", "pollen: 13 -> 16"} <= set(told(fork, 2, 4))
-    assert {"gather (params.gain = 3)", "pollen: 16 -> 19"} <= set(told(fork, 2, 5))
+    assert {"with params.gain = 3", "pollen: 16 -> 19"} <= set(told(fork, 2, 5))
     assert "pollen: 2 -> 3" in told(fork, 2, 2)
 
 
@@ -206,7 +207,7 @@ def test_links_a_together_behaviour_and_a_cancel_are_told():
         world.spawn(Friend, 2, source=0, target=[1, 2], years=[1, 7])
         world.schedule(leave, [0.5, 2, 3], to=[2, 0, 0])
 
-    @model.behavior(Person, sees=dg.Linked(Friend, where="link.years > 5"), where="ctx.interval < 1")
+    @model.behavior(Person, sees=dg.Linked(Friend, where="link.years > 5"), where="age > 0 and ctx.interval < 1")
     def stay(me, friends, ctx):
         if len(friends):
             ctx.cancel(leave)

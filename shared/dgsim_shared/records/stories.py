@@ -93,8 +93,10 @@ class Step(Struct):
     value: float | None = None
     action: str | None = None
     """An intervention, in words."""
+    unmet: str | None = None
+    """The part of a behaviour's `where` that was false."""
     fields: Fields = {}
-    """Those that a `where` tested, or those that the agent was born with."""
+    """Those that it tested, or those that the agent was born with."""
     inputs: Fields = {}
     """The parameters, metrics and times of day that the rule or its `where` names, such as "params.risk"."""
     together: int | None = None

@@ -79,7 +79,7 @@ class Layout:
         self.field_names = sorted({name for kind in spec.types.values() for name in kind.fields})
         self.type_names = list(spec.types)
         self.words = HEADER_WORDS
-        named, assigned, self.texts = mentions(function) if compiled else (None, None, [])
+        named, assigned, self.texts = _mentions(function) if compiled else (None, None, [])
         me = spec.types[behavior.type]
         self.effects = {name for name in EFFECTS if named is None or name in named}
         self.aims = any(EFFECTS[name].has_target for name in self.effects)
@@ -178,7 +178,7 @@ def _classes_of(numbers: Iterable[Any]) -> tuple[str, ...]:
     return () if len(classes) == 1 and classes <= {*plain} else tuple(sorted(each.__name__ for each in classes))
 
 
-def mentions(function: FunctionType) -> tuple[set[str], set[str], list[str]]:
+def _mentions(function: FunctionType) -> tuple[set[str], set[str], list[str]]:
     """In the function and its helpers: every attribute name, those that are assigned, and every string."""
     named, assigned, constants = set[str](), set[str](), list[Any]()
     for called in reached(function):

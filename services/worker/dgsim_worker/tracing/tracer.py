@@ -1,5 +1,6 @@
 """Runs an interval's own steps one by one, and notes between them what concerns one agent."""
 
+import functools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,7 +23,7 @@ from dgsim_worker.tables.columns import ROW_MASK
 from dgsim_worker.tracing import effect_records
 from dgsim_worker.tracing.effect_records import Emitted, are_undone
 from dgsim_worker.tracing.listening import Heard, Run, drafted, hear_behavior, hear_events, heard_of
-from dgsim_worker.tracing.readings import inputs_of, sight_of
+from dgsim_worker.tracing.readings import inputs_of, sight_of, unmet_part
 from dgsim_worker.tracing.roll import Roll, Spot
 
 
@@ -57,6 +58,7 @@ class _Tracer:
         self._before = me.fields() if (me := self._roll.spot(agent)) else None
         self._told = me.fields() if me else None
         """Its fields as the story has them so far, or None while it does not live."""
+        self._inputs_of = functools.cache(functools.partial(inputs_of, patch.inputs))
         self._around: dict[Any, Callable[[Step], None]] = {
             calls.choose_callers: self._choose,
             events.choose_due: self._choose,
@@ -119,11 +121,9 @@ class _Tracer:
             self._tell("not_due", rule=rule.name)
             return False
         if not is_chosen:
-            fields, inputs = (
-                me.fields(rule.where.names if rule.where else ()),
-                inputs_of(self._patch.inputs, rule, False),
-            )
-            self._tell("skipped", rule=rule.name, fields=fields, inputs=inputs)
+            unmet, fields = unmet_part(self._patch.inputs, rule, me)
+            inputs = inputs_of(self._patch.inputs, rule, unmet)
+            self._tell("skipped", rule=rule.name, unmet=unmet, fields=fields, inputs=inputs)
         return is_chosen
 
     def _tell_behavior(self, drafting: Drafting, me: Spot, heard: Heard) -> stories.Step:
@@ -154,7 +154,7 @@ class _Tracer:
         rule, patch, mine = heard.calling.rule, self._patch, me.fields() | heard.after
         emitted = effect_records.read_effects(patch, drafting, heard.calling, heard.records)
         effect_records.find_targets(patch, self._roll, listed := emitted[:MOST_LISTED])
-        told = self._tell(kind, rule=rule.name, inputs=inputs_of(patch.inputs, rule, True), draws=heard.draws)
+        told = self._tell(kind, rule=rule.name, inputs=self._inputs_of(rule), draws=heard.draws)
         told.effects, told.unlisted = [each.effect for each in listed], len(emitted) - len(listed)
         for effect in told.effects:
             if effect.kind == "spawn":  # what it passes on goes without saying
