@@ -12,6 +12,7 @@ from together_row import together_row
 from trials import Engine, Figures, FlockInC, FlockInSciPy, ImportNumba, Peer, Start, Trial, TwoWorkers
 
 from dgsim_shared.records.versions import Version
+from explaining import explain_row
 
 
 def all_rows(scale: float) -> list[Row]:
@@ -19,7 +20,14 @@ def all_rows(scale: float) -> list[Row]:
         return max(round(agents * scale), 400)  # the baselines need a sky of some size
 
     large = [events(sized), *flocks(sized), *mesa(scale), *geography(sized), sample(sized), *memory(sized)]
-    return [*small_rows(scale), *large, *routing_rows(sized), together_row(sized(1_000_000)), start()]
+    return [
+        *small_rows(scale),
+        *large,
+        *routing_rows(sized),
+        together_row(sized(1_000_000)),
+        explain_row(sized),
+        start(),
+    ]
 
 
 def events(sized: Callable[[int], int]) -> Row:

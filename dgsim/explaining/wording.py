@@ -5,29 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, TypeVar
 
-from dgsim.explaining.outline import (
-    Line,
-    Span,
-    Words,
-    faint,
-    instant,
-    joined,
-    line,
-    spelled,
-)
+from dgsim.explaining.outline import Line, Span, Words, faint, instant, joined, line, spelled
 from dgsim.explaining.phrases import FEW, Phrases, rule_name
 from dgsim.terminal.printing import counted
 from dgsim_shared.records.spec import EVENT_STAGE, Query, Spec
-from dgsim_shared.records.stories import (
-    Draw,
-    Fields,
-    Pending,
-    Sight,
-    Sighting,
-    Step,
-    Story,
-    changes_between,
-)
+from dgsim_shared.records.stories import Draw, Fields, Pending, Sight, Sighting, Step, Story, changes_between
 
 T = TypeVar("T")
 
@@ -63,11 +45,9 @@ class _Teller:
         before, after = self._story.before, self._story.after
         if before is None or after is None:
             fate = "was removed" if before is not None else "was born" if after is not None else "was born and removed"
-            known = before or after
+            known = self._say.values(before or after or {})
             yield line(
-                1,
-                Span(fate, "value"),
-                (known and faint(". It had " if before else ", and now has ", self._say.values(known))) or "",
+                1, Span(fate, "value"), faint(". It had " if before else ", and now has ", known) if known else ""
             )
             return
         changes = changes_between(before, after)
@@ -130,11 +110,8 @@ class _Teller:
         yield from (line(2, self._say.claim(effect)) for effect in step.effects[:_SOME] if effect.kind == "claim")
         kept = {change.field: change.after for change in step.changes if repr(change.before) == repr(change.after)}
         changes = [line(2, self._say.change(change)) for change in step.changes if change.field not in kept]
-        changes += [
-            line(
-                2, faint("assigned as they were: " if len(kept) > 1 else "assigned as it was: ", self._say.values(kept))
-            )
-        ] * bool(kept)
+        if kept:
+            changes.append(line(2, faint("kept ", self._say.values(kept))))
         # What a handler adds to its own agent, or sets there, is part of its changes.
         is_total = step.kind == "event" and any(e.target == self._story.agent and e.fields for e in step.effects)
         yield from changes * (not is_total)
