@@ -26,7 +26,7 @@ from dgsim_stdb.layer_format.checks import format_of
 from dgsim_stdb.state.blobs import Table, encode_table
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.store_contract import Store
-from dgsim_worker.layers.opening import OpenLayer, open_layer
+from dgsim_worker.layers.opening import open_layer
 from dgsim_worker.rules.interpreter import Names
 
 MAX_LAYER_BYTES = 512 * 2**20
@@ -138,7 +138,7 @@ def _lack_of_ground(spec: Spec, query: Query) -> str | None:
     return None
 
 
-def check_nearness(model: Model, spec: Spec, layers: Mapping[str, OpenLayer], tables: Mapping[str, Table]) -> None:
+def check_nearness(model: Model, spec: Spec, layers: Mapping[str, Any], tables: Mapping[str, Table]) -> None:
     """Agents may well start away from a layer, so this only warns, unless their axes are plainly swapped."""
     if not spec.space.on_earth:
         return

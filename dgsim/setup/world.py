@@ -216,7 +216,7 @@ def drain(world: World) -> tuple[dict[str, Table], int, Spec]:
     }
     layers = dict(world._spec.layers)
     for name, layer in world._layers.items():
-        layer._rng = None
+        vars(layer).update(_rng=None)
         if isinstance(layer, Network):
             layers[name] = replace(layers[name], goals=layer._sets)
     return (

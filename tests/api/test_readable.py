@@ -12,6 +12,7 @@ from affine import Affine
 
 import dgsim as dg
 from promises.observing import dgsim
+from viz.client import viewing
 
 
 class Health(enum.IntEnum):
@@ -111,6 +112,13 @@ def test_dates_follow_the_start_that_was_in_force():
 def test_a_model_without_a_start_has_names_and_no_dates():
     track = dg.run(town(), params={"start": None}, compiled=False).track(1, readable=True)
     assert track.state.tolist() == ["WELL", "ILL", "ILL"] and "date" not in track
+
+
+def test_the_page_is_told_when_the_clocks_change_and_only_of_layers_that_it_can_draw(run):
+    with viewing(run.path) as viewer:
+        told = viewer.json("")
+    assert (told["start"], told["clock_changes"][0]) == ("2025-10-26T02:00:00+03:00", [7200, -3600])
+    assert [layer["name"] for layer in told["layers"]] == ["depth", "districts", "roads"]
 
 
 def test_each_kind_of_layer_comes_back(run):

@@ -174,6 +174,42 @@ def test_conditions_follow_the_clock_though_no_agent_changes(run):
     assert done.log().value.tolist() == [1, 1, 2, 3, 3, 4]
 
 
+class Wire(dg.Link):
+    source: dg.Ref["Gauge"]
+    target: dg.Ref["Gauge"]
+
+
+@pytest.mark.parametrize("run", [dg.run, run_split])
+def test_links_and_whole_populations_tell_the_time_too(run):
+    model = dg.Model("wires", dt=3000)
+    model.table("weather", {"time": list(WEATHER), "rain": [rain for rain, _ in WEATHER.values()]}, time="time")
+    ring = model.event(Gauge)(lambda me, ctx: ctx.log("ring"))
+
+    @model.setup
+    def setup(world, params):
+        world.spawn(Gauge, 4, depart=DEPART[:4])
+        world.spawn(Wire, 3, source=0, target=[1, 2, 3])
+
+    @model.behavior(Gauge, sees=dg.Linked(Wire, where="depart <= ctx.time"), where="id == 0")
+    def count(me, out, ctx):
+        ctx.log("out", value=len(out))
+
+    @model.behavior(Gauge, together=True, where="id == ctx.interval")
+    def wind(one, ctx):
+        ctx.log("rain", value=ctx.layers.weather.now.rain)
+        ctx.schedule(ring, timedelta(seconds=5) if ctx.interval % 2 else np.full(len(one), 7, "m8[s]"))
+
+    log = run(model, intervals=4, compiled=False).log().groupby("kind")
+    assert log.get_group("out").value.tolist() == [0, 0, 1, 2]
+    assert log.get_group("rain").value.tolist() == [1.5, 2.25, 2.25, 2.25]
+    assert log.get_group("ring").time.tolist() == [7, 3005, 6007, 9005]
+
+
+def test_an_interval_is_explained_at_its_own_time(whole):
+    told, (before, after) = str(whole.explain(3, 6)), (whole.agents("Walker", at=at).clock[3] for at in (6, 7))
+    assert before != after and str(after) in told.replace(",", "")
+
+
 def test_a_time_on_an_intervals_edge_is_reached_in_spite_of_rounding():
     model = dg.Model("edges", dt=0.7)
     model.table("steps", {"time": [0, 2.1, 9], "level": [1, 2, 3]}, time="time")

@@ -43,7 +43,7 @@ def describe(reading: Reading) -> dict[str, Any]:
     }
 
 
-def _clock_changes(spec: Spec) -> list[tuple[float, float]]:
+def _clock_changes(spec: Spec) -> list[tuple[float, int]]:
     """From each model time on, the seconds by which the clock is ahead of the start's own offset."""
     clock = Clock(spec)
     return [(time, round(shift - clock.shifts[0])) for time, shift in zip(clock.changes, clock.shifts, strict=True)][1:]

@@ -95,7 +95,7 @@ def read_array(name: str, source: Any, dates: Dates) -> Table:
         values = np.array(items).reshape(shape)
     if values.dtype.kind in "uO" and (large := np.abs(values) >= 2**63).any():
         raise InputError(f"{who(int(large.argmax()))}: a whole number must fit in 64 bits. Give floats instead.")
-    return {"values": values.astype({"b": bool, "i": "<i8", "u": "<i8"}.get(values.dtype.kind, "<f8"))}
+    return {"values": values.astype({"b": "|b1", "i": "<i8", "u": "<i8"}.get(values.dtype.kind, "<f8"))}
 
 
 def _load(label: str, path: Path) -> np.ndarray:

@@ -19,7 +19,7 @@ NO_TIMES = 'Table {!r} has no times, and so no `now`. Name its column of times, 
 class DataTable:
     """`rows` has the source's columns. If they have times, `now` has the values of the row in force."""
 
-    _GROUPS = ("rows",)
+    _STORED, _GROUPS = (), ("rows",)
 
     def __init__(self, name: str, table: Table) -> None:
         self._name, self._times, self._time, self._columns = name, table.get("times"), 0.0, vectors.attributes(table)
@@ -57,7 +57,7 @@ class Row:
 class DataArray(Column):
     """A read-only array whose indexes run from 0. A part of it, such as a row, is an ordinary array."""
 
-    _GROUPS, _name = (), ""
+    _STORED, _GROUPS, _name = (), (), ""
 
     @classmethod
     def named(cls, name: str, values: np.ndarray) -> "DataArray":

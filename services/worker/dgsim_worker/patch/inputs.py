@@ -29,7 +29,7 @@ class Inputs:
     def __init__(self, model: LoadedModel, texts: Texts) -> None:
         self.texts, used = texts, {path for rule in model.rules for path, _ in rule.layout.used}
         read = [metric for metric in model.spec.metrics if f"metrics.{metric.name}" in used]
-        wheres = [each.where for rule in model.rules for each in (rule, *rule.searches) if each.where]
+        wheres = [where for rule in model.rules for where in (rule.where, *(s.where for s in rule.searches)) if where]
         used = used.union(*(names_in(where.term, "clock") for where in wheres))
         self._told = [(name, 0) for name in HOURS + DATES if name in used]
         """The other members of the clock that are read, each with how many intervals ahead."""

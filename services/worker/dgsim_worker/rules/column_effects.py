@@ -83,7 +83,8 @@ class ColumnEffects:
         return self._each(Field(f"an argument of {self._name}", "float", "<f8"), value)
 
     def seconds(self, value: Any) -> _Each:
-        return self.real(span_s(value))
+        spans = with_nan(value)
+        return self.real(np.frompyfunc(span_s, 1, 1)(spans) if spans.dtype == object else span_s(spans))
 
     def whole(self, value: Any) -> _Each:
         if np.asarray(value).dtype == bool:

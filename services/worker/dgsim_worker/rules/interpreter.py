@@ -56,8 +56,8 @@ class Interpreter:
             rng = Names("ctx.rng", self._bound(vocabulary.Draws))
             self._context = Names("ctx", {**given[1], "rng": rng, **self._bound(vocabulary.Effects)})
             self._moment = {name: partial(say, self) for name, say in vocabulary.moment_of(self.layout).items()}
-            if self.layout.is_event and has_times(spec := self.layout.spec):
-                self._moment["layers"] = lambda: layers_at(spec, given[1]["layers"], frames.now(self.frame))
+            if self.layout.is_event and has_times(self.layout.spec):
+                self._moment["layers"] = partial(self._layers_now, given[1]["layers"])
         for call in range(first, last):
             row, self._calls = frames.begin(self.frame, call), self._calls + 1
             self.me, self._met, self._vectors = _Agent(self, self.layout.me, row), {}, {}
@@ -67,6 +67,9 @@ class Interpreter:
             for mine, stored in self._vectors.values():
                 stored[:] = mine
             self._release(seen)
+
+    def _layers_now(self, layers: "Names") -> "Names":
+        return layers_at(self.layout.spec, layers, frames.now(self.frame))
 
     def _release(self, seen: list["_Seen"]) -> None:
         """An agent that the rule has kept, say in a list of its own, keeps the values that it has now."""
