@@ -1,6 +1,8 @@
 """Layers with times, dates and conditions on the clock, held to zoneinfo and pandas, however a run is computed."""
 
+import contextlib
 import shutil
+import sqlite3
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -122,6 +124,23 @@ def test_the_start_can_not_change_once_a_date_has_been_used(whole):
     with pytest.raises(dg.InputError, match=r"start can't change .* dates have been counted"):
         whole.fork(3, params={"start": "2024-03-29T00:00"})
     assert whole.fork(0, params={"rush": [22]}, intervals=8).agents("Walker").rushes[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("timezone", "declare", "format"),
+    [
+        (None, lambda model: model.raster("flood", BANDS, band=2), 1),
+        (None, lambda model: model.raster("flood", BANDS, times=BAND_TIMES), 2),
+        (None, lambda model: model.table("weather", {"rain": [1]}), 2),
+        (None, lambda model: model.array("trips", TRIPS), 2),
+        ("UTC", lambda model: None, 2),
+    ],
+)
+def test_only_what_the_last_release_would_misread_is_in_format_2(timezone, declare, format):
+    declare(model := dg.Model("formats", dg.Plane(4, 2), start=datetime(2024, 3, 30, 22), timezone=timezone))
+    run = dg.run(model, 0)
+    with contextlib.closing(sqlite3.connect(run.path)) as file:
+        assert file.execute("PRAGMA user_version").fetchone() == (format,)
 
 
 def test_a_stored_run_is_asked_at_its_intervals_time(whole):
