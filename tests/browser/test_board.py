@@ -91,7 +91,7 @@ def test_a_gauge_takes_fractions_negatives_and_huge_values(tab, url):
 def test_a_grouped_metric_has_a_line_and_a_value_for_each_group(tab, url):
     tab.open(f"{url}?at=5")
     chart = tab.figure("Metrics", "tanks")
-    expect(chart.locator(".keys > *")).to_have_text(["by kind", "0 2", "1 4"])
+    expect(chart.locator(".keys > *")).to_have_text(["by kind", "0: 2", "1: 4"])
     expect(chart.locator("figcaption data")).to_have_text("6")
 
     def heights(color):

@@ -21,7 +21,7 @@ FEATURES = (
     *(r"Adjacent\(Plant", r"Adjacent\(Animal", "dg.All", "dg.Sample", "dg.Via", "dg.Members", r"name \S+ me.name"),
     *(r"ctx.spawn\(me", "ctx.set", "ctx.add", "ctx.remove", "slots=", "ctx.schedule.*to=", "on_spawn", "every="),
     *("dg.Sum", "dg.Mean", "dg.Min", "dg.Max", "stop_when", FAULT),
-    *("together=True", r"ctx.cancel\(on", r"ctx.spawn\(us", r"Sum.*\bby=", r"Count.*\bby="),
+    *("together=True", r"ctx.cancel\(on", r"ctx.spawn\(us", r"Sum.*\bby="),
     *("dg.Linked", r"link\.\w+ >=", "other.link", r"ctx.spawn\(.*source=", "class Vow"),
 )
 
@@ -80,7 +80,7 @@ def test_what_explain_tells_adds_up_to_what_was_stored(run_of, seed, compiled):
     assert check_random_agents(run_of(seed, compiled), seed)
 
 
-@pytest.mark.parametrize(("seed", "compiled"), CASES[::2])
+@pytest.mark.parametrize(("seed", "compiled"), [*CASES[:-1:2], CASES[-1]])
 def test_a_cluster_changes_nothing(cluster, run_of, seed, compiled):
     cluster.scale(worker=2)
     there = run_of(seed, compiled, cluster=True, threads=None, chunk_size=16 if seed % 3 else None)

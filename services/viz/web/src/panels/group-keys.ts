@@ -18,7 +18,7 @@ export function showKeys(holder: HTMLElement, groups: Groups, intervals: number[
     groups.lines.length,
   ];
   const keys = groups.lines.slice(0, count > MOST_KEYS ? 0 : count).map(({ name, values }, n) => {
-    const [label, value] = [element("small", {}, name), formatNumber(values[row])];
+    const [label, value] = [element("small", {}, `${name}:`), formatNumber(values[row])];
     label.style.color = colors[n];
     return element("div", {}, label, " ", element("data", {}, intervals[row] === shown ? value : `≈ ${value}`));
   });
