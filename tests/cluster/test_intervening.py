@@ -1,19 +1,24 @@
 """Interventions and forks on a cluster give the embedded answer, and what was acknowledged is never lost."""
 
+import json
+
 import pytest
 
 import dgsim as dg
 from cli.command import dgsim
 from cluster.harness import eventually
 from dgsim.cluster.client import asking
-from dgsim.cluster.worker_explaining import explain_on_workers
 from dgsim.steering.requests import hold
 from dgsim_shared.cluster import messages
 from dgsim_shared.records.interventions import Proposal, Remove
 from dgsim_shared.records.steering import Pause, Play
 from dgsim_stdb.runfile.file import RunFile
-from dgsim_stdb.stores.redis_store import SCRATCH, stored_generations
+from dgsim_stdb.state.blobs import key_for
+from dgsim_stdb.stores.redis_store import SCRATCH, RedisStore, stored_generations
 from engine import hive
+from viz.watched import watched
+
+JSON = {"Content-Type": "application/json"}
 
 
 @pytest.fixture(scope="module")
@@ -70,15 +75,21 @@ def test_a_proposal_that_is_repeated_across_a_restart_happens_once(cluster, live
     assert len(live.interventions()) == 1
 
 
-def test_workers_tell_the_same_story_for_the_viewer_and_leave_nothing_behind(cluster, live, here):
-    new = hive.meddle(live)
+def test_workers_tell_the_viewer_the_same_story_and_leave_nothing_behind(cluster, live, here, tmp_path):
+    new, store = hive.meddle(live), cluster.settings["DGSIM_STORE"]
     live.play()
     live.wait()
-    with RunFile.open(cluster.runs / f"{run_id(live)}.dgsim") as file:
+    RedisStore(store, "c" * 16, SCRATCH).put({key_for(b"of a viewer that died", 0): b"of a viewer that died"})
+    with watched(tmp_path, "viz", "--dir", cluster.runs, "--port", 0) as (_, viewer):
+
+        def ask(agent, at, status=200):
+            body, route = json.dumps({"agent": agent, "at": at}), f"/api/runs/{run_id(live)}/explanations"
+            return viewer.json(route, status=status, method="POST", body=body, headers=JSON)
+
         for agent, at in ((0, 3), (int(new[1]), 10)):
-            there = explain_on_workers(file, agent, at, cluster.settings["DGSIM_STORE"])
-            assert there.to_dict() == here.explain(agent, at).to_dict()
-    assert not any(generation == SCRATCH for _, generation in stored_generations(cluster.settings["DGSIM_STORE"]))
+            assert ask(agent, at)["story"] == json.loads(json.dumps(here.explain(agent, at).to_dict()))
+        assert "it had been removed" in ask(1, 4, 400)["error"]
+    eventually(lambda: all(generation != SCRATCH for _, generation in stored_generations(store)))
 
 
 def test_a_fork_of_an_interval_that_was_not_kept_is_computed_by_the_workers(cluster, live, here):

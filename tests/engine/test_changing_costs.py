@@ -56,6 +56,7 @@ def test_a_resume_and_a_fork_between_two_refreshes_go_on_with_the_costs_in_force
     assert short.fork(4, intervals=11).digest() == run.digest()
     resume_run(short.path, Execution(until=11), Watcher())
     assert short.digest() == run.digest()
+    assert repr(short.explain(0, 7).to_dict()["after"]["left"]) == repr(float(run.agents("Car", 8).left[0]))
 
 
 def test_a_cluster_gives_the_same_digest_from_the_start_and_from_between_two_refreshes(run, cluster, tmp_path):

@@ -98,6 +98,12 @@ def test_interventions_are_part_of_the_story_in_a_run_and_in_its_fork(tmp_path):
     assert "pollen: 2 -> 3" in told(fork, 2, 2)
 
 
+def test_a_fork_with_another_seed_tells_its_own_draws(run):
+    fork = run.fork(2, intervals=3, seed=9)
+    assert "someone changed the seed to 9" in told(fork, 4, 2)
+    assert fork.explain(4, 2).to_dict()["steps"][1]["draws"] != run.explain(4, 2).to_dict()["steps"][0]["draws"]
+
+
 def test_only_holds(tmp_path):
     run = dg.run(pasture.written(tmp_path), 1, only=["breed"], compiled=False)
     assert told(dg.open(run.path), 4, 0)[-1] == "grow at time 0, was dropped: the run's only leaves it out"
