@@ -28,7 +28,7 @@ class Line(Struct, frozen=True):
 
 
 Words = str | Span | Sequence["Words"]
-ARROW = [" ", Span("→", "arrow"), " "]
+ARROW: Words = [" ", Span("→", "arrow"), " "]
 
 
 def line(depth: int, *words: Words, is_apart: bool = False) -> Line:

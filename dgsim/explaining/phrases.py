@@ -138,7 +138,10 @@ class Phrases:
 
     def pairs(self, values: Fields, owner: str | None = None) -> list[Words]:
         kind = self._kind if owner is None else self._spec.types.get(owner)
-        return [[f"{name} = ", self._value(kind and kind.fields.get(name), value)] for name, value in values.items()]
+        return [
+            [f"{name} = ", self._value(kind.fields.get(name) if kind else None, value)]
+            for name, value in values.items()
+        ]
 
     def _value(self, field: Field | None, value: Any) -> Words:
         return self.agent(value, field.to, False) if field and field.kind == "ref" else spelled(field, value)

@@ -157,10 +157,14 @@ class Retracing:
         if self._at >= last and self._record.status == "running":
             raise InputError(
                 f"The run has kept its state up to interval {last}, so the interval that began at {self._at} can't be "
-                "checked yet. Pause the run, or ask again later."
+                "checked yet. Pause the run, or ask again later. If it was killed, resume it."
             )
         if not 0 <= self._at < last:
             choice = f"Give one from 0 to {last - 1}." if last else "Run it for at least one."
+            if self._at == last and self._record.status == "failed":
+                raise InputError(
+                    f"The run failed in interval {last}, so no end is stored to check a story by. {choice}"
+                )
             raise InputError(f"The run has no interval that began at {self._at}: it ends at {last}. {choice}")
 
     def _find(self, store: Blobs, manifest: Manifest) -> _Found | None:

@@ -83,7 +83,7 @@ class _Teller:
 
     def _skipped(self, step: Step) -> Iterator[Line]:
         tested = [*self._say.pairs(step.fields), *_inputs(step.inputs)]
-        facts = [", but ", joined(tested, " and ")] if tested else ""
+        facts: Words = [", but ", joined(tested, " and ")] if tested else ""
         yield line(1, rule_name(step.rule), faint(" was skipped: it needs ", Span(str(step.unmet), "code"), facts))
 
     def _called(self, step: Step) -> Iterator[Line]:
@@ -137,7 +137,7 @@ class _Teller:
             yield from (line(2, self._say.change(change)) for change in step.changes)
 
     def _born(self, step: Step) -> Iterator[Line]:
-        origin = (
+        origin: Words = (
             f"someone {step.action}"
             if step.action
             else [self._say.agent(step.by), " spawned it, in ", rule_name(step.rule)]
@@ -165,7 +165,9 @@ class _Teller:
         shown = [each for place, each in enumerate(sight.sightings) if place < FEW or each in aimed_at][:_SOME]
         for each in shown:
             away = "" if each.distance is None else f", {self._say.length(each.distance)} away"
-            link = [", by ", self._say.agent(each.link.agent), self._having(each.link, query.link)] if each.link else ""
+            link: Words = (
+                [", by ", self._say.agent(each.link.agent), self._having(each.link, query.link)] if each.link else ""
+            )
             yield line(3, self._say.agent(each.agent), faint(self._having(each, query.type), away, link))
         if count > len(shown):
             yield line(3, faint(f"and {count - len(shown):,} more"))

@@ -60,7 +60,7 @@ def read_effects(patch: Patch, drafting: Drafting, calling: Calling, records: np
             case frames.SPAWN:
                 effect.name = drafting.agents.kind.name if name == frames.COPY else layout.type_names[name]
             case frames.LOG:
-                effect.name, effect.value = [*layout.texts, *patch.texts.all][name], floats[R_VALUE]
+                effect.name, effect.value = (layout.texts or patch.texts.all)[name], floats[R_VALUE]
             case frames.CANCEL:
                 effect.name = layout.handlers[name]
             case frames.SCHEDULE:
@@ -134,12 +134,12 @@ def rank_claims(patch: Patch, roll: Roll, emitted: list[Emitted]) -> list[tuple[
 def draw_sets(roll: Roll, drafts: list[Drafting], emitted: list[Emitted]) -> None:
     """Once lost calls are undone. Of several sets of one field, the engine applies that with the last lot last."""
     sets = [each for each in emitted if (each.effect.kind, each.effect.outcome) == ("set", "done")]
-    targets, winners = [each.effect.target for each in sets], dict[tuple[int, str], tuple[int, int, int, str]]()
+    targets, winners = [each.effect.target or 0 for each in sets], dict[tuple[int, str], tuple[int, int, int, str]]()
     for drafting, calling, records in _all_records(drafts) if sets else ():
         records = records[(records[:, R_KIND] == frames.SET) & np.isin(records[:, R_TO], targets)]
         if len(records := records[~are_undone(drafting, records[:, R_ROW])]):
             ids, names = drafting.agents.read("id")[records[:, R_ROW]], calling.rule.layout.field_names
-            lots = keyed(view(calling.call.set_lots, 1)[0], ids)  # type: ignore[arg-type]
+            lots = keyed(view(calling.call.set_lots, 1)[0], ids)
             for record, agent, lot in zip(records.tolist(), ids.tolist(), lots.tolist(), strict=True):
                 entry = lot, calling.call.first_order + record[R_SEQUENCE], agent, calling.rule.name
                 cell = record[R_TO], names[record[R_NAME]]

@@ -8,7 +8,8 @@ import ctypes
 import linecache
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from types import FunctionType
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -51,8 +52,11 @@ def hear_behavior(drafting: Drafting, me: Spot, inputs: Inputs, run: Run) -> Hea
     """Call it for everyone. A compiled rule has no side effects, so it is first called for this agent alone."""
     calling, seen, draws = drafting.parts[0][0], list[list[np.ndarray]](), list[Draw]()
 
+    def look(me: Any, *queries_and_ctx: Any) -> None:
+        seen.extend(map(ids_of, queries_and_ctx[:-1]))
+
     def alone() -> None:
-        calling.interpreter.run(lambda me, *rest: seen.extend(map(ids_of, rest[:-1])), given, 0, 1)
+        calling.interpreter.run(cast(FunctionType, look), given, 0, 1)
         if calling.rule.loop:
             are_few = sum(len(ids) for ids, *_ in seen) <= _MOST_REHEARSED
             draws.extend(_call_compiled(drafting, calling, me, inputs, are_few))
