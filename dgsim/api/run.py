@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from dgsim.watcher import Watcher
 from dgsim_shared.errors import Error, InputError
+from dgsim_shared.modeling.links import joins_places
 from dgsim_shared.records.spec import AgentType
 from dgsim_shared.records.versions import Manifest, Status, Version
 from dgsim_stdb.reading import queries
@@ -108,7 +109,7 @@ class Run:
             spec = file.spec(version := _version(file, at))
             agent_type = spec.type(str(getattr(type, "__name__", type)))
             chosen = queries.Filter(spec, agent_type, where, bbox, within, version.interval)
-            if geo and not agent_type.spatial:
+            if geo and not (agent_type.spatial or joins_places(spec, agent_type)):
                 raise InputError(f"{agent_type.name} has no position, so it can't be a GeoDataFrame. Drop geo=True.")
             table = queries.select_agents(file, manifest := file.manifest(version), chosen, agent_type.covers)
             if readable:

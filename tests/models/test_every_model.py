@@ -14,6 +14,7 @@ SMALL = {
     "crowd": (30, {"people": 150}),
     "epidemic": (30, {"people": 2000}),
     "evacuation": (12, {"people": 300}),
+    "flood": (20, {"cars": 200, "delay": 30}),
     "inventory": (10, {"shops": 20}),
     "land-use": (3, {}),
     "red-blue": (50, {"agents": 54, "firepower": 20}),

@@ -12,6 +12,7 @@ CASES = {
     "epidemic": (40, {"people": 400}),
     "evacuation": (30, {"people": 100}),
     "flocking": (20, {"birds": 60}),
+    "flood": (40, {"cars": 40}),
     "inventory": (30, {"shops": 10}),
     "land-use": (5, {"terrain": "terrain.tif", "growth": 10}),
     "red-blue": (80, {"terrain": "terrain.tif", "agents": 54, "firepower": 20}),

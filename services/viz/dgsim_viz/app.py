@@ -118,7 +118,7 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
                 raise NotFound(f"The run has no layer {name[:80]!r}. {suggest(name, layers)}")
             if layers[name].kind != "raster":
                 return Response(vector_outlines.paths(reading, name), mimetype=_BINARY)
-            return Response(raster_images.resampled(reading, name, side), mimetype=_BINARY)
+            return Response(raster_images.resampled(reading, name, side, _argument("band")), mimetype=_BINARY)
 
     @app.post("/api/runs/<run_id>/control")
     def control(run_id: str) -> Response:

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from dgsim_shared.modeling.links import joins_places
 from dgsim_shared.records.clock import Clock
 from dgsim_shared.records.interventions import SetSeed
 from dgsim_shared.records.spec import AgentType, Field, Spec
@@ -77,9 +78,20 @@ def show_of(spec: Spec, agent_type: AgentType) -> dict[str, Any]:
     return {key: value for base in bases for key, value in spec.shows.get(base.name, {}).items()}
 
 
+def shape_of(spec: Spec, agent_type: AgentType) -> str | None:
+    """What is drawn in place of a point."""
+    if made := spec.features.get(agent_type.name):
+        return "edge" if spec.layers[made.layer].kind == "network" else "area"
+    return "link" if joins_places(spec, agent_type) else None
+
+
 def _type(reading: Reading, agent_type: AgentType) -> dict[str, Any]:
     spec, fields = reading.spec, [_field(field) for field in agent_type.fields.values()]
     told = {"name": agent_type.name, "spatial": agent_type.spatial, "show": show_of(spec, agent_type), "fields": fields}
+    if shape := shape_of(spec, agent_type):
+        told["shape"] = shape
+    if features := spec.features.get(agent_type.name):
+        told["layer"] = features.layer
     made = spec.cells.get(agent_type.name)
     return told | {"cell": raster_images.cell_sides(reading, made.layer)} if made else told
 

@@ -9,20 +9,24 @@ from werkzeug.exceptions import BadRequest, NotFound
 from dgsim_shared.errors import suggest
 from dgsim_shared.records.geometry import box_around, extent, periods
 from dgsim_shared.records.spec import AgentType, Spec
-from dgsim_stdb.state.blobs import Table
+from dgsim_stdb.state.blobs import Table, require
 from dgsim_stdb.state.log_records import decode_log_part
-from dgsim_viz import agents
+from dgsim_viz import agents, raster_images
 from dgsim_viz.binary_layout import Arrays, pack
 from dgsim_viz.cache import remembered
-from dgsim_viz.description import show_of
+from dgsim_viz.description import shape_of, show_of
 from dgsim_viz.reading import Reading, Snapshot
 
 FEW_AGENTS = 2000
 RECORDS_PER_KIND = 500
+MOST_LINKS = 50_000
+NO_FEATURE = 2**32 - 1
 NEWBORN = -32768
 NOT_FINITE = 65535
 
 _AGENT_BYTES = 16
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+"""Its multiples spread evenly over 64 bits."""
 _LEAST_BOX_DEGREES = 1e-6
 _LOG_COLUMNS = ("agent", "to", "value", "x", "y", "to_x", "to_y")
 
@@ -40,15 +44,21 @@ def frame(reading: Reading, now: Snapshot, since: int | None, color: str | None,
     header, data = drawn or _drawn(now, None, color)
     agent = None if agent_id is None else agents.find(now, agent_id)
     totals = {"metrics": now.version.metrics, "agents": now.version.agents}
-    return pack({**header, **totals, "log": _log(now), "agent": agent}, data)
+    timed = [name for name, layer in now.spec.layers.items() if layer.kind == "raster" and layer.last_time is not None]
+    bands = {name: raster_images.band_at(reading, name, now.version.interval) for name in timed}
+    return pack({**header, **totals, "log": _log(now), "agent": agent, "bands": bands}, data)
 
 
 def _color_fields(spec: Spec) -> list[str]:
-    return list(dict.fromkeys(name for kind in _spatial(spec) for name in kind.fields if _is_number(kind, name)))
+    return list(dict.fromkeys(name for kind in _visible(spec) for name in kind.fields if _is_number(kind, name)))
 
 
 def _spatial(spec: Spec) -> list[AgentType]:
     return [agent_type for agent_type in spec.types.values() if agent_type.spatial and spec.space.axes]
+
+
+def _visible(spec: Spec) -> list[AgentType]:
+    return [agent_type for agent_type in spec.types.values() if agent_type.spatial or shape_of(spec, agent_type)]
 
 
 def _is_number(agent_type: AgentType, name: object) -> bool:
@@ -62,7 +72,7 @@ def _is_field(agent_type: AgentType, name: object) -> bool:
 def _drawn(now: Snapshot, before: Snapshot | None, color: str | None) -> tuple[dict[str, Any], bytes]:
     def draw() -> tuple[dict[str, Any], bytes]:
         box, arrays = _box(now), Arrays()
-        types = [_draw_type(now, before, agent_type, box, color, arrays) for agent_type in _spatial(now.spec)]
+        types = [_draw_type(now, before, agent_type, box, color, arrays) for agent_type in _visible(now.spec)]
         return {"box": box, "types": types}, arrays.joined()
 
     key = "frame", now.run_key, now.key, before and before.key, color
@@ -84,24 +94,56 @@ def _box(now: Snapshot) -> Box:
 def _draw_type(
     now: Snapshot, before: Snapshot | None, agent_type: AgentType, box: Box, color: str | None, arrays: Arrays
 ) -> dict[str, Any]:
-    show, count = show_of(now.spec, agent_type), now.count(agent_type)
+    show = show_of(now.spec, agent_type)
     drawn: dict[str, Any] = dict.fromkeys(("position", "motion", "color", "alt", "ids", "labels", "sizes"))
     ids = now.column(agent_type, "id")  # read even if unused, so that a row can be picked after the interval has gone
-    drawn["position"] = {"offset": arrays.add(_positions(now, agent_type, box))}
-    if before:
-        steps, scale = _motion(now, before, agent_type)
-        drawn["motion"] = {"offset": arrays.add(steps), "scale": scale}
+    if agent_type.spatial:
+        rows: np.ndarray | slice = slice(None)
+        drawn |= _placed(now, before, agent_type, box, arrays)
+    else:
+        rows = _sample(ids)
+        drawn["rows"] = {"offset": arrays.add(rows.astype("<u4"))}
+        drawn["ends"] = {"offset": arrays.add(_ends(now, agent_type, rows))}
     if _is_number(agent_type, field := show.get("color") if color is None else color):
-        drawn["color"] = {"field": field, **_levels(now.column(agent_type, str(field)), arrays)}
-    if now.spec.space.on_earth and (alt := now.column(agent_type, "alt")).any():
-        drawn["alt"] = _levels(alt, arrays)
-    if count <= FEW_AGENTS:
+        drawn["color"] = {"field": field, **_levels(now.column(agent_type, str(field))[rows], arrays)}
+    if len(ids) <= FEW_AGENTS:
         drawn["ids"] = ids.tolist()
         if _is_field(agent_type, field := show.get("label")):
             drawn["labels"] = _texts(now, agent_type, str(field))
         if _is_number(agent_type, field := show.get("size")):
             drawn["sizes"] = now.column(agent_type, str(field)).astype(float).tolist()
-    return {"name": agent_type.name, "count": count, **drawn}
+    return {"name": agent_type.name, "count": len(ids[rows]), **drawn}
+
+
+def _placed(now: Snapshot, before: Snapshot | None, agent_type: AgentType, box: Box, arrays: Arrays) -> dict[str, Any]:
+    drawn: dict[str, Any] = {"position": {"offset": arrays.add(_positions(now, agent_type, box))}}
+    if before:
+        steps, scale = _motion(now, before, agent_type)
+        drawn["motion"] = {"offset": arrays.add(steps), "scale": scale}
+    if now.spec.space.on_earth and (alt := now.column(agent_type, "alt")).any():
+        drawn["alt"] = _levels(alt, arrays)
+    if made := now.spec.features.get(agent_type.name):
+        features = now.column(agent_type, "id") - made.first_id
+        features[others := (features < 0) | (features >= made.count)] = NO_FEATURE
+        drawn["features"] = {"offset": arrays.add(features.astype("<u4")), "others": int(others.sum())}
+    return drawn
+
+
+def _sample(ids: np.ndarray) -> np.ndarray:
+    """The rows of the links to draw. They are drawn by lot of their ids, so the same ones show from frame to frame."""
+    if len(ids) <= MOST_LINKS:
+        return np.arange(len(ids))
+    return np.flatnonzero(ids.astype(np.uint64) * _GOLDEN < 2**64 * MOST_LINKS // len(ids))
+
+
+def _ends(now: Snapshot, links: AgentType, rows: np.ndarray) -> np.ndarray:
+    """The place of each link's source and target among all the frame's agents that have a position."""
+    if not len(rows):
+        return np.empty(0, "<u4")
+    placed = np.concatenate([now.column(kind, "id") for kind in _spatial(now.spec)])
+    ends = np.column_stack([now.column(links, end)[rows] for end in links.ends]).ravel()
+    require((places := _rows_among(placed, ends)).min() >= 0, "a link has lost an end")
+    return places.astype("<u4")
 
 
 def _positions(now: Snapshot, agent_type: AgentType, box: Box) -> np.ndarray:

@@ -5,7 +5,10 @@ import re
 from typing import Any
 
 import numpy as np
+from werkzeug.exceptions import NotFound
 
+from dgsim_shared.caching import recent
+from dgsim_shared.records.clock import place_at
 from dgsim_stdb.layer_format import raster_grid as geo
 from dgsim_stdb.layer_format.checks import read_layer
 from dgsim_stdb.state.blobs import Table
@@ -17,6 +20,7 @@ DEFAULT_SIDE, MAX_SIDE = 1024, 2048
 
 _ELEVATION_WORDS = {"terrain", "elevation", "dem", "dtm", "dsm", "relief", "altitude"}
 _ROWS_AT_ONCE = 64
+_recent_series = recent(2**29, lambda table: max(table["bands"].nbytes, 2**26))
 
 
 def describe(reading: Reading, name: str) -> dict[str, Any]:
@@ -25,10 +29,19 @@ def describe(reading: Reading, name: str) -> dict[str, Any]:
     return {"name": name, "kind": layer.kind, "box": box, "elevation": _is_elevation(reading, name)}
 
 
-def resampled(reading: Reading, name: str, side: int) -> bytes:
+def resampled(reading: Reading, name: str, side: int, band: int | None) -> bytes:
+    """With no `band`, the one in force when the run begins."""
     smooth = _is_elevation(reading, name)
-    key = "raster", reading.spec.layers[name].blob, side, smooth
-    return remembered(key, lambda: _resample(_table(reading, name), side, smooth), 4 * side**2)
+    if band is not None and band >= (count := len(_series(reading, name).get("times", [0]))):
+        raise NotFound(f"Raster {name!r} has no band {band}. Its bands are 0 to {count - 1}.")
+    key = "raster", reading.spec.layers[name].blob, side, smooth, band
+    return remembered(key, lambda: _resample(_series(reading, name), side, smooth, band), 4 * side**2)
+
+
+def band_at(reading: Reading, name: str, interval: int) -> int:
+    """Of a raster with times."""
+    times = remembered(("times", reading.spec.layers[name].blob), lambda: np.array(_series(reading, name)["times"]))
+    return place_at(times, interval * reading.spec.dt)
 
 
 def cell_sides(reading: Reading, name: str) -> list[float]:
@@ -49,6 +62,18 @@ def _table(reading: Reading, name: str) -> Table:
     return read_layer(reading.file, reading.spec.layers[name])
 
 
+def _series(reading: Reading, name: str) -> Table:
+    """The table. One with times is asked for band after band, so it is kept, with the `range` of them all."""
+    if (layer := reading.spec.layers[name]).last_time is None:
+        return _table(reading, name)
+
+    def read() -> Table:
+        bands = (table := _table(reading, name))["bands"]
+        return table | {"range": np.array([np.fmin.reduce(bands, None), np.fmax.reduce(bands, None)])}
+
+    return _recent_series(layer.blob, read)
+
+
 def _is_elevation(reading: Reading, name: str) -> bool:
     words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
     return reading.spec.space.on_earth and not words.isdisjoint(_ELEVATION_WORDS)
@@ -62,8 +87,8 @@ def _box(grid: np.ndarray) -> tuple[float, float, float, float]:
     return west, south, east - west, north - south
 
 
-def _resample(table: Table, side: int, smooth: bool) -> bytes:
-    cells, grid = table["cells"], table["grid"]
+def _resample(table: Table, side: int, smooth: bool, band: int | None) -> bytes:
+    cells, grid = table["cells"] if band is None or "bands" not in table else table["bands"][band], table["grid"]
     left, bottom, width, height = box = _box(grid)
     columns, rows = _shape(cells, grid, side)
     x = left + (np.arange(columns) + 0.5) * (width / columns)
@@ -74,7 +99,8 @@ def _resample(table: Table, side: int, smooth: bool) -> bytes:
             places = _locate(grid, *np.meshgrid(x, y[first : first + _ROWS_AT_ONCE]))
             values[first : first + _ROWS_AT_ONCE] = (_surface if smooth else _nearest)(cells, *places)
         values *= grid[geo.HEIGHT_M] if smooth else 1
-    present = values[np.isfinite(values)]
+    spanned = table["range"] * (grid[geo.HEIGHT_M] if smooth else 1) if "range" in table else values
+    present = spanned[np.isfinite(spanned)]
     low, high = (float(present.min()), float(present.max())) if len(present) else (None, None)
     return pack({"box": box, "width": columns, "height": rows, "low": low, "high": high}, values.tobytes())
 

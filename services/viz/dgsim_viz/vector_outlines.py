@@ -47,6 +47,7 @@ def _paths(reading: Reading, name: str) -> bytes:
     parts = np.arange(len(starts)) if is_network else table["parts"]
     shares = points[kept] / [size or 1 for size in box[2:]]
     columns = {"points": np.rint(shares * (2**32 - 1)), "paths": starts, "parts": parts}
+    columns["features"] = np.dot((2, 1), vectors.edge_pieces(table)) if is_network else table["shapes"]
     placed = {
         key: {"offset": arrays.add(values.astype("<u4")), "length": values.size} for key, values in columns.items()
     }

@@ -31,6 +31,11 @@ def may_be(spec: Spec, first: str, second: str) -> bool:
     return not set(spec.types[first].covers).isdisjoint(spec.types[second].covers)
 
 
+def joins_places(spec: Spec, kind: AgentType) -> bool:
+    """Whether it is a link with a position at both ends, and so has a line."""
+    return kind.is_link and all(spec.types[name].spatial for name in kind.ends.values())
+
+
 def far_type(spec: Spec, me: AgentType, link: AgentType, direction: object) -> AgentType:
     """Of the agents that `Linked` finds."""
     if not link.is_link:

@@ -75,3 +75,34 @@ def test_python_reads_the_same_shapes(run):
     zones = run.agents(Zone, geo=True)
     assert zones.crs == 4326 and shapely.equals(zones.geometry.array, [*ZONES[::2], shapely.Point(178, 9)]).all()
     assert run.agents(Zone, where="row > 5", geo=True).empty
+
+
+class Port(dg.Agent):
+    pass
+
+
+class Route(dg.Link):
+    source: dg.Ref["Port"]
+    target: dg.Ref["Port"]
+
+
+def sail(me, ctx):
+    me.lat += 1
+
+
+def test_a_link_is_a_line_between_its_ends_the_short_way_round(tmp_path):
+    model = dg.Model("routes", space=dg.Earth())
+    model.behavior(Port)(sail)
+    model.show(Route)
+
+    @model.setup
+    def setup(world, params):
+        world.spawn(Port, 3, lon=[170, -170, 100], lat=[0, 10, 20])
+        world.spawn(Route, 2, source=[0, 2], target=[1, 0])
+
+    run = dg.run(model, 1, compiled=False)
+    lines = ["(170 0, 190 10)", "(100 20, 170 0)", "(170 1, 190 11)", "(100 21, 170 1)"]
+    routes = read(written(run, tmp_path / "routes.gpkg", type="Route", first=0))
+    assert routes.geometry.to_wkt().tolist() == [f"LINESTRING {line}" for line in lines]
+    assert run.agents(Route, geo=True).geometry.tolist() == routes.geometry[2:].tolist()
+    assert read(written(run, tmp_path / "all.geojson")).geom_type.tolist() == ["Point"] * 3 + ["LineString"] * 2

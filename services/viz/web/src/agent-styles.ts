@@ -23,6 +23,9 @@ export class Look {
   cell = 0;
   /** The glTF model that stands for each agent, as a data URL. */
   model: string | null = null;
+  /** What is drawn in place of markers, and its lines' width in pixels in the opening view. */
+  readonly shape: AgentType["shape"];
+  width = 1;
   readonly color: string;
   /** The model's own colours for the field that it shows. */
   readonly palette?: string[];
@@ -35,6 +38,7 @@ export class Look {
     private readonly space: Run["space"],
   ) {
     const { color, icon, palette } = type.show;
+    this.shape = icon === undefined || type.shape === "link" ? type.shape : undefined;
     const constant = color !== undefined && !type.fields.some((field) => field.name === color);
     const valid = constant && isColor(color);
     this.color = valid ? (namedColor(color) ?? color) : cycle(CATEGORIES, index);
@@ -53,12 +57,16 @@ export class Look {
     const { icon, size } = this.type.show;
     const isModel = String(icon).startsWith("data:");
     const named: Icon | undefined = isModel ? ARROW : ICONS.get(String(icon));
-    const fillsCell = (this.space.kind === "grid" || this.type.cell !== undefined) && !named && size === undefined;
+    const hasCell = (this.space.kind === "grid" || this.type.cell !== undefined) && !this.shape;
+    const fillsCell = hasCell && !named && size === undefined;
     // Each further type is inset, so that all who share a cell show.
     this.cell = fillsCell ? Math.max(1 - 0.25 * (this.rank ?? 0), 0.3) : 0;
     this.icon = fillsCell ? SQUARE : population.count <= MOST_ICONS ? (named ?? DOT) : DOT;
     this.size = typeof size === "number" ? size : Math.min(Math.max(260 / Math.sqrt(crowd), 1), 10);
-    this.model = isModel && this.space.kind === "earth" && population.count <= MOST_MODELS ? String(icon) : null;
+    const widest = this.shape === "link" ? 1.5 : 3;
+    this.width = typeof size === "number" ? size : Math.min(Math.max(120 / Math.sqrt(population.count), 1), widest);
+    this.model =
+      isModel && !this.shape && this.space.kind === "earth" && population.count <= MOST_MODELS ? String(icon) : null;
   }
 }
 
@@ -68,14 +76,16 @@ export class Looks {
   private readonly scales = new Map<string, Scale>();
 
   constructor(run: Run) {
-    this.types = run.types.filter((type) => type.spatial).map((type, index) => new Look(type, index, run.space));
+    this.types = run.types
+      .filter((type) => type.spatial || type.shape)
+      .map((type, index) => new Look(type, index, run.space));
   }
 
   suit(frame: Frame): void {
-    const crowd = frame.types.reduce((sum, { count }) => sum + count, 0);
+    const crowd = frame.types.reduce((sum, { count }, index) => sum + (this.types[index].shape ? 0 : count), 0);
     for (const { name, count } of frame.types.toSorted((a, b) => b.count - a.count)) {
       const look = this.types.find(({ type }) => type.name === name);
-      if (look && count) look.rank ??= this.types.filter(({ rank }) => rank !== null).length;
+      if (look && count) look.rank ??= this.types.filter(({ rank, shape }) => rank !== null && !shape).length;
     }
     const used = new Set<Scale>();
     frame.types.forEach((population, index) => {

@@ -65,6 +65,9 @@ export interface AgentType {
   fields: Field[];
   /** For the cells of a raster: how x and y change to the next column, and to the next row. */
   cell?: [number, number, number, number];
+  /** What is drawn in place of a point. The shapes of edges and areas are those of their `layer`. */
+  shape?: "edge" | "area" | "link";
+  layer?: string;
 }
 
 export interface Space {
@@ -180,6 +183,8 @@ export interface Outlines {
   points: Uint32Array;
   paths: Uint32Array;
   parts: Uint32Array;
+  /** For each edge, twice its line, and one more if it runs backwards. Or where each row begins among the parts. */
+  features: Uint32Array;
 }
 
 export type Command = { action: "pause" | "play" | "step" | "abort" } | { action: "pace"; pace: number | null };
@@ -262,17 +267,32 @@ export async function getJournal(run: string, from: number): Promise<Interventio
   return (await getJson<{ interventions: Intervention[] }>(runUrl(run, ["interventions"], { from }))).interventions;
 }
 
-export async function getRaster(run: Run, layer: Run["layers"][number]): Promise<Raster> {
-  const [header, data] = await getBinary<Raster>(runUrl(run.id, ["layers", layer.name]));
-  return { ...layer, ...header, cells: new Float32Array(data.buffer, data.byteOffset, header.width * header.height) };
+export async function getRaster(
+  run: Run,
+  { name, elevation }: Pick<Raster, "name" | "elevation">,
+  band: number | null = null,
+): Promise<Raster> {
+  const [header, data] = await getBinary<Raster>(runUrl(run.id, ["layers", name], { band }));
+  return {
+    ...header,
+    name,
+    elevation,
+    cells: new Float32Array(data.buffer, data.byteOffset, header.width * header.height),
+  };
 }
 
 export async function getOutlines(run: Run, layer: Run["layers"][number]): Promise<Outlines> {
-  type Key = "points" | "paths" | "parts";
+  type Key = "points" | "paths" | "parts" | "features";
   type Header = Record<Key, { offset: number; length: number }>;
   const [header, data] = await getBinary<Header>(runUrl(run.id, ["layers", layer.name]));
   const array = (key: Key) => new Uint32Array(data.buffer, data.byteOffset + header[key].offset, header[key].length);
-  return { ...layer, points: array("points"), paths: array("paths"), parts: array("parts") };
+  return {
+    ...layer,
+    points: array("points"),
+    paths: array("paths"),
+    parts: array("parts"),
+    features: array("features"),
+  };
 }
 
 function post(run: string, route: string, body: object, signal?: AbortSignal): Promise<Response> {

@@ -52,3 +52,8 @@ export const ICONS = new Map<string, Icon>([
   ],
   ["ship", { path: "M23 12c-2.5-3-5.5-4.2-9-4.2H2v8.4h12c3.5 0 6.5-1.2 9-4.2z", spread: 1.9, facing: "turns" }],
 ]);
+
+/** How the legend shows lines and polygons. */
+export const LINES = "M3 8h18v2H3zm0 7h18v2H3zM8 3h2v18H8zm7 0h2v18h-2z";
+export const AREA = "M4 8l9-4 7 6-3 10-11-2z";
+export const SHAPE_SYMBOLS = { edge: LINES, area: AREA, link: "M3 19 19 3l2 2L5 21z" };

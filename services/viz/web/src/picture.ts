@@ -1,8 +1,8 @@
 /** The picture of a model with a space, and the panels that explain it. Only this brings Cesium into the page. */
 
 import { Looks } from "./agent-styles";
-import { axesOf, getAgent, getOutlines, getRaster, type Intervention, type Run } from "./api";
-import type { Frame, Place } from "./frames";
+import { axesOf, getAgent, getOutlines, getRaster, type Intervention, type Raster, type Run } from "./api";
+import { type Frame, type Place, wholes } from "./frames";
 import { cameraButtons, credits } from "./panels/camera";
 import { layerList } from "./panels/layers";
 import { Legend } from "./panels/legend";
@@ -33,6 +33,7 @@ export async function loadPicture(run: Run, basemap: string | null, beholder: Be
 
   const looks = new Looks(run);
   const view = new View(run, rasters, outlines, basemap, looks, { picked, complain: beholder.complain });
+  const shownBands = new Map<Raster, number | undefined>();
   const redraw = () => view.redraw();
   const legend = new Legend(looks, redraw, beholder.colorBy);
   const kinds = logKinds(looks, redraw);
@@ -43,10 +44,16 @@ export async function loadPicture(run: Run, basemap: string | null, beholder: Be
       beholder.select(hit?.population.ids?.[hit.row] ?? null);
       return;
     }
-    getAgent(run.id, frame.interval, hit.population.name, hit.row).then(
-      ({ id }) => beholder.select(id),
-      beholder.report,
-    );
+    const { name, rows, count } = hit.population;
+    const row = rows ? wholes(frame, rows, count)[hit.row] : hit.row;
+    getAgent(run.id, frame.interval, name, row).then(({ id }) => beholder.select(id), beholder.report);
+  }
+
+  async function followTime(raster: Raster, { bands }: Frame): Promise<void> {
+    const band = Object.hasOwn(bands, raster.name) ? bands[raster.name] : undefined;
+    if (band === shownBands.get(raster)) return;
+    await view.repaint(raster, await getRaster(run, raster, band));
+    shownBands.set(raster, band);
   }
 
   function fit(): void {
@@ -58,9 +65,10 @@ export async function loadPicture(run: Run, basemap: string | null, beholder: Be
     view,
     stage: [view.element, cameraButtons((factor) => view.zoom(factor), fit), credits(run, basemap)],
     legend: legend.element,
-    keys: [kinds.element, layerList(rasters, outlines, (layer, visible) => view.showLayer(layer, visible))],
+    keys: [kinds.element, layerList(rasters, outlines, looks, (layer, visible) => view.showLayer(layer, visible))],
 
-    show(frame: Frame, glideMs: number): Promise<void> {
+    async show(frame: Frame, glideMs: number): Promise<void> {
+      await Promise.all(rasters.map((raster) => followTime(raster, frame)));
       looks.suit(frame);
       legend.show(frame);
       kinds.show(frame);

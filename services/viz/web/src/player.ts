@@ -183,7 +183,11 @@ export class Player {
     if (mode !== "held") this.wanted = frame.interval;
     const drawn = this.audience.show(frame, glideMs);
     this.audience.changed();
-    await drawn;
+    // It may have had to fetch more.
+    await drawn.catch((error) => {
+      this.stale = true;
+      throw error;
+    });
     // The first frame waits for the map, which says nothing of the later ones.
     if (shown !== null) this.fetchAndDrawMs += 0.3 * (fetchMs + performance.now() - began - this.fetchAndDrawMs);
   }

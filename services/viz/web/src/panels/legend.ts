@@ -5,6 +5,7 @@ import type { Scale } from "../colors";
 import { drawing, element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import type { Frame } from "../frames";
+import { SHAPE_SYMBOLS } from "../icons";
 import { switchRow } from "./buttons";
 
 export class Legend {
@@ -48,9 +49,9 @@ export class Legend {
     this.looks.types.forEach((look, index) => {
       const { row, icon, count } = this.rows[index];
       row.hidden = look.rank === null;
-      icon.firstElementChild?.setAttribute("d", look.icon.path);
+      icon.firstElementChild?.setAttribute("d", look.shape ? SHAPE_SYMBOLS[look.shape] : look.icon.path);
       icon.style.color = look.scale ? "" : look.color;
-      setText(count, formatNumber(frame.types[index].count));
+      setText(count, formatNumber(frame.agents[look.type.name]));
     });
     const present = this.looks.types.filter(({ rank }) => rank !== null);
     const usual = present.map(({ type }) => type.fields.find(({ name }) => name === type.show.color)?.name ?? "type");

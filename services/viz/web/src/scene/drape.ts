@@ -7,7 +7,7 @@ import { paint } from "./painting";
 import type { Surface } from "./surface";
 
 /** Gives one layer, or two for a raster across the antimeridian, which an image can't span. */
-export function drape(surface: Surface, raster: Raster): ImageryLayer[] {
+export function drape(surface: Surface, raster: Raster, index?: number): ImageryLayer[] {
   const image = paint(raster);
   const [x, south, width, height] = surface.degrees(raster.box);
   const start = modulo(x + 180, 360) - 180;
@@ -26,7 +26,7 @@ export function drape(surface: Surface, raster: Raster): ImageryLayer[] {
     });
     // The pixels are at hand, so nothing is encoded or fetched. Cesium takes a bitmap bottom row first.
     provider.requestImage = () => createImageBitmap(canvas, { imageOrientation: "flipY", premultiplyAlpha: "none" });
-    const layer = surface.scene.imageryLayers.addImageryProvider(provider);
+    const layer = surface.scene.imageryLayers.addImageryProvider(provider, index);
     if (!raster.elevation) layer.magnificationFilter = TextureMagnificationFilter.NEAREST;
     if (!raster.elevation && !surface.board) layer.alpha = 0.75;
     return [layer];

@@ -77,7 +77,7 @@ export class Earth implements Surface {
     return Cartesian3.fromDegrees(x, y, alt + (this.ground?.at(x, y) ?? 0), undefined, result);
   }
 
-  /** Whether the line of sight dips under the sea between the eye and the point, as in points.vertex.glsl. */
+  /** Whether the line of sight dips under the sea between the eye and the point, as in placing.glsl. */
   hides({ x, y, z }: Cartesian3): boolean {
     const eye = this.scene.camera.positionWC;
     const flattened = 1.0067395; // (a / b)², which makes the ellipsoid a sphere of radius a
@@ -124,7 +124,7 @@ export class Earth implements Surface {
     return box;
   }
 
-  fit(frame: Frame): void {
+  fit(frame: Frame, more: Place[]): void {
     const points = frame.types.flatMap((population) => {
       const place = places(frame, population, 0, false);
       const length = Math.min(population.count, FITTED_AGENTS);
@@ -132,6 +132,7 @@ export class Earth implements Surface {
         this.world(place(Math.floor((n * population.count) / length)), new Cartesian3()),
       );
     });
+    points.push(...more.map((place) => this.world(place, new Cartesian3())));
     const [x, y, width, height] = (points.length ? null : this.ground?.box) ?? frame.box;
     const middle = this.world({ x: x + width / 2, y: y + height / 2, alt: 0 }, new Cartesian3());
     if (!points.length) points.push(this.world({ x, y, alt: 0 }, new Cartesian3()));

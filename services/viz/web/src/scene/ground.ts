@@ -35,7 +35,7 @@ export class Ground {
     this.slopeAway(this.highest / (pad - 1));
   }
 
-  /** The twin of `ground` in points.vertex.glsl. */
+  /** The twin of `ground` in placing.glsl. */
   at(lon: number, lat: number): number {
     const { box, width, height, heights } = this;
     const east = modulo(lon - box[0] - box[2] / 2 + 180, 360) - 180;

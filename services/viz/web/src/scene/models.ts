@@ -3,7 +3,7 @@
 import { Cartesian3, Color, ColorBlendMode, HeadingPitchRoll, Model, Transforms } from "@cesium/engine";
 import type { Look } from "../agent-styles";
 import { PALETTE_SIZE } from "../colors";
-import { type Frame, type Population, places } from "../frames";
+import { colorCodes, type Frame, type Population, places } from "../frames";
 import type { Facings } from "./facings";
 import { clampSize } from "./points";
 import type { Surface } from "./surface";
@@ -48,10 +48,10 @@ export class Models {
   }
 
   /** Without a colour from the model or the user, the file's own materials show. */
-  private tint({ data }: Frame, { color }: Population, row: number): Color | null {
-    const { scale, type } = this.look;
+  private tint(frame: Frame, population: Population, row: number): Color | null {
+    const [{ scale, type }, { color }] = [this.look, population];
     if (!color || !scale) return type.show.color === undefined ? null : Color.fromCssColorString(this.look.color);
-    const [code] = new Uint16Array(data.buffer, data.byteOffset + color.offset + 2 * row, 1);
+    const code = colorCodes(frame, population)?.[row] ?? 0;
     const [slope, intercept] = scale.indexing(color);
     const at = 4 * (Math.round(code * slope + intercept) % PALETTE_SIZE);
     return code === 65535 ? Color.GRAY : Color.fromBytes(...scale.palette.subarray(at, at + 3));

@@ -2,7 +2,7 @@
 
 import type { Looks } from "../agent-styles";
 import { element } from "../dom";
-import { type Frame, type Log, modulo, type Place, places } from "../frames";
+import { type Frame, type Log, type Place, places, shortWay } from "../frames";
 import { clampSize } from "./points";
 import type { Projector } from "./projector";
 import { drawScaleBar } from "./scale-bar";
@@ -19,6 +19,8 @@ export interface Chosen {
   size: number;
   /** A place `skips` if the agent was at others, which are not known, on the way to it. */
   trail: (Place & { skips?: boolean })[];
+  /** Its line or its outline, if it has one in place of a marker. */
+  outline?: Path2D;
 }
 
 export class Overlay {
@@ -49,12 +51,12 @@ export class Overlay {
       const strength = age ? ((LOG_LIFE - age + lag) / LOG_LIFE) ** 2 : 1;
       if (strength > 0) this.drawLog(log, strength, screen);
     });
-    if (chosen) this.drawTrail(chosen.trail, screen);
+    if (chosen) this.drawChosen(chosen, screen);
     pen.restore();
     this.drawLabels(frame, lag, screen);
     this.drawPins(screen);
     drawScaleBar(pen, screen);
-    if (chosen?.place && screen.sees(chosen.place)) {
+    if (chosen?.place && !chosen.outline && screen.sees(chosen.place)) {
       const ring = new Path2D();
       ring.arc(screen.x, screen.y, screen.diameter(chosen.size) + 4, 0, 2 * Math.PI);
       // No line may cover the chosen agent.
@@ -119,8 +121,8 @@ export class Overlay {
     this.strokeCased(rings, PIN);
   }
 
-  private drawTrail(trail: Chosen["trail"], screen: Projector): void {
-    const [known, guessed] = [new Path2D(), new Path2D()];
+  private drawChosen({ trail, outline }: Chosen, screen: Projector): void {
+    const [known, guessed] = [new Path2D(outline), new Path2D()];
     for (let n = 1; n < trail.length; n++) addLine(trail[n].skips ? guessed : known, screen, trail[n - 1], trail[n]);
     this.pen.setLineDash([0.1, 6]);
     this.strokeCased(guessed, "#b8c2cc");
@@ -140,7 +142,7 @@ export class Overlay {
     frame.types.forEach((population, index) => {
       const { labels, ids, sizes } = population;
       const look = this.looks.types[index];
-      if (!labels || !ids || !look.visible) return;
+      if (!labels || !ids || !look.visible || look.shape === "link") return;
       Object.assign(pen, { font: "500 12px Inter, sans-serif", textBaseline: "middle", lineWidth: 3 });
       Object.assign(pen, { fillStyle: "#eef1f5", strokeStyle: INK });
       const place = places(frame, population, look.cell ? 0 : lag, screen.surface.wrap);
@@ -169,7 +171,6 @@ function addCircle(path: Path2D, { x, y }: Projector, radius: number): void {
 /** Joins two places the short way round. A long line bends with the globe. */
 function addLine(path: Path2D, screen: Projector, from: Place, to: Place): void {
   const { board, wrap } = screen.surface;
-  const shortWay = (length: number, period: number) => modulo(length + period / 2, period) - period / 2;
   let [dx, dy] = [to.x - from.x, to.y - from.y];
   if (!board) dx = shortWay(dx, 360);
   else if (wrap) [dx, dy] = [shortWay(dx, board[2]), shortWay(dy, board[3])];

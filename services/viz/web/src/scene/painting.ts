@@ -5,7 +5,10 @@ import { strip } from "../colors";
 import { roundBelow } from "../format";
 
 export const RELIEF = ["#7d7160", "#948670", "#ab9b82"];
-export const QUANTITY = ["#1c2733", "#35565e", "#6f8f7a", "#d6cf9f"];
+const QUANTITY = ["#1c2733", "#35565e", "#6f8f7a", "#d6cf9f"];
+const WATER = ["#1c2733", "#1f5488", "#2a6db5", "#3f8fdc", "#6cb6f2"];
+
+export const rampOf = ({ name }: Raster): string[] => (/flood|water|depth/i.test(name) ? WATER : QUANTITY);
 
 const RELIEF_PIXELS = 1536;
 const METRES_PER_DEGREE = 111_320;
@@ -16,10 +19,11 @@ export function paint(raster: Raster): ImageData {
   return raster.elevation ? relief(raster) : ramp(raster);
 }
 
-function ramp({ cells, width, height, low, high }: Raster): ImageData {
+function ramp(raster: Raster): ImageData {
+  const { cells, width, height, low, high } = raster;
   const image = new ImageData(width, height);
   const pixels = new Uint32Array(image.data.buffer);
-  const colors = new Uint32Array(strip(QUANTITY, 256).buffer);
+  const colors = new Uint32Array(strip(rampOf(raster), 256).buffer);
   cells.forEach((value, cell) => {
     if (!Number.isNaN(value)) pixels[cell] = colors[Math.round((255 * (value - low)) / (high - low || 1))];
   });

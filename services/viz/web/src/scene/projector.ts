@@ -43,7 +43,7 @@ export class Projector {
     return depth > 0 && !this.surface.hides(point);
   }
 
-  /** The diameter of a marker at the last answer: the twin of `diameter` in points.vertex.glsl. */
+  /** The diameter of a marker at the last answer: the twin of `diameter` in placing.glsl. */
   diameter(size: number): number {
     const grown = size * Math.sqrt((this.pixelsPerMetre * this.surface.extent) / OPENING_PX);
     return Math.min(Math.max(grown, size / 2, 1), Math.max(2.5 * size, 12));

@@ -29,7 +29,8 @@ export interface Surface {
   /** A box in the globe's degrees, for draping. */
   degrees(box: Box): Box;
 
-  fit(frame: Frame): void;
+  /** Brings the agents into view, and `more` places. */
+  fit(frame: Frame, more: Place[]): void;
   /** Keeps a place in the middle of the view, or with null lets go. */
   follow(place: Place | null): void;
   /** Moves the camera closer by a factor. */

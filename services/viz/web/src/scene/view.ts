@@ -10,7 +10,7 @@ import {
 import type { Looks } from "../agent-styles";
 import type { Outlines, Raster, Run } from "../api";
 import { element } from "../dom";
-import { type Frame, type Place, places } from "../frames";
+import { type Frame, type Place, places, wholes } from "../frames";
 import type { Selection } from "../selection";
 import { drape } from "./drape";
 import { Earth } from "./earth";
@@ -24,6 +24,8 @@ import { type Chosen, Overlay } from "./overlay";
 import { Clicks, type Hit, pick } from "./picking";
 import { clampSize, Points } from "./points";
 import { Projector } from "./projector";
+import { Renderer } from "./renderer";
+import { Shapes } from "./shapes";
 import type { Surface } from "./surface";
 import { inkOf, trace } from "./tracing";
 
@@ -31,6 +33,7 @@ import { inkOf, trace } from "./tracing";
 const COASTING_MS = 1500;
 /** A slow basemap must not keep the agents from being seen. */
 const LONGEST_VEIL_MS = 6000;
+const LONGEST_REPAINT_MS = 1000;
 
 export interface Viewer {
   picked(frame: Frame, hit: Hit | null): void;
@@ -44,7 +47,9 @@ export class View {
   private aimed: ((place: Place) => void) | null = null;
 
   private readonly surface: Surface;
+  private readonly renderer: Renderer;
   private readonly points: Points;
+  private readonly shapes: Shapes[];
   private readonly facings: Facings[];
   private readonly models: Models[];
   private readonly overlay: Overlay;
@@ -80,7 +85,10 @@ export class View {
     this.drapes = new Map(rasters.map((raster) => [raster, drape(this.surface, raster)]));
     for (const layer of outlines) this.drapes.set(layer, [trace(this.surface, layer, inkOf(layer, outlines))]);
     this.facings = looks.types.map(() => new Facings());
-    this.points = new Points(this.surface, looks, this.facings);
+    this.renderer = new Renderer(this.surface);
+    this.points = new Points(this.renderer, looks, this.facings);
+    this.shapes = looks.types.filter(({ shape }) => shape).map((look) => new Shapes(this.renderer, look, outlines));
+    this.renderer.drawers.push(this.points, ...this.shapes);
     this.models = looks.types.map(
       (look, index) => new Models(this.surface, look, this.facings[index], viewer.complain),
     );
@@ -96,13 +104,13 @@ export class View {
     );
     const clicks = new Clicks();
     new ScreenSpaceEventHandler(scene.canvas).setInputAction(({ position }: { position: Cartesian2 }) => {
-      const { frame, points, surface } = this;
+      const { frame, renderer, shapes, surface } = this;
       if (this.aimed) {
         const place = surface.placeAt(position.x, position.y);
         if (place) this.aimed(place);
         else viewer.complain("That is outside the model's space.");
       } else if (frame) {
-        const hits = pick(frame, points.lag, looks, new Projector(surface), position.x, position.y);
+        const hits = pick(frame, renderer.lag, looks, shapes, new Projector(surface), position.x, position.y);
         viewer.picked(frame, clicks.choose(hits, position.x, position.y, this.selection !== null));
       }
     }, ScreenSpaceEventType.LEFT_CLICK);
@@ -125,7 +133,7 @@ export class View {
     });
     this.frame = frame;
     this.glide = { began: performance.now(), ms: this.travelPx(frame) > 1 ? glideMs : 0 };
-    this.points.show(frame);
+    for (const drawer of [this.points, ...this.shapes]) drawer.show(frame);
     this.redraw();
     return new Promise((resolve) => {
       this.drawn = resolve;
@@ -153,6 +161,26 @@ export class View {
   showLayer(shown: Raster | Outlines, visible: boolean): void {
     for (const layer of this.drapes.get(shown) ?? []) layer.show = visible;
     this.redraw();
+  }
+
+  /** Lays another band in a raster's place. The former one stays until the globe has it, so that nothing flickers. */
+  async repaint(raster: Raster, band: Raster): Promise<void> {
+    const { imageryLayers, globe } = this.surface.scene;
+    const former = this.drapes.get(raster) ?? [];
+    const layers = drape(this.surface, band, imageryLayers.indexOf(former[0]));
+    for (const layer of layers) Object.assign(layer, { alpha: 0, show: former[0].show });
+    const until = performance.now() + LONGEST_REPAINT_MS;
+    for (
+      let pictures = 0;
+      this.frame && (pictures < 2 || !globe.tilesLoaded) && performance.now() < until;
+      pictures++
+    ) {
+      this.redraw();
+      await new Promise(requestAnimationFrame);
+    }
+    for (const layer of layers) Object.assign(layer, { alpha: former[0].alpha, show: former[0].show });
+    for (const layer of former) imageryLayers.remove(layer);
+    this.drapes.set(raster, layers);
   }
 
   fit(): void {
@@ -201,17 +229,20 @@ export class View {
   }
 
   private tick(): boolean {
-    const { frame, points, glide, surface } = this;
+    const { frame, renderer, glide, surface } = this;
     if (!frame || !this.size.width || !this.size.height) return false;
     if (!this.fitted && !this.moved) {
-      surface.fit(frame);
+      surface.fit(
+        frame,
+        this.shapes.flatMap((each) => each.extremes()),
+      );
       // A run may begin with nobody in it.
       this.fitted = surface.board !== null || frame.types.some(({ count }) => count > 0);
     }
     const lag = glide.ms ? Math.max(1 - (performance.now() - glide.began) / glide.ms, 0) : 0;
     const loading = this.models.some((models) => models.loading);
-    if (lag !== points.lag || loading) this.redraw();
-    points.lag = lag;
+    if (lag !== renderer.lag || loading) this.redraw();
+    renderer.lag = lag;
     const place = this.following && this.chosen(frame)?.place;
     if (place) surface.follow(place);
     (surface.scene as unknown as { initializeFrame(): void }).initializeFrame();
@@ -225,18 +256,18 @@ export class View {
   }
 
   private beforeDrawing(): void {
-    const { frame, points } = this;
+    const { frame, renderer } = this;
     const { light, camera } = this.surface.scene;
     (light as DirectionalLight).direction = camera.directionWC;
     frame?.types.forEach((population, index) => {
-      this.models[index].place(frame, population, points.lag);
+      this.models[index].place(frame, population, renderer.lag);
     });
   }
 
   private afterDrawing(): void {
     const { frame } = this;
     if (!frame) return;
-    this.overlay.draw(frame, this.points.lag, new Projector(this.surface), this.chosen(frame));
+    this.overlay.draw(frame, this.renderer.lag, new Projector(this.surface), this.chosen(frame));
     this.loop.wake();
     if (this.veiled) return;
     this.element.dataset.interval = String(frame.interval);
@@ -249,17 +280,20 @@ export class View {
     const agent = frame.agent?.id === selection.id ? frame.agent : null;
     const index = frame.types.findIndex(({ name }) => name === agent?.type);
     const [population, look] = [frame.types[index], this.looks.types[index]];
-    const place =
-      agent && look ? places(frame, population, look.cell ? 0 : this.points.lag, surface.wrap)(agent.row) : null;
+    const rows = population?.rows && wholes(frame, population.rows, population.count);
+    const row = agent && look ? (rows?.indexOf(agent.row) ?? agent.row) : -1;
+    const place = row < 0 ? null : places(frame, population, look.cell ? 0 : this.renderer.lag, surface.wrap)(row);
+    const outline = place && this.shapes.find((each) => each.look === look)?.outline(row, new Projector(surface));
+    if (outline || look?.shape === "link") return { place, size: 0, trail: [], outline: outline ?? undefined };
     // While the agent glides, its trail must not run ahead of it.
-    const until = this.points.lag ? Math.min(frame.from ?? 0, frame.interval) : frame.interval;
+    const until = this.renderer.lag ? Math.min(frame.from ?? 0, frame.interval) : frame.interval;
     const trail = selection.moments
       .filter(({ interval }) => interval <= until)
       .map(({ fields: { x, y, lon, lat, alt }, follows }) => {
         const passed = (surface.board ? { x, y, alt: 0 } : { x: lon, y: lat, alt: alt ?? 0 }) as Place;
         return { ...passed, skips: !follows };
       });
-    const size = agent && look ? clampSize(population.sizes?.[agent.row] ?? look.size) : 0;
+    const size = place ? clampSize(population.sizes?.[row] ?? look.size) : 0;
     return { place, size, trail: place ? [...trail, place] : trail };
   }
 }
