@@ -23,7 +23,7 @@ from dgsim_worker.profiling import meter
 from dgsim_worker.rules.populations import Part, Rows, order_by_id
 from dgsim_worker.rules.rule import Rule
 from dgsim_worker.rules.spare_memory import SpareMemory
-from dgsim_worker.rules.together import Finding, Outcome, call_together
+from dgsim_worker.rules.together import Finding, Outcome, Rooms, call_together
 from dgsim_worker.search import indexes, keyed
 from dgsim_worker.tables.texts import Texts
 
@@ -49,7 +49,7 @@ class Gathering:
         """For agents that the patch does not hold."""
         self.call.is_running = True
         try:
-            return _outcomes(self.rule, find, self._inputs, SpareMemory())
+            return _outcomes(self.rule, find, self._inputs, SpareMemory(), None)
         finally:
             self.call.is_running = False
 
@@ -121,19 +121,27 @@ def _read(agents: Agents, name: str) -> np.ndarray:
     return agents.read(name) != 0 if agents.kind.fields[name].kind == "bool" else agents.read(name)
 
 
+def _room(drafts: Sequence[Drafting], type_name: str, name: str) -> np.ndarray | None:
+    drafting = next(each for each in drafts if each.agents.kind.name == type_name)
+    is_float = drafting.agents.kind.fields[name].kind in ("float", "vector")
+    return drafting.agents.read(name, buffer_of(drafting.writes[name])) if is_float else None
+
+
 def _on_tables(rule: Rule, find: Finding, drafts: Sequence[Drafting], inputs: Inputs, mirrors: _Mirrors) -> None:
     mirrors.memory.forget(mirrors.is_current)
     if inputs.interval % rule.behavior.every == rule.behavior.offset:
-        outcomes = _outcomes(rule, find, inputs, mirrors.memory)
+        outcomes = _outcomes(rule, find, inputs, mirrors.memory, partial(_room, drafts))
         for each in drafts:
             if each.agents.kind.name in outcomes:
                 deliver(outcomes.pop(each.agents.kind.name), each, inputs.texts)
         mirrors.memory.forget()
 
 
-def _outcomes(rule: Rule, find: Finding, inputs: Inputs, memory: SpareMemory) -> dict[str, Outcome]:
+def _outcomes(
+    rule: Rule, find: Finding, inputs: Inputs, memory: SpareMemory, rooms: Rooms | None
+) -> dict[str, Outcome]:
     try:
-        outcomes = call_together(rule, find, inputs.model.spec.seed, inputs.for_interpreter()[1], memory)
+        outcomes = call_together(rule, find, inputs.model.spec.seed, inputs.for_interpreter()[1], memory, rooms)
     except (Exception, SystemExit) as error:
         heading = f"{rule.title} failed in interval {inputs.interval}: "
         raise RunError(explain(error, heading, place_of(rule.function))) from error

@@ -111,16 +111,20 @@ class Columns:
         is_spare = is_temporary and values is value and value.base is None and value.flags.carray
         self._hold(name, self._memory.take_over(values) if is_spare else self._memory.copy_of(values))
 
-    def changes(self, name: str) -> np.ndarray | None:
-        """For each agent, whether the rule has assigned the field. None if that is so for nobody."""
+    def changes(self, name: str, room: np.ndarray | None) -> tuple[np.ndarray, np.ndarray] | None:
+        """The field's values, and for each agent whether the rule has assigned it. None if that is so for nobody.
+
+        Floats may have `room`, and are copied there if any has changed, while they are in the processor's cache.
+        """
         new, old = self.current(name), self.frozen(name)
         if new.shape != old.shape or new.dtype != old.dtype:
             raise InputError(f"The array of {name} has been given another shape or type. Do that to a copy.")
-        differs, has_nan = _differing_bits(new, old) if new.dtype.kind == "f" else (new != old, False)
+        differs, has_nan = _differing_bits(new, old, room) if new.dtype.kind == "f" else (new != old, False)
         if has_nan:
             are_nans = np.isnan(new) & np.isnan(old)
             differs, self.given[name] = differs & ~are_nans, np.where(are_nans, old, new)
-        return None if not differs.any() else differs.any(axis=1) if differs.ndim > 1 else differs
+        values = self.current(name) if room is None or has_nan else room
+        return (values, differs.any(axis=1) if differs.ndim > 1 else differs) if differs.any() else None
 
     def close(self) -> None:
         """The engine's memory may now move."""
@@ -134,12 +138,17 @@ class Columns:
         self.given[name] = own
 
 
-def _differing_bits(new: np.ndarray, old: np.ndarray) -> tuple[np.ndarray, bool]:
-    """And whether any such may be NaN. A block at a time stays in the processor's cache for both questions."""
+def _differing_bits(new: np.ndarray, old: np.ndarray, room: np.ndarray | None) -> tuple[np.ndarray, bool]:
+    """And whether any such may be NaN. A block at a time stays in the processor's cache."""
     differs, has_nan, step = np.empty(new.shape, bool), False, _BLOCK_WORDS * len(new) // new.size + 1
+    copied = 0
     for rows in (slice(first, first + step) for first in range(0, len(new), step)):
         if np.not_equal(new[rows].view(np.int64), old[rows].view(np.int64), out=differs[rows]).any():
             has_nan |= bool(np.isnan(new[rows].min()))
+            if room is not None:
+                room[copied : rows.stop], copied = new[copied : rows.stop], rows.stop
+    if room is not None and copied:
+        room[copied:] = new[copied:]
     return differs, has_nan
 
 

@@ -19,6 +19,8 @@ from dgsim_worker.rules.spare_memory import SpareMemory
 
 Finding = Callable[[AgentType], tuple[Sequence[Part], Rows]]
 """The parts that a type covers, and their order by id."""
+Rooms = Callable[[str, str], np.ndarray | None]
+"""For a type and a field, the memory that its new values will go to, if they can be put there at once."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Outcome:
 
 
 def call_together(
-    rule: Rule, find: Finding, seed: int, inputs: Mapping[str, Any], memory: SpareMemory
+    rule: Rule, find: Finding, seed: int, inputs: Mapping[str, Any], memory: SpareMemory, rooms: Rooms | None
 ) -> dict[str, Outcome]:
     """By type. With nobody to call it for, it is not called. `inputs` are those of the interpreter's `ctx`."""
     kind, interval = rule.layout.me.type, inputs["interval"]
@@ -57,7 +59,7 @@ def call_together(
     context = Names("ctx", {**inputs, "rng": np.random.Generator(np.random.PCG64(key)), **effects.members()})
     try:
         rule.function(me, *map(Population, seen), context)
-        whole, outcomes, first = _outcome(callers, effects), {}, 0
+        whole, outcomes, first = _outcome(callers, effects, rooms if callers.are_columns else None), {}, 0
         for part in callers.parts:
             outcomes[part.type], first = whole.cut(first, first + part.rows), first + part.rows
         lent = sum(len(columns.given) for columns in (callers, *seen))
@@ -68,12 +70,12 @@ def call_together(
             columns.close()
 
 
-def _outcome(callers: Columns, effects: ColumnEffects) -> Outcome:
+def _outcome(callers: Columns, effects: ColumnEffects, rooms: Rooms | None) -> Outcome:
     rows, picks, values, assigned = sum(part.rows for part in callers.parts), callers.picks, {}, {}
     for name in [name for name in callers.given if name in callers.writable]:
-        if (marks := callers.changes(name)) is None:
+        if not (changes := callers.changes(name, rooms(callers.parts[0].type, name) if rooms else None)):
             continue
-        new = callers.current(name)
+        new, marks = changes
         if new.dtype == object:
             new = stored(callers.kind.fields[name], new, callers.who)
         if isinstance(picks, slice):
