@@ -9,7 +9,7 @@ from dgsim_shared.records.spec import Spec
 from dgsim_shared.records.tasks import Reprice
 from dgsim_stdb.state.blobs import Table, key_for
 from dgsim_stdb.state.costs import MAX_COST, are_costs
-from dgsim_worker.layers.network.path_memory import cost_unit
+from dgsim_worker.layers.network.path_memory import cost_unit, finite_of
 from dgsim_worker.patch.patch import Patch
 from dgsim_worker.steps.job import Job
 
@@ -64,8 +64,9 @@ def _costs_of(spec: Spec, network: str, interval: int, read: Callable[[str], np.
 def _of_edges(spec: Spec, network: str, ids: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     made = spec.features[spec.costs[network].type]
     edges = ids - made.first_id
-    is_edge = (edges >= 0) & (edges < made.count)
-    edges, values = (edges, values) if is_edge.all() else (edges[is_edge], values[is_edge])
+    if len(edges) and not 0 <= edges.min() <= edges.max() < made.count:
+        is_edge = (edges >= 0) & (edges < made.count)
+        edges, values = edges[is_edge], values[is_edge]
     return edges, values.astype(np.float64, copy=False)
 
 
@@ -81,9 +82,11 @@ def _fault(spec: Spec, network: str, edges: np.ndarray | range, values: np.ndarr
 
 def _blur(spec: Spec, network: str, costs: np.ndarray) -> str | None:
     """Paths are found in whole units, so costs that dwarf the others would make all of those look alike."""
-    finite = costs if costs.max() < np.inf else costs[costs < np.inf]
+    finite = finite_of(costs)
+    if finite.min(initial=np.inf) >= (least := _FEWEST_UNITS * cost_unit(finite)):
+        return None
     is_positive = finite > 0
-    blurred = np.count_nonzero(is_positive & (finite < _FEWEST_UNITS * cost_unit(finite)))
+    blurred = np.count_nonzero(is_positive & (finite < least))
     if blurred <= _MOST_BLURRED * np.count_nonzero(is_positive):
         return None
     return (

@@ -18,7 +18,13 @@ TREE_BYTES = 1 << 30
 RECENT_WORDS = 1 << 25
 _RECENT_WORDS_PER_NODE = 128
 _REFILLS_BEFORE_FORGETTING = 4
+_REFRESHES_OF_GRACE = 16
+"""A goal that has earned a tree gets one at once under so many later costs, for as long as it is asked for."""
 _LINE_BYTES = 64
+
+
+def finite_of(costs: np.ndarray) -> np.ndarray:
+    return costs if costs.max() < np.inf else costs[costs < np.inf]
 
 
 def cost_unit(costs: np.ndarray) -> float:
@@ -45,18 +51,18 @@ class Junctions:
             )
         self.is_wide, self._order = bool(steps.max() > 255), np.argsort(end, kind="stable")
         self._from, self._steps = start[self._order].astype(np.int32), steps[self._order].astype(np.uint16)
-        self._straight = np.linalg.norm(points[start] - points[end], axis=1)
+        with np.errstate(divide="ignore"):
+            self._nearness = 1 / np.linalg.norm(points[start] - points[end], axis=1)
         self._own = threading.local()
 
     def graph(self, costs: np.ndarray) -> Graph:
         """With no sets of goals, and no room for landmarks, as yet. An infinite cost closes its edge."""
-        is_closed = np.isinf(costs)
-        unit = cost_unit(scaled := np.where(is_closed, 0.0, costs))
-        np.rint(np.divide(costs, unit, out=scaled), out=scaled)
+        unit = cost_unit(finite_of(costs))
+        np.rint(scaled := costs * (1 / unit), out=scaled)
         whole = np.minimum(scaled, FAR, out=scaled).astype(np.int64)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            least = np.fmin.reduce(np.divide(scaled, self._straight, out=scaled), initial=2.0**100)
-        arriving = whole.take(self._order)
+        with np.errstate(invalid="ignore"):
+            least = np.fmin.reduce(np.multiply(scaled, self._nearness, out=scaled), initial=2.0**100)
+        arriving, has_free_edges = whole.take(self._order, mode="wrap"), whole.min() == 0
         return Graph(
             nodes=self.nodes,
             node_points=self._points,
@@ -65,9 +71,10 @@ class Junctions:
             edge_end=self._end,
             edge_cost=whole,
             cost_unit=unit,
+            has_free_edges=has_free_edges,
             first_arrival=self._first_arrival,
             arrival_from=self._from,
-            arrival_cost=np.maximum(arriving, 1, out=arriving),
+            arrival_cost=np.maximum(arriving, 1) if has_free_edges else arriving,
             arrival_step=self._steps,
             sets=0,
             first_member=[0],
@@ -114,6 +121,10 @@ class Router:
         graph = self._junctions.graph(costs)
         other._graph = graph._replace(sets=old.sets, first_member=old.first_member, members=old.members)
         other._begin()
+        tree_of, grace = self._last_priced
+        grace = {goal: grace.get(goal, _REFRESHES_OF_GRACE + 1) for goal in np.flatnonzero(tree_of).tolist()}
+        grace = {goal: left - 1 for goal, left in grace.items() if left > 1}
+        other._work[list(grace)], self._last_priced = graph.nodes, (other._tree_of, grace)
         return other
 
     def view(self) -> Packed:
@@ -134,6 +145,7 @@ class Router:
         nodes = self._graph.nodes
         self._room = min(nodes + self._graph.sets, TREE_BYTES // (nodes << self._junctions.is_wide))
         self._own = threading.local()
+        self._last_priced = np.zeros(0, np.int64), dict[int, int]()
         self._forget()
 
     def _forget(self) -> None:
@@ -142,17 +154,17 @@ class Router:
         trees = np.empty(self._room * nodes << is_wide, np.uint8)
         words = min(RECENT_WORDS, 1 << (nodes * _RECENT_WORDS_PER_NODE).bit_length())
         self._counts = counts = np.zeros(len(routes.COUNTS), np.int64)
-        work, claims, tree_of = np.zeros((3, nodes + self._graph.sets), np.int64)
+        self._work, claims, self._tree_of = np.zeros((3, nodes + self._graph.sets), np.int64)
         memory = routes.Memory(
             counts=counts,
-            work=work,
+            work=self._work,
             claims=claims,
-            tree_of=tree_of,
+            tree_of=self._tree_of,
             room=self._room,
             is_wide=is_wide,
             narrow_trees=trees,
             wide_trees=trees.view(np.uint16) if is_wide else [],
-            totals=np.zeros(routes.TOTALLED_TREES * nodes, np.int64),
+            totals=np.empty(routes.TOTALLED_TREES * nodes, np.int64),
             recent=np.zeros(words, np.int64),
             buckets=words // routes.BUCKET,
         )

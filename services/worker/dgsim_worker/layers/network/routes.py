@@ -49,7 +49,7 @@ class Memory(NamedTuple):
     narrow_trees: Bytes
     wide_trees: Shorts
     totals: Longs
-    """For each node of the first few trees, 1 + the cost of its path, or 0 until that has been asked for."""
+    """For each node of the first few trees, 1 + the cost of its path, or 0 while that is unknown."""
     recent: Longs
     """Buckets of words, the newest first, each a node, a goal and the step."""
     buckets: int
@@ -144,6 +144,9 @@ def _find_step(search: int, node: int, goal: int) -> int:
                 memory.wide_trees[tree * graph.nodes + other] = found(s, other)
             else:
                 memory.narrow_trees[tree * graph.nodes + other] = found(s, other)
+        for other in range(graph.nodes if tree < TOTALLED_TREES else 0):
+            is_known = s.cost[other] < FAR and not graph.has_free_edges
+            memory.totals[tree * graph.nodes + other] = s.cost[other] + 1 if is_known else 0
         packed.store(memory.tree_of, goal, tree + 1)
     else:
         packed.add(memory.work, goal, touched)

@@ -11,6 +11,7 @@ UNKNOWN, NO_ROUTE, ARRIVED, FIRST_EDGE = range(4)
 """A step. From `FIRST_EDGE` on, it counts the edges that leave the node."""
 FAR = 2**62
 """The cost of a closed edge, and of a path that there is not. Any other is below half of it."""
+_ABOVE_ALL = 2**63 - 1
 
 
 class Graph(NamedTuple):
@@ -23,6 +24,8 @@ class Graph(NamedTuple):
     edge_end: Ints
     edge_cost: Longs
     cost_unit: float
+    has_free_edges: int
+    """If not, a search's costs are those of the paths."""
     first_arrival: Ints
     """Arrivals are the edges again, sorted by the node that they reach."""
     arrival_from: Ints
@@ -126,12 +129,13 @@ def _rise(s: Scratch, place: int, node: int, key: int) -> None:
 @inlined
 def _drop_first(s: Scratch, size: int) -> None:
     """The gap sinks to the bottom, and the last node rises from there, which takes the fewest comparisons."""
+    node, key, s.heap_keys[size + 1] = widened(s.heap_nodes[size + 1]), s.heap_keys[size + 1], _ABOVE_ALL
     place = size - size + 1  # numba would compile the helpers again for a literal
     while 2 * place <= size:
-        child = 2 * place + (s.heap_keys[2 * place + 1] < s.heap_keys[2 * place] and 2 * place < size)
+        child = 2 * place + (s.heap_keys[2 * place + 1] < s.heap_keys[2 * place])
         _put(s, place, s.heap_nodes[child], s.heap_keys[child])
         place = child
-    _rise(s, place, widened(s.heap_nodes[size + 1]), s.heap_keys[size + 1])
+    _rise(s, place, node, key)
 
 
 @inlined
