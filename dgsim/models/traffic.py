@@ -30,7 +30,8 @@ class Params(dg.Params):
     learning: float = dg.Param(0.5, ge=0, le=1, description="Weight of the last trip in what a driver expects")
     patience: float = dg.Param(120.0, gt=0, description="Standstill after which a driver squeezes past the others, s")
     reroute: bool = dg.Param(False, description="Whether drivers take the way that is quickest now, at every junction")
-    memory: float = dg.Param(60.0, ge=1, description="With reroute, the time over which jams are reported, s")
+    memory: float = dg.Param(200.0, ge=1, description="With reroute, the time over which jams are reported, s")
+    error: float = dg.Param(0.2, ge=0, le=1, description="Share by which a report may be off, lest drivers herd")
 
 
 ROUTES = 3  # that a driver knows each way. A route is the shortest path through one edge, its via
@@ -58,8 +59,8 @@ class Street(dg.Agent):
     edge: int
     cars: float  # on it, lately
     progress: float  # the sum of their speeds, m/s
-    seconds: float  # that it takes to drive
-    delay: float  # the part of those that is lost to traffic
+    seconds: float  # that it is reported to take
+    delay: float  # that traffic causes, s
 
 
 class Place(dg.Agent):
@@ -222,5 +223,5 @@ def report(me: Street, cars: dg.Seen[Car], ctx: dg.Context) -> None:
     length, limit, weight = ctx.layers.streets.edges.length[me.edge], limit_on(me.edge, ctx), ctx.dt / ctx.params.memory
     me.cars += weight * (len(cars) - me.cars)
     me.progress += weight * (sum(car.speed for car in cars) - me.progress)
-    me.seconds = length * (me.cars + PROBE) / (me.progress + PROBE * limit)
-    me.delay = me.seconds - length / limit
+    seconds = length * (me.cars + PROBE) / (me.progress + PROBE * limit)
+    me.seconds, me.delay = seconds * (1 + ctx.params.error * ctx.rng.uniform(-1, 1)), seconds - length / limit

@@ -83,6 +83,37 @@ def test_drivers_split_between_two_routes_so_that_neither_is_quicker(tmp_path):
     assert short.mean() == pytest.approx(long.mean(), rel=0.2)
 
 
+def braess(folder, has_link, seed=0):
+    """The mean time of a trip, once it has settled, between two routes that each have a bottleneck and a long road."""
+    lines = {
+        "origin": [(0, 0), (60, 0)],
+        "first approach": [(60, 0), (360, 0)],
+        "first bottleneck": [(360, 0), (400, 0)],
+        "first exit": [(400, 0), (440, 0)],
+        "long road after": [(440, 0), (440, 530), (880, 530), (880, 0)],
+        "long road before": [(60, 0), (60, -530), (500, -530), (500, 0)],
+        "second approach": [(500, 0), (800, 0)],
+        "second bottleneck": [(800, 0), (840, 0)],
+        "second exit": [(840, 0), (880, 0)],
+        "goal": [(880, 0), (940, 0)],
+        "back": [(940, 0), (940, -20), (0, -20), (0, 0)],
+    } | ({"link": [(440, 0), (500, 0)]} if has_link else {})
+    streets = one_way(folder / f"{has_link}.gpkg", lines.values(), [10 if "neck" in name else 50 for name in lines])
+    places = saved(folder / "places.gpkg", shapely.points([(30, 0), (910, 0)]))
+    params = {"cars": 68, "streets": streets, "places": places, "reroute": True, "memory": 600}
+    trips = dg.run("traffic", 4000, seed, params, keep_every=4000).log().query("kind == 'arrival' and time > 2000")
+    return trips.value[trips.lon > trips.lon.mean()].mean()
+
+
+def test_on_braess_s_network_an_extra_link_slows_drivers_who_reroute_to_the_known_equilibrium(tmp_path):
+    """With the link, each bottleneck's queue grows until going round it is as quick. So a trip takes two long roads,
+    less the link. Without it, each bottleneck gets half of the cars, which it can pass.
+    """
+    pace = 3.6 / 50
+    assert braess(tmp_path, False) == pytest.approx((60 + 340 + 1500) * pace + 40 * 3.6 / 10, rel=0.1)
+    assert braess(tmp_path, True) == pytest.approx((60 + 2 * 1500 - 60) * pace, rel=0.05)
+
+
 @pytest.mark.parametrize("name", ["town", "helsinki_streets.gpkg", "helsinki.osm.pbf"])
 def test_cars_keep_apart_and_to_the_limits_and_finish_trips(name):
     streets = None if name == "town" else real_data(name)
