@@ -66,6 +66,11 @@ def test_a_cluster_gives_the_same_digest_from_the_start_and_from_between_two_ref
     assert short.digest() == run.digest()
 
 
+def test_a_sweep_s_runs_share_a_network_and_each_has_its_own_costs():
+    digests = dg.sweep(MODEL, seeds=4, threads=2, progress=False).set_index("seed").digest
+    assert digests.to_dict() == {seed: dg.run(MODEL, seed=seed).digest() for seed in digests.index}
+
+
 def test_the_digest_has_the_costs_in_force_even_where_no_agent_shows_them():
     def digest(first):
         model = line(every=5, seconds=first)
