@@ -46,7 +46,7 @@ class Keeper:
             for group in self._groups(versions):
                 costs = [key for manifest in group.values() for key in manifest.costs.values()]
                 for key in {key for key in costs if interval_of(key) > self._last_kept}:
-                    self._copy([(key, *self._hot.get([key]))], 8)
+                    self._copy([(key, self._hot.get([key])[0])], 8)
                 if all(given.get(interval) for interval in group):
                     self._copy_states(group.values())
                     digests |= {interval: str(given[interval]) for interval in group}

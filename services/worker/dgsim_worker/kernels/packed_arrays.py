@@ -29,7 +29,7 @@ class Packed:
 
     def __init__(self, record: Any) -> None:
         self._held, self._words = list[object](), np.zeros(len(record), np.int64)
-        for word, (kind, value) in enumerate(zip(_members(type(record)), record, strict=True)):
+        for word, (kind, value) in enumerate(zip(_members(record.__class__), record, strict=True)):
             if isinstance(kind, types.CPointer):
                 self._held.append(array := np.ascontiguousarray(value, kind.dtype.name))
                 self._words[word] = array.ctypes.data

@@ -24,10 +24,10 @@ class Column(np.ndarray):
     def __setitem__(self, index: Any, value: Any) -> None:
         self._writable()[index] = value
 
-    def __imul__(self, value: Any) -> Any:  # type: ignore[misc, override]
+    def __imul__(self, value: Any) -> Any:  # type: ignore[misc]
         return self._writable().__imul__(value)
 
-    def __iadd__(self, value: Any) -> Any:  # type: ignore[misc, override]
+    def __iadd__(self, value: Any) -> Any:  # type: ignore[misc]
         return self._writable().__iadd__(value)
 
     def _writable(self) -> np.ndarray:

@@ -103,6 +103,9 @@ class Junctions:
 class Router:
     """Gives each thread its view of a network. A router's costs and its sets of goals never change."""
 
+    _last_priced: tuple[np.ndarray, dict[int, int]]
+    """Of the latest router that `priced` made: its trees, and the grace that its goals had left."""
+
     def __init__(self, streets: Packed, junctions: Junctions, costs: np.ndarray) -> None:
         self._streets, self._junctions, self._graph = streets, junctions, junctions.graph(costs)
         self._names = np.zeros(0, np.int64)
@@ -136,8 +139,9 @@ class Router:
         if self._counts[routes.WORK_WITHOUT_ROOM] > _REFILLS_BEFORE_FORGETTING * max(self._room, 1) * self._graph.nodes:
             self._forget()
         if getattr(self._own, "shared", None) is not (shared := self._shared):
-            own = self._junctions.scratch(), *self._junctions.outskirts, np.zeros(SECTORS, np.int64)
-            search = Packed(routes.Search(*shared, *own))
+            sector, remoteness = self._junctions.outskirts
+            scratch, landmarks = self._junctions.scratch(), np.zeros(SECTORS, np.int64)
+            search = Packed(routes.Search(*shared, scratch, sector, remoteness, landmarks))
             self._own.shared, self._own.view = shared, Packed(View(self._streets, search, self._names))
         return self._own.view
 
@@ -145,7 +149,7 @@ class Router:
         nodes = self._graph.nodes
         self._room = min(nodes + self._graph.sets, TREE_BYTES // (nodes << self._junctions.is_wide))
         self._own = threading.local()
-        self._last_priced = np.zeros(0, np.int64), dict[int, int]()
+        self._last_priced = np.zeros(0, np.int64), {}
         self._forget()
 
     def _forget(self) -> None:
