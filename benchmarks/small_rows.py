@@ -4,7 +4,7 @@ import statistics
 from dataclasses import replace
 
 from targets import Medians, Row, Target, ratio
-from trials import NEVER, RunsInC, SmallFlockInC, Sweep, Trial, WholeRun
+from trials import NEVER, Fit, RunsInC, SmallFlockInC, Sweep, Trial, WholeRun
 
 BUNDLED = (
     *("crowd", "epidemic", "evacuation", "flocking", "inventory"),
@@ -83,5 +83,10 @@ def nearest(scale: float) -> Row:
     return Row("nearest", trials, targets, ("seconds",))
 
 
+def fit(scale: float) -> Row:
+    in_runs = Target("the share of the wall clock that is in runs", lambda medians: medians["a run"]["share"], 0.8)
+    return Row("fit", {"a run": Fit(max(round(200 * scale), 12))}, [in_runs], ("seconds",))
+
+
 def small_rows(scale: float) -> list[Row]:
-    return [*standard(scale), bundled(scale), nearest(scale)]
+    return [*standard(scale), fit(scale), bundled(scale), nearest(scale)]

@@ -180,6 +180,14 @@ class Sweep:
 
 
 @dataclass(frozen=True)
+class Fit:
+    budget: int
+
+    def measure(self, bench: Bench, seed: int) -> Figures:
+        return dict(json.loads(finished([sys.executable, "timed_fit.py", self.budget, seed], CORES[:1]).stdout))
+
+
+@dataclass(frozen=True)
 class TwoWorkers:
     birds: int
 

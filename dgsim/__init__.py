@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from dgsim.api.run import Run, run
     from dgsim.api.run import open_run as open
     from dgsim.setup.world import World
+    from dgsim.studies.fit_result import Fit
+    from dgsim.studies.fitting import fit
+    from dgsim.studies.sensitivity import sensitivity
     from dgsim.sweeps.sweeping import sweep
     from dgsim_shared.modeling.agents import Agent, Link, Ref, Vector, zeros
     from dgsim_shared.modeling.declarations import (
@@ -44,15 +47,18 @@ if TYPE_CHECKING:
     from dgsim_shared.records.spec import NOBODY
 
 __all__ = [
-    "NOBODY", "Adjacent", "Agent", "All", "Context", "Count", "Earth", "Error", "Grid", "InputError", "Link", "Linked",
-    "LiveRun", "Logged", "Max", "Mean", "Members", "Min", "Model", "Near", "Nearest", "Param", "Params", "Plane", "Ref",
-    "Run", "RunError", "Same", "Sample", "Seen", "Sum", "Under", "Vector", "Via", "World", "__version__", "behaviors",
-    "open", "run", "start", "sweep", "zeros",
+    "NOBODY", "Adjacent", "Agent", "All", "Context", "Count", "Earth", "Error", "Fit", "Grid", "InputError", "Link",
+    "Linked", "LiveRun", "Logged", "Max", "Mean", "Members", "Min", "Model", "Near", "Nearest", "Param", "Params",
+    "Plane", "Ref", "Run", "RunError", "Same", "Sample", "Seen", "Sum", "Under", "Vector", "Via", "World",
+    "__version__", "behaviors", "fit", "open", "run", "sensitivity", "start", "sweep", "zeros",
 ]  # fmt: skip
 
 _HOMES = {
     "dgsim.api.live_run": ("LiveRun", "start"),
     "dgsim.api.run": ("Run", "open", "run"),
+    "dgsim.studies.fit_result": ("Fit",),
+    "dgsim.studies.fitting": ("fit",),
+    "dgsim.studies.sensitivity": ("sensitivity",),
     "dgsim.sweeps.sweeping": ("sweep",),
     "dgsim.setup.world": ("World",),
     "dgsim_shared.modeling.agents": ("Agent", "Link", "Ref", "Vector", "zeros"),

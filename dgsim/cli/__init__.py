@@ -16,6 +16,7 @@ from dgsim.cli import (
     replay,
     run_resume_fork,
     status,
+    studying,
     sweeping,
     up_and_services,
 )
@@ -50,7 +51,8 @@ def _app() -> typer.Typer:
     )
     app.callback()(_options)
     for command in (
-        *(run_resume_fork.run, run_resume_fork.resume, run_resume_fork.fork, sweeping.sweep),
+        *(run_resume_fork.run, run_resume_fork.resume, run_resume_fork.fork),
+        *(sweeping.sweep, studying.fit, studying.sensitivity),
         *(replay.replay, info_verify_export.info, info_verify_export.verify, info_verify_export.export),
         *(explain.explain, models_and_new.models, models_and_new.new, status.status),
     ):

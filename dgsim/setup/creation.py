@@ -1,5 +1,6 @@
 """Begins a run: checks the model, reads its layers, compiles it, runs its setup, and stores the outcome."""
 
+import copy
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -46,6 +47,7 @@ class Template:
         self._setup = model._setup if setup is None else checked_function(setup, ["world", "params"])
         self.model, self.options, store = model, options, MemoryStore()
         spec = describe(model, params, 0, None if only is None else names_of(model, only))
+        self._outline = spec.outline()
         spec = replace(with_layers(spec, model, params, store), source=source_of(model))
         review_code(model, spec, options.compiled, self._setup)
         review_display(model, spec)
@@ -57,6 +59,23 @@ class Template:
         self._global_hashes = self._hash_globals() if global_hashes is None else global_hashes
         self._has_warned = False
         watcher.phase("setting up")
+
+    def with_params(self, params: Params, options: Options) -> "Template | None":
+        """One that shares the layers and the code of this. None if the parameters bear on those, or might unseen."""
+        known, spec = self._loaded.spec, describe(self.model, params, 0)
+        if (
+            params.__pydantic_private__
+            or params.__pydantic_extra__
+            or vars(params).keys() != spec.params.keys()
+            or spec.outline() != self._outline
+            or any(spec.params[name] != known.params[name] for name in known.fixed_params)
+        ):
+            return None
+        review_display(self.model, spec := replace(known.revised(spec.revision()), shows=spec.shows))
+        other = copy.copy(self)
+        other.options, other._loaded = options, self._loaded.for_params(spec)
+        other._params, other._read = watched(params)
+        return other
 
     @property
     def is_compiled(self) -> bool:

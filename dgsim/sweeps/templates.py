@@ -1,4 +1,4 @@
-"""Lets a sweep's runs share a model, and those of one point a template, for as long as no run could tell."""
+"""Lets a sweep's runs share a model and its layers, and those of a point a template, while no run could tell."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -45,14 +45,17 @@ class Templates:
         """As `Template.create_world`, with the run's options. The runs of one point have the very same `given`."""
         model = self.fresh_model()
         if self._latest is None or self._latest[0] is not given or not self._latest[1].holds():
-            self._latest = None  # its layers may be large
             params = check_params(model._params, given)
             options = execution.for_new_run(model, params)
-            self._latest = (
-                given,
-                Snapshot((vars(params), params.__pydantic_private__)),
-                Template(model, params, options, watcher, self.global_hashes),
-            )
+            snapshot = Snapshot((vars(params), params.__pydantic_private__))
+            watcher.phase("compiling")
+            made = self._latest[2].with_params(params, options) if self._latest else None
+            if made is None:
+                self._latest = None  # its layers may be large
+                watcher.phase("reading layers")
+                made = Template(model, params, options, watcher, self.global_hashes)
+            watcher.phase("setting up")
+            self._latest = given, snapshot, made
         template = self._latest[2]
         if not template.is_compiled:  # its rules may read or change a global at any time, so it keeps these to itself
             self._snapshot = None

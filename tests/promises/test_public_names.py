@@ -20,7 +20,7 @@ from dgsim_worker.layers.raster.layer import Raster
 from dgsim_worker.rules import vocabulary
 
 PROMISED = Path(__file__).with_name("public.txt").read_text().splitlines()
-MADE_BY_DGSIM = (dg.Agent, dg.Context, dg.Seen, dg.Params, dg.World, dg.Run, Exception)
+MADE_BY_DGSIM = (dg.Agent, dg.Context, dg.Seen, dg.Params, dg.World, dg.Run, dg.Fit, Exception)
 
 
 def arguments(function):

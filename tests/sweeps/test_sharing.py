@@ -169,3 +169,40 @@ def test_a_sweep_leaves_the_collector_as_it_found_it(is_frozen):
         assert bool(gc.get_freeze_count()) == is_frozen
     finally:
         gc.unfreeze()
+
+
+LAYERED = """
+import numpy as np
+import dgsim as dg
+
+class Params(dg.Params):
+    level: float = 1.0
+    push: float = 1.0
+    {more}
+
+class Mote(dg.Agent):
+    height: float
+
+def levels(p, layers):
+    with open("reads.log", "a") as log:
+        log.write(".")
+    return np.array([{level}])
+
+model = dg.Model("layered", params=Params, intervals=1)
+model.array("levels", levels)
+model.metric("height", dg.Sum(Mote, "height", where=lambda p: f"height > {{p.push}}"))
+model.setup(lambda world, params: world.spawn(Mote, height=params.push))
+
+@model.behavior(Mote)
+def rise(me, ctx):
+    me.height += ctx.layers.levels[0] * ctx.params.push
+"""
+HIDDEN = "_level: float = 0.0\n    def model_post_init(self, _): self._level = self.level"
+
+
+@pytest.mark.parametrize(("more", "level", "reads"), [("", "p.level", 2), (HIDDEN, "p._level", 4)])
+def test_a_layer_is_read_again_only_if_a_parameter_may_have_changed_it(tmp_path, monkeypatch, more, level, reads):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "layered.py").write_text(LAYERED.format(more=more, level=level))
+    assert list(dg.sweep(path, {"level": [1, 10], "push": [3, 1]}).height) == [6, 2, 33, 11]
+    assert len((tmp_path / "reads.log").read_text()) == reads

@@ -1,5 +1,6 @@
 """A model's parameters: their base class, and how given values are checked."""
 
+import abc
 import ast
 import contextlib
 import enum
@@ -66,7 +67,10 @@ def watched(params: Params) -> tuple[Params, set[str]]:
         return object.__getattribute__(self, name)
 
     stand_in = params.model_copy()
-    spy = type(type(params).__name__, (type(params),), {"__getattribute__": note, "__module__": __name__})
+    cls, members = type(params), {"__getattribute__": note, "__module__": __name__}
+    spy = abc.ABCMeta.__new__(
+        type(cls), cls.__name__, (cls,), members
+    )  # pydantic would gather the fields again, slowly
     object.__setattr__(stand_in, "__class__", spy)
     return stand_in, read
 

@@ -2,6 +2,7 @@
 
 import datetime
 import enum
+import functools
 from types import FunctionType
 from typing import Any, get_args
 
@@ -86,7 +87,7 @@ def describe_rules(model: Model, params: Params, seed: int, only: tuple[str, ...
         stop_when=(),
         shows={},
         params=_storable(params),
-        params_schema=params.model_json_schema(),
+        params_schema=_schema_of(type(params)),
         enums=enums,
         seed=seed,
         only=only,
@@ -141,6 +142,12 @@ def with_fixed_start(spec: Spec, model: Model, given: Params) -> Spec:
     resolve(model._start, params)
     fixed = dict.fromkeys(sorted(read), "`start`, from which dates have been counted,")
     return msgspec.structs.replace(spec, fixed_params=fixed | spec.fixed_params)
+
+
+@functools.lru_cache(8)
+def _schema_of(declared: type[Params]) -> dict[str, Any]:
+    """It would take longer than the rest of a spec."""
+    return declared.model_json_schema()
 
 
 def _storable(params: Params) -> dict[str, Any]:

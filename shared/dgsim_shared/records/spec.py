@@ -327,6 +327,12 @@ class Spec(Struct, frozen=True):
     def revised(self, revision: Revision) -> "Spec":
         return replace(self, **asdict(revision) | {"seed": self.seed if revision.seed is None else revision.seed})
 
+    def outline(self) -> object:
+        """What runs must have in common to share their opened layers and their compiled code."""
+        rules = [(r.name, r.type, r.compiled, [(query.kind, query.type) for query in r.queries]) for r in self.rules]
+        rest = replace(self, params={}, enums={}, behaviors=(), events=(), metrics=(), stop_when=(), shows={}, seed=0)
+        return rest, rules
+
     def revision(self) -> Revision:
         return Revision(*(getattr(self, name) for name in Revision.__struct_fields__))
 

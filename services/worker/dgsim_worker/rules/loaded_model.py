@@ -49,11 +49,14 @@ class LoadedModel:
         check_globals(self._functions, spec.global_hashes)
         self._loops: dict[tuple[int, str], Loop] = {}
         """By rank and layout. A revision keeps the code that the run began with, whatever has become of the globals."""
-        self._bind(spec)
-        loops = [rule.loop for rule in self.rules]
-        self.is_compiled = None not in loops
-        self.may_repeat = compiled and all(rule.loop or rule.behavior.together for rule in self.rules)
-        self.fingerprint = fingerprint(compiled, not self.is_compiled, any(map(calls_platform, filter(None, loops))))
+        self._begin(spec)
+
+    def for_params(self, spec: Spec) -> "LoadedModel":
+        """For runs that begin with other parameters, and have the same `Spec.outline`."""
+        other = copy.copy(self)
+        other._revised = recent(_REVISIONS)
+        other._begin(spec)
+        return other
 
     def for_run(self, spec: Spec) -> "LoadedModel":
         """A cheap copy, for a spec that differs only in its seed and in what setup adds."""
@@ -88,6 +91,13 @@ class LoadedModel:
         }
         other._layers = Names("ctx.layers", other.layers)
         return other
+
+    def _begin(self, spec: Spec) -> None:
+        self._bind(spec)
+        loops = [rule.loop for rule in self.rules]
+        self.is_compiled, is_platforms = None not in loops, any(map(calls_platform, filter(None, loops)))
+        self.may_repeat = self.may_compile and all(rule.loop or rule.behavior.together for rule in self.rules)
+        self.fingerprint = fingerprint(self.may_compile, not self.is_compiled, is_platforms)
 
     def _bind(self, spec: Spec) -> None:
         self.spec, model, compiled = spec, self.model, self.may_compile

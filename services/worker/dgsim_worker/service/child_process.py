@@ -92,11 +92,15 @@ class _Computer:
             model = load_source(verified(spec.source, task.signature, self._settings.secret))
             return LoadedModel(model, spec, task.compiled, store)
 
+        def adapt(spec: Spec) -> LoadedModel:
+            like = self._models((encode_record(spec.outline()), task.signature), lambda: load(spec))
+            return like if like.spec is spec else like.for_params(spec)
+
         if not task.is_errand:
             return self._models((task.spec, task.signature, task.compiled), lambda: load(read()))
         # Its rules are compiled, so they change no global, and runs that differ only in their seeds can share them.
         shared = replace(spec := read(), seed=0)
-        return self._models((encode_record(shared), task.signature), lambda: load(shared)).for_run(spec)
+        return self._models((encode_record(shared), task.signature), lambda: adapt(shared)).for_run(spec)
 
 
 def _end_with_parent(descriptor: int) -> None:
