@@ -5,8 +5,11 @@ import pytest
 from playwright.sync_api import expect
 
 import dgsim as dg
+from browser.orbit import command
 from cluster.harness import eventually
+from dgsim_shared.records.spec import Metric, Space
 from viz.client import viewing
+from viz.stored import store
 
 SOURCE = """\
 import dgsim as dg
@@ -107,3 +110,22 @@ def test_a_phone_gets_the_board_without_scrolling_sideways(tab, url):
     tab.open(f"{url}?at=1")
     expect(tab.figure("Logged values", "depth")).to_be_in_viewport(ratio=1)
     assert tab.page.locator(".board").evaluate("(board) => board.scrollWidth") == 360
+
+
+def test_two_replayed_runs_open_compared_by_date_and_the_choice_is_kept(tab, tmp_path):
+    for name, start, values in (("a", "2026-03-01T00:00:00", [1, 2, 3, 4]), ("b", "2026-03-01T00:00:01", [20, 30])):
+        declared = {"start": start, "metrics": (Metric("n", "count", "Dot"),), "values": {"n": values}}
+        store(tmp_path / f"{name}.dgsim", Space("none"), [{"id": [0]}] * len(values), run_id=name * 16, **declared)
+    caption, choice = tab.figure("Metrics", "n").locator("figcaption > *"), tab.page.get_by_label("Compare with")
+    with command(tmp_path, "replay", "a.dgsim", "b.dgsim", "--no-browser", "--port", 0) as url:
+        tab.open(f"{url}&at=0")
+        expect(tab.panel("Compare").locator("span, option:checked")).to_have_text(["a.dgsim", "b.dgsim"])
+        for values in (["none", "1"], ["20", "2"], ["30", "3"], ["none", "4"]):
+            expect(caption).to_have_text(["n", *values])
+            tab.press("Next interval")
+        choice.select_option("")
+        expect(tab.page).to_have_url(f"{url}&at=3&compare=")
+        tab.page.reload()
+        expect(caption).to_have_text(["n", "", "4"])
+        expect(choice).to_have_value("")
+        tab.page.close()

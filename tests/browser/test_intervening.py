@@ -130,6 +130,7 @@ def test_parameters_are_changed_refused_and_shown_as_they_were(tab, tmp_path):
         tab.press("Resume the run")
         expect(alert).to_contain_text("held until growth is mended")
         expect(growth).to_be_focused()
+        expect(page.locator(".parameters")).to_contain_text("can't be 0")
         forgive_refusals(tab)
         enter(growth, " 2.5")
         step_to(tab, 2)

@@ -5,12 +5,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from surroundings import lacking_program
 
 WEB = Path(__file__).parents[2] / "services" / "viz" / "web"
-MODULES = "fork-plan", "format", "nearest", "schema", "selection", "traces"
+MODULES = "clocks", "colors", "fork-plan", "format", "nearest", "schema", "selection", "traces"
 DAY_S = 86_400
 
 
@@ -123,3 +125,21 @@ def test_a_long_trail_is_filled_in_back_from_the_interval_shown(page):
         return [gaps, selection.moments[1].follows];
     """
     assert page(script, [9950, 7000, 4000]) == [[[1000, True]] * 3, False]
+
+
+def test_two_runs_are_matched_by_date_if_both_have_one(page):
+    cases = [
+        ("2026-03-01T00:00:00", "2026-03-02T06:00:00", 30),
+        ("2026-03-01T00:00:00+02:00", "2026-03-01T00:00:00-01:00", 3),
+        ("2026-03-01T05:00:00+02:00", "2026-03-01T00:00:00", -5),
+        (None, "2026-03-02T06:00:00", 0),
+    ]
+    script = "return given.map(([a, b]) => matchClocks({ start: a, dt: 3600 }, { start: b, dt: 1800 }))"
+    assert page(script, cases) == [{"offset": offset, "stretch": 0.5} for *_, offset in cases]
+
+
+def test_no_two_members_have_one_colour_or_one_like_a_named_members(page):
+    colors = page("return distinct(['#ff5a52', ...Array(29)], ['#56b4f5'])")
+    rgb = np.array([list(bytes.fromhex(color[1:])) for color in [*colors, "#56b4f5", "#808080"]])
+    assert colors[0] == "#ff5a52"
+    assert pdist(rgb).min() > 35

@@ -77,7 +77,14 @@ def test_a_cluster_without_workers_gains_one_and_its_runs_outlive_it(up, forager
     assert stat.S_IMODE(env.stat().st_mode) == 0o600
     settings = [line.partition("=")[2] for line in env.read_text().splitlines()[1:]]
     with urlopen(f"{settings.pop()}api/runs") as answer:
-        assert json.load(answer) == {"runs": [], "damaged": [], "cluster": True, "basemap": None}
+        assert json.load(answer) == {
+            "runs": [],
+            "damaged": [],
+            "cluster": True,
+            "basemap": None,
+            "forks": True,
+            "pair": None,
+        }
     commands = " ".join(processes_in(foragers.folder, scratch).values())
     assert "epmd" in commands
     assert "dgsim worker" not in commands

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
+import dgsim as dg
 from dgsim_shared.records.spec import Metric, Space
 from stdb.fake_run import FakeRun, altered, state_at
 from viz.client import viewing
@@ -63,6 +64,26 @@ def test_a_track_is_thinned_over_its_agents_life_and_not_over_the_run(show, monk
     assert tracks == {0: [0, 10, 20, 30, 40], 1: [11, 12, 13, 14], 3: [22, 24, 26, 28, 30], 4: [40]}
     assert "Agent 2 came after interval 21, and was gone before the next" in viewer.refusal("agents/2", 404)
     assert "none has had it" in viewer.refusal("agents/5", 404)
+
+
+def test_a_groups_peak_stays_although_the_whole_has_none(tmp_path, monkeypatch):
+    monkeypatch.setattr("dgsim_viz.metric_points.MOST_POINTS", 12)
+
+    class Dot(dg.Agent):
+        side: int
+
+    model = dg.Model("dots", intervals=40)
+    model.metric("dots", dg.Count(Dot, by="side"))
+    model.setup(lambda world, params: world.spawn(Dot, 1))
+
+    @model.behavior(Dot)
+    def cross(me, ctx):
+        me.side = ctx.interval == 16
+
+    with viewing(dg.run(model, out=tmp_path / "dots.dgsim", compiled=False).path) as viewer:
+        told = viewer.json("metrics")
+    assert len(told["intervals"]) <= 12
+    assert told["groups"]["dots"]["lines"][1]["values"] == [int(at == 17) for at in told["intervals"]]
 
 
 def test_thinned_metrics_keep_every_peak_and_their_ends(show, monkeypatch):

@@ -14,7 +14,7 @@ from dgsim_viz import agents, page, raster_images, vector_outlines
 from dgsim_viz.access_checks import Access, guard
 from dgsim_viz.description import describe
 from dgsim_viz.exact_text import with_texts
-from dgsim_viz.frames import frame
+from dgsim_viz.frames import Coloring, frame
 from dgsim_viz.group_lines import group_lines
 from dgsim_viz.metric_points import charted
 from dgsim_viz.reading import Snapshot
@@ -70,7 +70,8 @@ def create_app(runs: Runs, streams: Streams, access: Access, basemap: str) -> Fl
     @app.get("/api/runs/<run_id>/frames/<at>")
     def frames(run_id: str, at: str) -> Response:
         run, interval = runs.find(run_id), _interval(at)
-        since, color, agent_id = _argument("from"), request.args.get("color"), _argument("agent")
+        since, agent_id = _argument("from"), _argument("agent")
+        color = Coloring(request.args.get("color"), bool(_argument("keys")))
 
         def draw(now: Snapshot) -> bytes:
             run.note_shown(now.version)

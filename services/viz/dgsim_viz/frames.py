@@ -1,7 +1,7 @@
 """Frames: all that is drawn at one interval, in arrays that go to the GPU as they are. docs/http.md has the layout."""
 
 import contextlib
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from werkzeug.exceptions import BadRequest, NotFound
@@ -15,6 +15,7 @@ from dgsim_viz import agents, raster_images
 from dgsim_viz.binary_layout import Arrays, pack
 from dgsim_viz.cache import remembered
 from dgsim_viz.description import shape_of, show_of
+from dgsim_viz.levels import keyed_levels, levels
 from dgsim_viz.reading import Reading, Snapshot
 
 FEW_AGENTS = 2000
@@ -22,7 +23,6 @@ RECORDS_PER_KIND = 500
 MOST_LINKS = 50_000
 NO_FEATURE = 2**32 - 1
 NEWBORN = -32768
-NOT_FINITE = 65535
 
 _AGENT_BYTES = 16
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -33,9 +33,15 @@ _LOG_COLUMNS = ("agent", "to", "value", "x", "y", "to_x", "to_y")
 Box = tuple[float, float, float, float]
 
 
-def frame(reading: Reading, now: Snapshot, since: int | None, color: str | None, agent_id: int | None) -> bytes:
-    if color is not None and color not in (known := _color_fields(now.spec)):
-        raise BadRequest(f"No type with a position has a number named {color[:80]!r}. {suggest(color, known)}")
+class Coloring(NamedTuple):
+    field: str | None
+    """None for the one that each type shows."""
+    is_keyed: bool
+
+
+def frame(reading: Reading, now: Snapshot, since: int | None, color: Coloring, agent_id: int | None) -> bytes:
+    if (field := color.field) is not None and field not in (known := _color_fields(now.spec)):
+        raise BadRequest(f"No type with a position has a number named {field[:80]!r}. {suggest(field, known)}")
     drawn = None
     if since is not None:
         # If it is `now` that has gone, the second try says so.
@@ -69,7 +75,7 @@ def _is_field(agent_type: AgentType, name: object) -> bool:
     return isinstance(name, str) and name in agent_type.fields
 
 
-def _drawn(now: Snapshot, before: Snapshot | None, color: str | None) -> tuple[dict[str, Any], bytes]:
+def _drawn(now: Snapshot, before: Snapshot | None, color: Coloring) -> tuple[dict[str, Any], bytes]:
     def draw() -> tuple[dict[str, Any], bytes]:
         box, arrays = _box(now), Arrays()
         types = [_draw_type(now, before, agent_type, box, color, arrays) for agent_type in _visible(now.spec)]
@@ -92,7 +98,7 @@ def _box(now: Snapshot) -> Box:
 
 
 def _draw_type(
-    now: Snapshot, before: Snapshot | None, agent_type: AgentType, box: Box, color: str | None, arrays: Arrays
+    now: Snapshot, before: Snapshot | None, agent_type: AgentType, box: Box, color: Coloring, arrays: Arrays
 ) -> dict[str, Any]:
     show = show_of(now.spec, agent_type)
     drawn: dict[str, Any] = dict.fromkeys(("position", "motion", "color", "alt", "ids", "labels", "sizes"))
@@ -104,8 +110,10 @@ def _draw_type(
         rows = _sample(ids)
         drawn["rows"] = {"offset": arrays.add(rows.astype("<u4"))}
         drawn["ends"] = {"offset": arrays.add(_ends(now, agent_type, rows))}
-    if _is_number(agent_type, field := show.get("color") if color is None else color):
-        drawn["color"] = {"field": field, **_levels(now.column(agent_type, str(field))[rows], arrays)}
+    if _is_number(agent_type, field := show.get("color") if color.field is None else color.field):
+        values, declared = now.column(agent_type, str(field))[rows], agent_type.fields[str(field)]
+        coded = keyed_levels(declared, values, arrays) if color.is_keyed else levels(values, arrays)
+        drawn["color"] = {"field": field, **coded}
     if len(ids) <= FEW_AGENTS:
         drawn["ids"] = ids.tolist()
         if _is_field(agent_type, field := show.get("label")):
@@ -121,7 +129,7 @@ def _placed(now: Snapshot, before: Snapshot | None, agent_type: AgentType, box: 
         steps, scale = _motion(now, before, agent_type)
         drawn["motion"] = {"offset": arrays.add(steps), "scale": scale}
     if now.spec.space.on_earth and (alt := now.column(agent_type, "alt")).any():
-        drawn["alt"] = _levels(alt, arrays)
+        drawn["alt"] = levels(alt, arrays)
     if made := now.spec.features.get(agent_type.name):
         features = now.column(agent_type, "id") - made.first_id
         features[others := (features < 0) | (features >= made.count)] = NO_FEATURE
@@ -193,22 +201,6 @@ def _rows_among(known: np.ndarray, ids: np.ndarray) -> np.ndarray:
     order = np.argsort(known)
     rows = order[np.searchsorted(known[order], ids).clip(max=len(known) - 1)]
     return np.where(known[rows] == ids, rows, -1)
-
-
-def _levels(values: np.ndarray, arrays: Arrays) -> dict[str, Any]:
-    numbers = values.astype(float)
-    finite = np.isfinite(numbers)
-    present = numbers if finite.all() else numbers[finite]
-    low, high = (float(present.min()), float(present.max())) if len(present) else (0.0, 0.0)
-    exact = values.dtype.kind != "f" and high - low < NOT_FINITE
-    scale = 1.0 if exact else (high / (NOT_FINITE - 1) - low / (NOT_FINITE - 1)) or 1.0
-    # In halves, since the difference of two finite numbers need not be finite.
-    numbers /= 2
-    numbers -= low / 2
-    numbers /= scale
-    numbers *= 2
-    levels = np.where(finite, np.rint(numbers).clip(0, NOT_FINITE - 1), NOT_FINITE).astype("<u2")
-    return {"offset": arrays.add(levels), "low": low, "scale": scale, "high": high}
 
 
 def _texts(now: Snapshot, agent_type: AgentType, name: str) -> list[str]:

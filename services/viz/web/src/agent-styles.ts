@@ -1,8 +1,8 @@
 /** How each type of agent and each kind of log record is drawn: as the model says, or else as suits it. */
 
 import type { AgentType, Run } from "./api";
-import { CATEGORIES, cycle, namedColor, Scale, SIGNALS } from "./colors";
-import type { Frame, Population } from "./frames";
+import { cycle, distinct, NO_FIELD, namedColor, Scale, SIGNALS } from "./colors";
+import type { Frame } from "./frames";
 import { ARROW, DOT, ICONS, type Icon, SQUARE } from "./icons";
 
 /** Beyond this many agents on the screen, shapes can't be told apart. */
@@ -26,7 +26,9 @@ export class Look {
   /** What is drawn in place of markers, and its lines' width in pixels in the opening view. */
   readonly shape: AgentType["shape"];
   width = 1;
-  readonly color: string;
+  /** Whether it lacks the field that the user colours by. */
+  dimmed = false;
+  private readonly ownColor: string;
   /** The model's own colours for the field that it shows. */
   readonly palette?: string[];
   /** What the model asked for that can't be done. */
@@ -34,14 +36,14 @@ export class Look {
 
   constructor(
     readonly type: AgentType,
-    index: number,
+    spareColor: string,
     private readonly space: Run["space"],
   ) {
     const { color, icon, palette } = type.show;
     this.shape = icon === undefined || type.shape === "link" ? type.shape : undefined;
     const constant = color !== undefined && !type.fields.some((field) => field.name === color);
     const valid = constant && isColor(color);
-    this.color = valid ? (namedColor(color) ?? color) : cycle(CATEGORIES, index);
+    this.ownColor = valid ? (namedColor(color) ?? color) : spareColor;
     if (constant && !valid) this.complaint = `${JSON.stringify(color)} is neither a field nor a colour.`;
     if (Array.isArray(palette) && palette.length > 1 && palette.every(isColor)) {
       this.palette = palette.map((each) => namedColor(each) ?? each);
@@ -53,7 +55,12 @@ export class Look {
     }
   }
 
-  suit(population: Population, crowd: number): void {
+  /** Of all its agents, where no scale gives each its own. */
+  get color(): string {
+    return this.dimmed ? NO_FIELD : this.ownColor;
+  }
+
+  suit(count: number, crowd: number): void {
     const { icon, size } = this.type.show;
     const isModel = String(icon).startsWith("data:");
     const named: Icon | undefined = isModel ? ARROW : ICONS.get(String(icon));
@@ -61,12 +68,11 @@ export class Look {
     const fillsCell = hasCell && !named && size === undefined;
     // Each further type is inset, so that all who share a cell show.
     this.cell = fillsCell ? Math.max(1 - 0.25 * (this.rank ?? 0), 0.3) : 0;
-    this.icon = fillsCell ? SQUARE : population.count <= MOST_ICONS ? (named ?? DOT) : DOT;
+    this.icon = fillsCell ? SQUARE : count <= MOST_ICONS ? (named ?? DOT) : DOT;
     this.size = typeof size === "number" ? size : Math.min(Math.max(260 / Math.sqrt(crowd), 1), 10);
     const widest = this.shape === "link" ? 1.5 : 3;
-    this.width = typeof size === "number" ? size : Math.min(Math.max(120 / Math.sqrt(population.count), 1), widest);
-    this.model =
-      isModel && !this.shape && this.space.kind === "earth" && population.count <= MOST_MODELS ? String(icon) : null;
+    this.width = typeof size === "number" ? size : Math.min(Math.max(120 / Math.sqrt(count), 1), widest);
+    this.model = isModel && !this.shape && this.space.kind === "earth" && count <= MOST_MODELS ? String(icon) : null;
   }
 }
 
@@ -76,34 +82,37 @@ export class Looks {
   private readonly scales = new Map<string, Scale>();
 
   constructor(run: Run) {
-    this.types = run.types
-      .filter((type) => type.spatial || type.shape)
-      .map((type, index) => new Look(type, index, run.space));
+    const drawn = run.types.filter((type) => type.spatial || type.shape);
+    const colors = distinct(drawn.map(() => undefined));
+    this.types = drawn.map((type, index) => new Look(type, colors[index], run.space));
   }
 
-  suit(frame: Frame): void {
-    const crowd = frame.types.reduce((sum, { count }, index) => sum + (this.types[index].shape ? 0 : count), 0);
-    for (const { name, count } of frame.types.toSorted((a, b) => b.count - a.count)) {
-      const look = this.types.find(({ type }) => type.name === name);
-      if (look && count) look.rank ??= this.types.filter(({ rank, shape }) => rank !== null && !shape).length;
+  /** Runs that stand side by side have a frame each, and the same colours and sizes. */
+  suit(frames: Frame[]): void {
+    const counts = this.types.map((_, index) => Math.max(...frames.map(({ types }) => types[index].count)));
+    const crowd = counts.reduce((sum, count, index) => sum + (this.types[index].shape ? 0 : count), 0);
+    for (const index of [...counts.keys()].sort((a, b) => counts[b] - counts[a])) {
+      if (counts[index])
+        this.types[index].rank ??= this.types.filter(({ rank, shape }) => rank !== null && !shape).length;
     }
     const used = new Set<Scale>();
-    frame.types.forEach((population, index) => {
-      const look = this.types[index];
-      look.suit(population, crowd);
-      const { color, count } = population;
-      const field = look.type.fields.find(({ name }) => name === color?.field);
+    this.types.forEach((look, index) => {
+      look.suit(counts[index], crowd);
+      const populations = frames.map(({ types }) => types[index]);
+      const field = look.type.fields.find(({ name }) => name === populations[0].color?.field);
       look.scale = null;
-      if (!field || !color || look.rank === null) return;
+      look.dimmed = !field && frames[0].wish.color !== null;
+      if (!field || look.rank === null) return;
       // Types that have a field and its colours in common share a scale.
       const palette = field.name === look.type.show.color ? look.palette : undefined;
       const key = JSON.stringify([field, palette]);
-      look.scale = this.scales.get(key) ?? new Scale(field, [...used].flatMap(({ keys }) => keys).length, palette);
+      const taken = () => [...used].flatMap(({ keys }) => keys.map(({ color }) => color));
+      look.scale = this.scales.get(key) ?? new Scale(field, taken(), palette);
       used.add(look.scale);
       this.scales.set(key, look.scale);
-      if (count) look.scale.cover(color.low, color.high);
+      for (const { color, count } of populations) if (color) look.scale.cover(color, count);
     });
-    for (const [kind] of Object.entries(frame.log.counts).sort(([, a], [, b]) => b - a)) {
+    for (const [kind] of frames.flatMap(({ log }) => Object.entries(log.counts).sort(([, a], [, b]) => b - a))) {
       if (!this.kinds.has(kind)) this.kinds.set(kind, { color: cycle(SIGNALS, this.kinds.size), visible: true });
     }
   }

@@ -196,7 +196,7 @@ export type Action =
   | { action: "remove"; agents: number[] }
   | { action: "fire"; label: string; agents: number[] | null; value: number };
 /** Sends an action, tells the user of a refusal or a warning, and answers whether the run took it. */
-export type Act = (action: Action) => Promise<boolean>;
+export type Act = (action: Action, refused?: (reason: string) => void) => Promise<boolean>;
 
 export interface Intervention {
   interval: number;
@@ -256,6 +256,8 @@ export async function getBinary<Header>(url: string, signal?: AbortSignal): Prom
   const length = new DataView(body).getUint32(0, true);
   return [JSON.parse(new TextDecoder().decode(new Uint8Array(body, 4, length))), new Uint8Array(body, 4 + length)];
 }
+
+export const getRun = (run: string): Promise<Run> => getJson(runUrl(run));
 
 export const getAgent = (run: string, interval: number, type: string, row: number): Promise<Agent> =>
   getJson(runUrl(run, ["frames", interval, type, row]));

@@ -22,56 +22,103 @@ export const namedColor = (name: string): string | undefined => NAMED.get(name.t
 
 export const cycle = (colors: string[], index: number): string => colors[index % colors.length];
 
-/** For more things than a palette has colours. */
-export const numberedColor = (n: number): string => `hsl(${(n * 137.5) % 360} 75% 66%)`;
+/** An agent whose value has no colour: placing.glsl has it too. */
+export const NO_VALUE = "#808080";
+/** An agent without the field that the user colours by. */
+export const NO_FIELD = "#39424f";
+const PALETTE_SIZE = 256;
+/** Every graphics card takes a texture so wide. */
+const MOST_COLORS = 2048;
+const REF_COLORS = 64;
+/** As `apart` measures it: colours that are closer pass for one. */
+const ALIKE = 70;
+
+const rgbOf = (hex: string): number[] => [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
+const hexOf = (rgb: Iterable<number>): string =>
+  `#${[...rgb].map((part) => part.toString(16).padStart(2, "0")).join("")}`;
+const apart = (a: number[], b: number[]) => Math.hypot(1.6 * (a[0] - b[0]), 2 * (a[1] - b[1]), 1.4 * (a[2] - b[2]));
+
+const LEVELS = [40, 71, 102, 133, 163, 194, 225, 255];
+/** All that are light enough for the dark ground. */
+const SPARES = LEVELS.flatMap((r) => LEVELS.flatMap((g) => LEVELS.map((b) => [r, g, b]))).filter(
+  ([r, g, b]) => 0.3 * r + 0.59 * g + 0.11 * b > 95,
+);
+
+/**
+ * Fills the gaps in a list of colours, with none that is like another or like one that is `taken`.
+ * The usual ones come first, and then each is the furthest from all so far. All are written as #rrggbb.
+ */
+export function distinct(given: (string | undefined)[], taken: string[] = []): string[] {
+  const used = [...taken, ...given.flatMap((color) => color ?? [])].map(rgbOf);
+  const usual = CATEGORIES.filter((color) => used.every((other) => apart(rgbOf(color), other) > ALIKE));
+  const avoided = [...used, ...[...usual, NO_VALUE].map(rgbOf)];
+  let room: number[] = [];
+  return given.map((color) => {
+    const ready = color ?? usual.shift();
+    if (ready) return ready;
+    if (!room.some(Boolean)) room = SPARES.map((spare) => Math.min(...avoided.map((other) => apart(spare, other))));
+    const furthest = SPARES[room.indexOf(Math.max(...room))];
+    room = room.map((gap, n) => Math.min(gap, apart(SPARES[n], furthest)));
+    return hexOf(furthest);
+  });
+}
 
 /** Colours as pixels: blended from one to the next over `width`, or one pixel each. */
 export function strip(colors: string[], width?: number): Uint8ClampedArray {
-  const pen = new OffscreenCanvas(width ?? colors.length, 1).getContext("2d", { willReadFrequently: true });
+  const pen = new OffscreenCanvas(colors.length, 1).getContext("2d", { willReadFrequently: true });
   if (!pen) throw new Error("This browser can't draw on a canvas.");
-  const gradient = pen.createLinearGradient(0, 0, pen.canvas.width, 0);
   colors.forEach((color, index) => {
-    if (width) gradient.addColorStop(index / (colors.length - 1), color);
-    pen.fillStyle = width ? gradient : color;
-    pen.fillRect(width ? 0 : index, 0, width ?? 1, 1);
+    pen.fillStyle = color;
+    pen.fillRect(index, 0, 1, 1);
   });
-  return pen.getImageData(0, 0, pen.canvas.width, 1).data;
+  const stops = pen.getImageData(0, 0, colors.length, 1).data;
+  if (!width) return stops;
+  // As CSS blends the key, and a canvas does not: what is transparent adds none of its black.
+  return Uint8ClampedArray.from({ length: 4 * width }, (_, at) => {
+    const place = (Math.floor(at / 4) / (width - 1)) * (colors.length - 1);
+    const [low, high, share, part] = [4 * Math.floor(place), 4 * Math.ceil(place), place % 1, at % 4];
+    const [below, above] = [(1 - share) * stops[low + 3], share * stops[high + 3]];
+    return part === 3 ? below + above : (below * stops[low + part] + above * stops[high + part]) / (below + above);
+  });
 }
-
-export const PALETTE_SIZE = 256;
 
 export class Scale {
   /** Named values and their colours. Empty for a quantity, and for ids, which are too many to list. */
-  readonly keys: { name: string; value: number; color: string }[];
-  /** Whether a value, modulo the palette's size, is its own index. Otherwise the palette spans `low` to `high`. */
+  readonly keys: { name: string; color: string }[];
+  /** Whether a frame's code for a value, modulo the palette's size, is its index. Otherwise it spans `low` to `high`. */
   readonly discrete: boolean;
   readonly palette: Uint8ClampedArray;
   /** A quantity's colours, from low to high. */
   readonly ramp: string[];
   low = Infinity;
   high = -Infinity;
+  /** Whether any agent has had a value with no colour. */
+  hasMissing = false;
 
-  /** `taken` is the number of colours that other fields in the picture use. `chosen` are the model's own. */
+  /** `taken` are the colours that other fields in the picture use. `chosen` are the model's own. */
   constructor(
     readonly field: Field,
-    taken: number,
+    taken: string[],
     chosen?: string[],
   ) {
     this.ramp = chosen ?? RAMP;
     const members = Object.entries(field.kind === "bool" ? { false: 0, true: 1 } : (field.members ?? {}));
-    this.keys = members.map(([name, value], n) => ({
-      name,
-      value,
-      color: chosen ? cycle(chosen, n) : (namedColor(name) ?? cycle(CATEGORIES, taken + n)),
-    }));
-    this.discrete = members.length > 0 || field.kind === "ref";
-    const colors = Array.from({ length: PALETTE_SIZE }, (_, n) => numberedColor(n));
-    for (const { value, color } of this.keys) colors[value & (PALETTE_SIZE - 1)] = color;
+    // An enum may have a second name for a value.
+    const firsts = members.filter(([, value], n) => members.findIndex(([, other]) => other === value) === n);
+    const ordered = firsts.slice(0, MOST_COLORS).map(([name]) => name);
+    const opaque = (color: string) => hexOf(strip([color]).subarray(0, 3));
+    const wanted = field.kind === "ref" ? Array.from({ length: chosen?.length ?? REF_COLORS }, () => "") : ordered;
+    const given = wanted.map((name, n) => (chosen ? chosen[n] && opaque(chosen[n]) : namedColor(name)));
+    const colors = distinct(given, taken.map(opaque)).map((color, n) => chosen?.[n] ?? color);
+    this.keys = ordered.map((name, n) => ({ name, color: colors[n] }));
+    this.discrete = colors.length > 0;
     this.palette = this.discrete ? strip(colors) : strip(this.ramp, PALETTE_SIZE);
   }
 
   /** The range only grows, so that a colour doesn't change its meaning with every interval. */
-  cover(low: number, high: number): void {
+  cover({ low, high, missing }: { low: number; high: number; missing: number }, count: number): void {
+    this.hasMissing ||= missing > 0;
+    if (missing === count) return;
     // Its ends are round, to two digits of its length.
     const step = this.field.kind === "float" && high > low ? 10 ** Math.floor(Math.log10(high - low) - 1) : 0;
     this.low = Math.min(this.low, step ? Math.floor(low / step + 1e-9) * step : low);
@@ -80,7 +127,7 @@ export class Scale {
 
   /** The `[slope, intercept]` from a frame's code for a value to its index in the palette. */
   indexing(codes: { low: number; scale: number }): [number, number] {
-    if (this.discrete) return [codes.scale, codes.low & (PALETTE_SIZE - 1)];
+    if (this.discrete) return [1, codes.low];
     if (!(this.high > this.low)) return [0, PALETTE_SIZE / 2];
     const perUnit = (PALETTE_SIZE - 1) / (this.high - this.low);
     return [codes.scale * perUnit, (codes.low - this.low) * perUnit];

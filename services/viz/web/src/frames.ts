@@ -7,6 +7,7 @@ interface Scaled {
   low: number;
   scale: number;
   high: number;
+  missing: number;
 }
 
 export interface Population {
@@ -60,7 +61,7 @@ export const NEWBORN = -32768;
 export const NO_FEATURE = 2 ** 32 - 1;
 
 export async function getFrame(run: string, at: number | "newest", wish: Wish, signal: AbortSignal): Promise<Frame> {
-  const [header, data] = await getBinary<Frame>(runUrl(run, ["frames", at], wish), signal);
+  const [header, data] = await getBinary<Frame>(runUrl(run, ["frames", at], { ...wish, keys: 1 }), signal);
   return { ...header, data, wish };
 }
 

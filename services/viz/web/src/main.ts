@@ -1,7 +1,7 @@
 /** Opens the run that the URL names, the only run that there is, or the list of runs. */
 
 import { readAddress } from "./address";
-import { getJson, isWorthListing, type Listing, Refusal, type Run, runUrl } from "./api";
+import { getJson, getRun, isWorthListing, type Listing, Refusal } from "./api";
 import { showCluster } from "./cluster/page";
 import { element } from "./dom";
 import { LOST } from "./panels/notice";
@@ -22,7 +22,7 @@ async function open(): Promise<void> {
     document.head.append(element("meta", { httpEquiv: "Content-Security-Policy", content: OWN_SERVER }));
   const id = address.run ?? (isWorthListing(listing) ? null : listing.runs[0]?.id);
   if (!id) return showRunList(page, listing);
-  const [run, { showRun }] = await Promise.all([getJson<Run>(runUrl(id)), import("./run-page")]);
+  const [run, { showRun }] = await Promise.all([getRun(id), import("./run-page")]);
   await showRun(page, run, listing, address.at);
 }
 

@@ -1,63 +1,44 @@
 /** The picture of a model with a space, and the panels that explain it. Only this brings Cesium into the page. */
 
 import { Looks } from "./agent-styles";
-import { axesOf, getAgent, getOutlines, getRaster, type Intervention, type Raster, type Run } from "./api";
-import { type Frame, type Place, wholes } from "./frames";
+import { axesOf, type Intervention, type Run } from "./api";
+import type { Frame, Place } from "./frames";
 import { cameraButtons, credits } from "./panels/camera";
 import { layerList } from "./panels/layers";
 import { Legend } from "./panels/legend";
 import { logKinds } from "./panels/log-kinds";
-import type { Hit } from "./scene/picking";
-import { View } from "./scene/view";
+import { loadStage, type Spectator, type Stage } from "./stage";
 
 const MOST_PINS = 200;
 
-export interface Beholder {
-  select(id: number | null): void;
+export interface Beholder extends Spectator {
   colorBy(field: string | null): void;
-  /** The user has asked for the opening view. */
-  refit(): void;
-  complain(message: string): void;
-  report(error: Error): void;
 }
 
 export type Picture = Awaited<ReturnType<typeof loadPicture>>;
 
 export async function loadPicture(run: Run, basemap: string | null, beholder: Beholder) {
-  const layers = run.layers
-    .filter(({ kind }) => kind === "raster")
-    .sort((a, b) => Number(b.elevation) - Number(a.elevation));
-  const rasters = await Promise.all(layers.map((layer) => getRaster(run, layer)));
-  const drawn = ["polygons", "network"].flatMap((wanted) => run.layers.filter(({ kind }) => kind === wanted));
-  const outlines = await Promise.all(drawn.map((layer) => getOutlines(run, layer)));
-
   const looks = new Looks(run);
-  const view = new View(run, rasters, outlines, basemap, looks, { picked, complain: beholder.complain });
-  const shownBands = new Map<Raster, number | undefined>();
-  const redraw = () => view.redraw();
+  const own = await loadStage(run, basemap, looks, beholder);
+  const { view } = own;
+  let beside: Stage | null = null;
+  /** Ends the wait for a picture that has been taken away. */
+  let giveUp = () => {};
+  const visible = new Map<string, boolean>();
   const legend = new Legend(looks, redraw, beholder.colorBy);
   const kinds = logKinds(looks, redraw);
+  const layers = layerList(own.rasters, own.outlines, looks, ({ name }, on) => {
+    visible.set(name, on);
+    for (const stage of [own, beside]) stage?.showLayers(visible);
+  });
   const [xName, yName] = axesOf(run);
 
-  function picked(frame: Frame, hit: Hit | null): void {
-    if (!hit || hit.population.ids) {
-      beholder.select(hit?.population.ids?.[hit.row] ?? null);
-      return;
-    }
-    const { name, rows, count } = hit.population;
-    const row = rows ? wholes(frame, rows, count)[hit.row] : hit.row;
-    getAgent(run.id, frame.interval, name, row).then(({ id }) => beholder.select(id), beholder.report);
-  }
-
-  async function followTime(raster: Raster, { bands }: Frame): Promise<void> {
-    const band = Object.hasOwn(bands, raster.name) ? bands[raster.name] : undefined;
-    if (band === shownBands.get(raster)) return;
-    await view.repaint(raster, await getRaster(run, raster, band));
-    shownBands.set(raster, band);
+  function redraw(): void {
+    for (const stage of [own, beside]) stage?.view.redraw();
   }
 
   function fit(): void {
-    beholder.refit();
+    beholder.letGo();
     view.fit();
   }
 
@@ -65,14 +46,34 @@ export async function loadPicture(run: Run, basemap: string | null, beholder: Be
     view,
     stage: [view.element, cameraButtons((factor) => view.zoom(factor), fit), credits(run, basemap)],
     legend: legend.element,
-    keys: [kinds.element, layerList(rasters, outlines, looks, (layer, visible) => view.showLayer(layer, visible))],
+    keys: [kinds.element, layers],
 
-    async show(frame: Frame, glideMs: number): Promise<void> {
-      await Promise.all(rasters.map((raster) => followTime(raster, frame)));
-      looks.suit(frame);
+    loadStage: (other: Run) => loadStage(other, basemap, looks, beholder),
+
+    setBeside(stage: Stage | null): void {
+      beside?.view.element.remove();
+      giveUp();
+      beside = stage;
+      view.pair(stage?.view ?? null);
+      stage?.showLayers(visible);
+      stage?.view.element.classList.add("other");
+      if (stage) view.element.after(stage.view.element);
+    },
+
+    /** `other` is for the stage beside it. */
+    async show(frame: Frame, other: Frame | null, glideMs: number): Promise<void> {
+      const stage = beside;
+      await Promise.all([own.prepare(frame), other && stage?.prepare(other)]);
+      looks.suit(other ? [frame, other] : [frame]);
       legend.show(frame);
       kinds.show(frame);
-      return view.show(frame, glideMs);
+      const drawn = view.show(frame, glideMs);
+      if (other && stage && stage === beside)
+        await new Promise<void>((resolve) => {
+          giveUp = resolve;
+          void stage.view.show(other, other.from === null ? 0 : glideMs).then(resolve);
+        });
+      await drawn;
     },
 
     /** Makes clicks give places, or with null choose agents again. */

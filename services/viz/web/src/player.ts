@@ -55,6 +55,16 @@ export class Player {
     return this.mode !== "held";
   }
 
+  /** Whether it follows a run that is going on. */
+  get isWatching(): boolean {
+    return this.mode === "live" && this.state.status === "running" && !this.state.paused;
+  }
+
+  /** For a request that the picture waits for. */
+  get signal(): AbortSignal {
+    return this.request.signal;
+  }
+
   update(state: State): void {
     const gained = state.interval - this.state.interval;
     if (gained > 0) {
@@ -170,7 +180,7 @@ export class Player {
     const from = glides ? shown : keptFrom(this.state, target + beside, beside);
 
     const asked = performance.now();
-    const frame = await getFrame(this.run, at, { from, color, agent }, this.request.signal);
+    const frame = await getFrame(this.run, at, { from, color, agent }, this.signal);
     const fetchMs = performance.now() - asked;
     if (glides && mode !== "held" && this.glideEnds > asked + fetchMs) await sleep(this.glideEnds - asked - fetchMs);
     if (epoch !== this.epoch) return;

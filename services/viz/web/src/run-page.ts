@@ -1,12 +1,14 @@
 /** The page of one run: it builds the picture and the panels, and joins them to the player. */
 
-import { writeAddress } from "./address";
+import { keepInAddress } from "./address";
 import { getJson, type Listing, Refusal, type Run } from "./api";
+import { Beside } from "./beside";
 import { element } from "./dom";
 import type { Frame } from "./frames";
 import { Journal } from "./journal";
 import { Actions } from "./panels/actions";
 import { Charts } from "./panels/charts";
+import { Comparison } from "./panels/compare";
 import { Gauges } from "./panels/gauges";
 import { Header } from "./panels/header";
 import { Inspector } from "./panels/inspector";
@@ -30,7 +32,7 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
   const player = new Player(run.id, run.state, { show, changed, refused: complain });
   const seek = (interval: number) => player.seek(interval);
   const colorBy = (color: string | null) => player.amend({ color });
-  const beholder = { select, colorBy, refit: () => inspector.letGo(), complain, report };
+  const beholder = { select, colorBy, letGo: () => inspector.letGo(), complain, report };
   const picture: Picture | null =
     run.space.kind === "none" ? null : await (await import("./picture")).loadPicture(run, listing.basemap, beholder);
   const journal = new Journal(run, () => {
@@ -42,7 +44,12 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
   const header = new Header(run, listing, steering.command);
   // Where the viewer can't fork, there is nothing to weigh, and its refusal says why.
   const timeline = new Timeline(run, player, (at) => (listing.forks ? steering.offerFork(at) : steering.fork(at)));
-  const charts = new Charts(run, listing, seek);
+  const comparison = new Comparison(run, listing, () => {
+    charts.draw();
+    beside?.follow();
+  });
+  const beside = picture && new Beside(run, player, picture, comparison, report);
+  const charts = new Charts(run, comparison, seek);
   const steps = new Steps(run, seek, select);
   const gauges = new Gauges(run);
   const roster = new Roster(run, select, report);
@@ -63,7 +70,8 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
     roster.show(frame);
     actions.show(frame);
     showChosen();
-    await (picture?.show(frame, glideMs) ?? new Promise(requestAnimationFrame));
+    const other = beside && (await beside.frameFor(frame));
+    await (picture?.show(frame, other, glideMs) ?? new Promise(requestAnimationFrame));
   }
 
   function changed(): void {
@@ -82,7 +90,7 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
     inspector.enable(steerable);
     picture?.pin(journal.madeAt(player.frame?.interval ?? -1), actions.draft);
     notice.stand(state.message);
-    writeAddress(run.id, player.mode === "live" ? null : interval);
+    keepInAddress("at", player.mode === "live" ? null : interval);
   }
 
   function objects(): boolean {
@@ -93,9 +101,8 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
 
   /** The chosen agent's panel and trail, whenever more of it or of the journal is known. */
   function showChosen(): void {
-    const { state, frame, mode } = player;
-    const isWatched = mode === "live" && state.status === "running" && !state.paused;
-    if (frame) selection?.follow(state, frame.interval, !isWatched);
+    const { state, frame, isWatching } = player;
+    if (frame) selection?.follow(state, frame.interval, !isWatching);
     inspector.show(selection, frame);
     if (selection) picture?.view.redraw();
   }
@@ -132,12 +139,15 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
 
   const readings = [steps.element, gauges.element, charts.element];
   const stage = picture ? picture.stage : [element("div", { className: "board" }, ...readings)];
-  const about = picture ? [picture.legend, roster.element, ...readings, ...picture.keys] : [roster.element];
+  const about = picture
+    ? [picture.legend, roster.element, comparison.element, ...readings, ...picture.keys]
+    : [roster.element, comparison.element];
+  keepInAddress("run", run.id);
   document.title = `${run.name} · dgsim`;
   page.className = "run";
   page.replaceChildren(
     header.element,
-    element("main", {}, ...stage, why.element, notice.element, journalList.pending),
+    element("main", {}, ...stage, ...(beside?.nameplates ?? []), why.element, notice.element, journalList.pending),
     timeline.element,
     element("aside", {}, actions.element, inspector.element, ...about, parameters.element, journalList.element),
   );
@@ -157,13 +167,14 @@ export async function showRun(page: HTMLElement, run: Run, listing: Listing, at:
   listen(
     run.id,
     (state) => {
-      const wasWatched = !player.state.paused && player.state.status === "running";
+      const { isWatching } = player;
       notice.regain();
       player.update(state);
-      if (wasWatched && (state.paused || state.status !== "running")) showChosen();
+      if (isWatching && !player.isWatching) showChosen();
     },
     lost,
   );
   changed();
+  beside?.follow();
   await player.start();
 }

@@ -1,7 +1,7 @@
 /** Sends what the user does to the run, in the order in which they did it. */
 
 import { addressOf } from "./address";
-import { type Act, type Command, fork, intervene, steer } from "./api";
+import { type Act, type Command, fork, intervene, Refusal, steer } from "./api";
 import { planFork } from "./fork-plan";
 import type { Journal } from "./journal";
 import { chooseWay } from "./panels/fork-dialog";
@@ -34,11 +34,14 @@ export class Steering {
     await steer(this.run, given).catch(this.pilot.report);
   };
 
-  readonly act: Act = (action) => {
+  readonly act: Act = (action, refused) => {
     // An intervention happens where the run is, whatever the timeline showed.
     this.player.play("live");
     this.lastSent = this.lastSent.then(async () => {
-      const entry = await intervene(this.run, action).catch(this.pilot.report);
+      const entry = await intervene(this.run, action).catch((error) => {
+        if (error instanceof Refusal) refused?.(error.message);
+        this.pilot.report(error);
+      });
       if (!entry) return false;
       this.pilot.warn(entry.warning);
       await this.journal.catchUp();

@@ -1,13 +1,13 @@
 /** A chart for each metric, with the same metric of another run laid over it. A grouped one has a line a group. */
 
-import type { Listing, Run, State } from "../api";
+import type { Run, State } from "../api";
 import { namedColor } from "../colors";
 import { element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import type { Frame } from "../frames";
 import { History } from "../history";
 import { endOf } from "../kept";
-import { COMPARED, Comparison } from "./compare";
+import { COMPARED, type Comparison } from "./compare";
 import { colorsOf, showKeys } from "./group-keys";
 import { type Line, Plot } from "./plot";
 
@@ -27,13 +27,15 @@ export class Charts {
   readonly element: HTMLElement;
   private readonly charts: Chart[];
   private readonly history: History;
-  private readonly comparison: Comparison;
   private end = 1;
   private shown = 0;
 
-  constructor(run: Run, listing: Listing, seek: (interval: number) => void) {
+  constructor(
+    run: Run,
+    private readonly comparison: Comparison,
+    seek: (interval: number) => void,
+  ) {
     this.history = new History(run.id, () => this.draw());
-    this.comparison = new Comparison(run, listing, () => this.draw());
     const figures = element("div", { className: "figures" });
     this.charts = run.metrics.map((name) => {
       const color = namedColor(name) ?? "#aab6c5";
@@ -48,7 +50,7 @@ export class Charts {
       figures.append(element("figure", { ariaLabel: name }, caption, keys, plot.element));
       return { name, plot, value, comparedValue, keys };
     });
-    this.element = section("Metrics", this.comparison.element, figures);
+    this.element = section("Metrics", figures);
     Object.assign(this.element, { className: "charts", hidden: !run.metrics.length });
   }
 
@@ -68,7 +70,7 @@ export class Charts {
     if (this.charts.length) this.history.follow(state.interval);
   }
 
-  private draw(): void {
+  draw(): void {
     for (const chart of this.charts) chart.plot.draw(this.linesOf(chart), [0, this.end]);
     this.showValues();
   }

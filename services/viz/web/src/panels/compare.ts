@@ -1,38 +1,55 @@
-/** The choice of another run to compare with, and its metrics on this run's clock. A fork opens with its parent. */
+/** The choice of another run to compare with, and its metrics on this run's clock. */
 
-import { getJson, type Listing, type Run } from "../api";
-import { element } from "../dom";
+import { keepInAddress, readAddress } from "../address";
+import { getJson, type Listed, type Listing, type Run } from "../api";
+import { type Match, matchClocks, SLACK, toMine } from "../clocks";
+import { element, section } from "../dom";
 import { formatNumber } from "../format";
 import { History } from "../history";
 import type { Line } from "./plot";
 
 export const COMPARED = "#ff9d4d";
 const POLL_MS = 2000;
+/** A dash would read as a minus sign before this run's own value. */
+const NO_VALUE = "none";
 
 export class Comparison {
   readonly element: HTMLElement;
+  /** As it last stood. */
+  other: Listed | null = null;
+  match: Match = { offset: 0, stretch: 1 };
   private history: History | null = null;
-  /** The length of one of its intervals, in this run's. */
-  private stretch = 1;
 
+  /** `changed` is told of another choice, of more metrics and of a new state. */
   constructor(
     private readonly run: Run,
-    listing: Listing,
+    private readonly listing: Listing,
     private readonly changed: () => void,
   ) {
     const others = listing.runs.filter(({ id }) => id !== run.id);
-    const options = others.map(({ id, name, file, parent }) => {
+    const options = others.map(({ id, parent }) => {
       const kin = id === run.parent?.run ? " (parent)" : parent?.run === run.id ? ` (fork at ${parent.at})` : "";
-      return new Option(`${listing.cluster ? `${name} ${id}` : file}${kin}`, id);
+      return new Option(this.nameOf(id) + kin, id);
     });
-    const choice = element("select", {}, new Option("No other run", ""), ...options);
-    choice.onchange = () => this.choose(others.find(({ id }) => id === choice.value));
-    this.element = element("label", { className: "choice compare", hidden: !others.length }, "Compare with", choice);
-    const parent = others.find(({ id }) => id === run.parent?.run);
-    if (parent) {
-      choice.value = parent.id;
-      this.follow(parent);
-    }
+    const choice = element("select", { ariaLabel: "Compare with" }, new Option("No other run", ""), ...options);
+    choice.onchange = () => {
+      keepInAddress("compare", choice.value);
+      this.choose(others.find(({ id }) => id === choice.value));
+      changed();
+    };
+    const row = (className: string, named: HTMLElement) =>
+      element("div", { className: "choice" }, element("i", { className }), named);
+    const own = element("span", {}, this.nameOf(run.id));
+    this.element = section("Compare", row("solid", own), row("dashed", choice));
+    Object.assign(this.element, { className: "compare", hidden: !others.length });
+    const partner = listing.pair?.includes(run.id) ? listing.pair.find((id) => id !== run.id) : run.parent?.run;
+    this.choose(others.find(({ id }) => id === (readAddress().compare ?? partner)));
+    choice.value = this.other?.id ?? "";
+  }
+
+  nameOf(run: string): string {
+    const listed = this.listing.runs.find(({ id }) => id === run);
+    return listed && !this.listing.cluster ? listed.file : `${listed?.name ?? "Run"} ${run}`;
   }
 
   /** None if it has no such metric. */
@@ -47,47 +64,47 @@ export class Comparison {
     return this.onMyClock(line?.values, end)[0] ?? [[], []];
   }
 
-  private onMyClock(values: Line[1] | undefined, end: number): Line[] {
-    if (!this.history || !values) return [];
-    const count = this.rowAt(end) + 2;
-    return [[this.history.intervals.slice(0, count).map((its) => its * this.stretch), values.slice(0, count)]];
-  }
-
   /** Between two of its points, the earlier stands in, and is marked so. */
   textAt(metric: string, interval: number): string {
     const values = this.history?.values.get(metric);
     if (!this.history || !values) return "";
     const row = this.rowAt(interval);
-    const exact = Math.abs(this.history.intervals[row] * this.stretch - interval) < 1e-6;
-    return exact ? formatNumber(values[row]) : row < values.length - 1 ? `≈ ${formatNumber(values[row])}` : "–";
+    if (values[row] == null) return NO_VALUE;
+    const exact = interval - toMine(this.match, this.history.intervals[row]) < SLACK;
+    return exact ? formatNumber(values[row]) : row < values.length - 1 ? `≈ ${formatNumber(values[row])}` : NO_VALUE;
+  }
+
+  private onMyClock(values: Line[1] | undefined, end: number): Line[] {
+    if (!this.history || !values) return [];
+    const [from, to] = [Math.max(this.rowAt(0), 0), this.rowAt(end) + 2];
+    return [[this.history.intervals.slice(from, to).map((its) => toMine(this.match, its)), values.slice(from, to)]];
   }
 
   private rowAt(interval: number): number {
-    return this.history?.intervals.findLastIndex((its) => its * this.stretch < interval + 1e-6) ?? -1;
+    return this.history?.intervals.findLastIndex((its) => toMine(this.match, its) < interval + SLACK) ?? -1;
   }
 
-  private choose(other: Listing["runs"][number] | undefined): void {
+  private choose(other: Listed | undefined): void {
     this.history?.follow(-1);
-    this.history = null;
-    this.element.classList.remove("chosen");
-    if (other) this.follow(other);
-    this.changed();
+    this.other = other ?? null;
+    this.history = other ? new History(other.id, this.changed) : null;
+    this.element.classList.toggle("chosen", other !== undefined);
+    if (!other || !this.history) return;
+    this.match = matchClocks(this.run, other);
+    void this.poll(other, this.history);
   }
 
-  private follow(other: Listing["runs"][number]): void {
-    const history = new History(other.id, this.changed);
-    this.history = history;
-    this.stretch = other.dt / this.run.dt;
-    this.element.classList.add("chosen");
-    // It is polled, since a browser has too few connections for a second stream in every tab.
-    const poll = async ({ state }: typeof other) => {
-      if (this.history !== history) return;
-      history.follow(state.interval);
-      if (state.status !== "running" && history.intervals.at(-1) === state.interval) return;
+  /** A browser has too few connections for a second stream in every tab. */
+  private async poll(first: Listed, history: History): Promise<void> {
+    for (let other = first; ; ) {
+      history.follow(other.state.interval);
+      if (other.state.status !== "running" && history.intervals.at(-1) === other.state.interval) return;
       await new Promise((resolve) => setTimeout(resolve, POLL_MS));
       const listing = document.hidden ? null : await getJson<Listing>("api/runs").catch(() => null);
-      void poll(listing?.runs.find(({ id }) => id === other.id) ?? other);
-    };
-    void poll(other);
+      if (this.history !== history) return;
+      other = listing?.runs.find(({ id }) => id === first.id) ?? other;
+      this.other = other;
+      this.changed();
+    }
   }
 }

@@ -1,14 +1,13 @@
 /** The key to a grouped metric's lines, with each one's value at the interval that is shown. */
 
 import type { Groups } from "../api";
-import { CATEGORIES, namedColor, numberedColor } from "../colors";
+import { distinct, namedColor } from "../colors";
 import { amend, element } from "../dom";
 import { formatNumber } from "../format";
 
 const MOST_KEYS = 12;
 
-export const colorsOf = ({ lines }: Groups): string[] =>
-  lines.map(({ name }, n) => namedColor(name) ?? (lines.length > CATEGORIES.length ? numberedColor(n) : CATEGORIES[n]));
+export const colorsOf = ({ lines }: Groups): string[] => distinct(lines.map(({ name }) => namedColor(name)));
 
 /** In a long run's thinned points, the one before stands in for an interval, and is marked so. */
 export function showKeys(holder: HTMLElement, groups: Groups, intervals: number[], shown: number): void {

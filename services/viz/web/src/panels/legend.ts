@@ -1,7 +1,7 @@
 /** The types of agent with their numbers, the choice of a field to colour by, and what the colours mean. */
 
 import type { Looks } from "../agent-styles";
-import type { Scale } from "../colors";
+import { NO_FIELD, NO_VALUE, type Scale } from "../colors";
 import { drawing, element, section, setText } from "../dom";
 import { formatNumber } from "../format";
 import type { Frame } from "../frames";
@@ -57,8 +57,15 @@ export class Legend {
     const usual = present.map(({ type }) => type.fields.find(({ name }) => name === type.show.color)?.name ?? "type");
     setText(this.usual, [...new Set(usual)].join(", "));
     const scales = [...new Set(this.looks.types.flatMap(({ scale }) => scale ?? []))];
-    const keyed = JSON.stringify(scales.map(({ field, low, high }) => [field, formatNumber(low), formatNumber(high)]));
-    if (keyed !== this.keyed) this.keys.replaceChildren(...scales.map((scale) => key(scale, scales.length > 1)));
+    const lack = present.some(({ dimmed }) => dimmed) ? `has no ${frame.wish.color}` : "";
+    const keyed = JSON.stringify([
+      lack,
+      scales.map(({ field, low, high, hasMissing }) => [field, formatNumber(low), formatNumber(high), hasMissing]),
+    ]);
+    if (keyed !== this.keyed) {
+      const lacking = element("div", { className: "key" }, ...(lack ? [entry(NO_FIELD, lack)] : []));
+      this.keys.replaceChildren(...scales.map((scale) => key(scale, scales.length > 1)), lacking);
+    }
     this.keyed = keyed;
   }
 }
@@ -71,9 +78,16 @@ function key(scale: Scale, named: boolean): HTMLElement {
   );
   if (!scale.discrete && scale.low <= scale.high)
     made.append(ramp(scale.ramp, formatNumber(scale.low), formatNumber(scale.high)));
-  for (const { name, color } of scale.keys) made.append(element("span", {}, swatch(color), name));
+  const { kind, to } = scale.field;
+  if (kind === "ref")
+    made.append(element("span", {}, `Those who name the same ${to ?? "agent"} have the same colour. Colours repeat.`));
+  made.append(...scale.keys.map(({ name, color }) => entry(color, name)));
+  if (scale.hasMissing)
+    made.append(entry(NO_VALUE, kind === "ref" ? "nobody" : kind === "enum" ? "other" : "not finite"));
   return made;
 }
+
+const entry = (color: string, name: string) => element("span", {}, swatch(color), name);
 
 export function swatch(color: string, className = "swatch"): HTMLElement {
   const made = element("i", { className });

@@ -32,6 +32,7 @@ export class Parameters {
     const setting = this.settings.find(({ entry }) => entry === "refused");
     this.element.open ||= setting !== undefined;
     setting?.input.focus();
+    setting?.element.scrollIntoView({ block: "nearest" });
     return setting?.name;
   }
 }
@@ -48,6 +49,7 @@ class Setting {
   private shown: string | null | undefined;
   private newest: string | null = null;
   private written: string | null = null;
+  private refusal = "";
   private steerable = false;
   private sendings = 0;
 
@@ -105,7 +107,7 @@ class Setting {
     const now = `Now ${this.newest ?? "none"}.`;
     const isOvertaken =
       this.entry === "typed" ? this.newest !== this.written : !this.entry && this.newest !== this.shown;
-    const refusal = this.entry === "refused" ? `Refused. Mend it, or press Esc. ${now}` : "";
+    const refusal = this.entry === "refused" ? `${this.refusal} Mend it, or press Esc. ${now}` : "";
     setText(this.note, this.steerable ? this.lock || refusal || (isOvertaken ? now : "") : "");
   }
 
@@ -131,7 +133,10 @@ class Setting {
   private async send(): Promise<void> {
     const sending = ++this.sendings;
     this.enter("sent");
-    const taken = await this.act({ action: "params", params: { [this.name]: this.read() } });
+    this.refusal = "The run did not get it.";
+    const taken = await this.act({ action: "params", params: { [this.name]: this.read() } }, (reason) => {
+      this.refusal = reason;
+    });
     if (sending !== this.sendings || this.entry !== "sent") return;
     if (taken) this.write(this.shown ?? null);
     else this.enter("refused");

@@ -174,6 +174,13 @@ export class Earth implements Surface {
     this.following = place !== null;
   }
 
+  imitate({ scene: { camera: theirs }, extent }: this): void {
+    const { camera } = this.scene;
+    this.follow(null);
+    this.extent = extent;
+    for (const part of ["position", "direction", "up", "right"] as const) theirs[`${part}WC`].clone(camera[part]);
+  }
+
   zoom(factor: number): void {
     const { camera, canvas } = this.scene;
     const ahead = this.under(canvas.clientWidth / 2, canvas.clientHeight / 2);

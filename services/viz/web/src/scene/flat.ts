@@ -104,6 +104,12 @@ export class Flat implements Surface {
     this.following = place !== null;
   }
 
+  imitate(other: this): void {
+    const { x, y } = other.scene.camera.position;
+    Object.assign(this.scene.camera.position, { x, y });
+    this.span(other.spanned);
+  }
+
   zoom(factor: number): void {
     this.span(this.spanned / factor);
   }

@@ -2,7 +2,6 @@
 
 import { Cartesian3, Color, ColorBlendMode, HeadingPitchRoll, Model, Transforms } from "@cesium/engine";
 import type { Look } from "../agent-styles";
-import { PALETTE_SIZE } from "../colors";
 import { colorCodes, type Frame, type Population, places } from "../frames";
 import type { Facings } from "./facings";
 import { clampSize } from "./points";
@@ -49,12 +48,13 @@ export class Models {
 
   /** Without a colour from the model or the user, the file's own materials show. */
   private tint(frame: Frame, population: Population, row: number): Color | null {
-    const [{ scale, type }, { color }] = [this.look, population];
-    if (!color || !scale) return type.show.color === undefined ? null : Color.fromCssColorString(this.look.color);
+    const [{ scale, type, dimmed }, { color }] = [this.look, population];
+    if (!color || !scale)
+      return type.show.color === undefined && !dimmed ? null : Color.fromCssColorString(this.look.color);
     const code = colorCodes(frame, population)?.[row] ?? 0;
     const [slope, intercept] = scale.indexing(color);
-    const at = 4 * (Math.round(code * slope + intercept) % PALETTE_SIZE);
-    return code === 65535 ? Color.GRAY : Color.fromBytes(...scale.palette.subarray(at, at + 3));
+    const at = 4 * (Math.round(code * slope + intercept) % (scale.palette.length / 4));
+    return code === 65535 ? Color.GRAY : Color.fromBytes(...scale.palette.subarray(at, at + 4));
   }
 
   private async load(url: string, slot: number): Promise<void> {

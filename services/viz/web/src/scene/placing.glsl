@@ -78,7 +78,9 @@ float diameter(float size, float depth) {
   return clamp(size * sqrt(u_zoom.x / depth), max(size / 2.0, 1.0), max(2.5 * size, 12.0));
 }
 
-vec3 colorOf(float code) {
-  int index = int(mod(round(code * u_coding.x + u_coding.y), 256.0));
-  return code == 65535.0 ? vec3(0.5) : texelFetch(u_palette, ivec2(index, 0), 0).rgb;
+// Multiplied by its opacity, as the blending wants it.
+vec4 colorOf(float code) {
+  int index = int(round(code * u_coding.x + u_coding.y)) % textureSize(u_palette, 0).x;
+  vec4 color = code == 65535.0 ? vec4(0.5, 0.5, 0.5, 1) : texelFetch(u_palette, ivec2(index, 0), 0);
+  return vec4(color.rgb * color.a, color.a);
 }

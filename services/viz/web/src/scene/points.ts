@@ -46,7 +46,7 @@ export class Points {
       const [look, vertexArray] = [this.looks.types[index], this.arrays[index]];
       if (!vertexArray || !look.visible || look.model) return [];
       return {
-        level: look.cell ? -look.cell : MARKER_LEVEL,
+        level: look.cell ? -look.cell : MARKER_LEVEL - (look.dimmed ? 0.5 : 0),
         primitiveType: PrimitiveType.POINTS,
         vertexArray,
         count: population.count,

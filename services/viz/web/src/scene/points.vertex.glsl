@@ -11,7 +11,7 @@ in vec2 a_feature; // a uint32 likewise, whose high half is 65535 for an agent t
 uniform vec3 u_steps; // a step of a_motion; a_alt's low and scale
 uniform vec3 u_marker; // the icon's spread; a cell's side in pixels; the sign of a_facing
 
-out vec3 v_color;
+out vec4 v_color;
 out vec3 v_square; // its middle and its side, in device pixels
 out vec2 v_facing;
 
@@ -70,7 +70,7 @@ void main() {
 #if defined(PATCH) && defined(EARTH)
   // Cells hide the shaded ground, so they take its light from the north-west.
   vec2 toLight = vec2(-1.0 / u_middle.y, 1) * length(u_sides.zw) * 0.707;
-  v_color *= 1.0 + 0.3 * tanh((ground(offset - toLight) - ground(offset + toLight)) / (length(u_sides.zw) * 1e5));
+  v_color.rgb *= 1.0 + 0.3 * tanh((ground(offset - toLight) - ground(offset + toLight)) / (length(u_sides.zw) * 1e5));
 #endif
   v_square = vec3((middle + 1.0) / 2.0 * czm_viewport.zw, side);
 

@@ -30,7 +30,7 @@ import {
 } from "@cesium/engine";
 import type { Look } from "../agent-styles";
 import type { Box } from "../api";
-import { PALETTE_SIZE, strip } from "../colors";
+import { strip } from "../colors";
 import type { Population } from "../frames";
 import placing from "./placing.glsl";
 import { OPENING_PX, Projector } from "./projector";
@@ -201,8 +201,9 @@ export class Renderer {
   }
 
   private palette({ scale, color }: Look): Held {
-    return this.once(scale ?? color, () =>
-      this.texture(PALETTE_SIZE, 1, new Uint8Array(scale?.palette ?? strip([color, color], PALETTE_SIZE))),
-    );
+    return this.once(scale ?? color, () => {
+      const pixels = new Uint8Array(scale?.palette ?? strip([color]));
+      return this.texture(pixels.length / 4, 1, pixels);
+    });
   }
 }

@@ -38,7 +38,7 @@ void main() {
   vec4 point = item(u_points, first);
   vec3 style = round(255.0 * item(u_styles, int(point.z)).xyz);
   vec4 start = placed(first, v_place);
-  v_color = vec4(colorOf(style.x + 256.0 * style.y), 1) * u_pen.x;
+  v_color = colorOf(style.x + 256.0 * style.y) * u_pen.x;
 
 #ifdef FILL
   gl_Position = style.z > 0.0 ? vec4(start.xy, 0, start.w) : NOWHERE;

@@ -33,6 +33,8 @@ export interface Surface {
   fit(frame: Frame, more: Place[]): void;
   /** Keeps a place in the middle of the view, or with null lets go. */
   follow(place: Place | null): void;
+  /** Takes the camera of another view of the same space. */
+  imitate(other: this): void;
   /** Moves the camera closer by a factor. */
   zoom(factor: number): void;
 }

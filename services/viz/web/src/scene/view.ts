@@ -37,6 +37,7 @@ const LONGEST_REPAINT_MS = 1000;
 
 export interface Viewer {
   picked(frame: Frame, hit: Hit | null): void;
+  letGo(): void;
   complain(message: string): void;
 }
 
@@ -44,6 +45,9 @@ export class View {
   readonly element = element("div", { className: "picture", role: "img", ariaLabel: "The agents", ariaBusy: "true" });
   selection: Selection | null = null;
   private following = false;
+  /** The view that shares its camera. That of the one which `leads`, as it was last handled, goes for both. */
+  private twin: View | null = null;
+  private leads = true;
   private aimed: ((place: Place) => void) | null = null;
 
   private readonly surface: Surface;
@@ -73,7 +77,7 @@ export class View {
     outlines: Outlines[],
     basemap: string | null,
     private readonly looks: Looks,
-    viewer: Viewer,
+    private readonly viewer: Viewer,
   ) {
     const scene = createScene();
     const elevation = rasters.find((raster) => raster.elevation);
@@ -183,7 +187,17 @@ export class View {
     this.drapes.set(raster, layers);
   }
 
+  /** Shares its camera with another view, or with null no longer. */
+  pair(twin: View | null): void {
+    if (this.twin) this.twin.twin = null;
+    this.twin = twin;
+    if (twin) twin.twin = this;
+    this.lead();
+    this.redraw();
+  }
+
   fit(): void {
+    this.lead();
     this.fitted = this.moved = false;
     // Until the next gesture, or the camera would coast on from the last one.
     this.surface.scene.screenSpaceCameraController.enableInputs = false;
@@ -191,6 +205,7 @@ export class View {
   }
 
   zoom(factor: number): void {
+    this.lead();
     this.moved = true;
     this.surface.zoom(factor);
     this.redraw();
@@ -198,14 +213,27 @@ export class View {
 
   follow(following: boolean): void {
     this.following = following;
+    if (following) this.lead();
     if (!following) this.surface.follow(null);
     this.redraw();
+  }
+
+  private lead(): void {
+    const { twin } = this;
+    if (twin?.leads) {
+      if (twin.following) this.viewer.letGo();
+      Object.assign(twin, { leads: false, moved: true });
+      // Or it would coast on from its last gesture.
+      twin.surface.scene.screenSpaceCameraController.enableInputs = false;
+    }
+    this.leads = true;
   }
 
   private resize(): void {
     const { width, height } = this.size;
     if (width && height) resize(this.surface.scene, width, height, this.veiled);
     this.fitted &&= this.moved;
+    this.twin?.redraw();
     this.redraw();
   }
 
@@ -216,6 +244,7 @@ export class View {
 
   private handled(event: MouseEvent): void {
     if (event.type === "pointermove" && !event.buttons) return;
+    this.lead();
     this.moved = true;
     this.surface.scene.screenSpaceCameraController.enableInputs = true;
     this.coastsUntil = performance.now() + COASTING_MS;
@@ -268,6 +297,10 @@ export class View {
     const { frame } = this;
     if (!frame) return;
     this.overlay.draw(frame, this.renderer.lag, new Projector(this.surface), this.chosen(frame));
+    if (this.leads && this.twin?.size.width) {
+      this.twin.surface.imitate(this.surface);
+      this.twin.redraw();
+    }
     this.loop.wake();
     if (this.veiled) return;
     this.element.dataset.interval = String(frame.interval);
