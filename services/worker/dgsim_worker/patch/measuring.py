@@ -40,7 +40,7 @@ class Measuring:
             exact = tally.limbs.view()[: tallies.LIMBS // 2].tobytes()
         else:
             exact = tally.extreme.to_bytes(8, "little", signed=True)
-        return Tally(tally.count, exact, tally.rest, 0, self._grouping and self._groups(self._grouping))
+        return Tally(tally.count, exact, tally.rest, 0, self._groups(self._grouping) if self._grouping else None)
 
     def _groups(self, grouping: groups.Grouping) -> dict[int, Tally]:
         """A message may carry thousands, so each has only the limbs that any of them uses."""

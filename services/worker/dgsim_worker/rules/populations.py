@@ -124,7 +124,7 @@ class Columns:
             are_nans = np.isnan(new) & np.isnan(old)
             differs, self.given[name] = differs & ~are_nans, np.where(are_nans, old, new)
         values = self.current(name) if room is None or has_nan else room
-        return (values, differs.any(axis=1) if differs.ndim > 1 else differs) if differs.any() else None
+        return (values, np.asarray(differs.any(axis=1)) if differs.ndim > 1 else differs) if differs.any() else None
 
     def close(self) -> None:
         """The engine's memory may now move."""
