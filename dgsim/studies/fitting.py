@@ -14,7 +14,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dgsim.running.launch import AnyModel, Execution
-from dgsim.studies.fit_result import Fit, band_of
+from dgsim.studies.band import band_of
+from dgsim.studies.fit_result import Fit
 from dgsim.studies.judging import Judge
 from dgsim.studies.observations import Observations
 from dgsim.studies.optimizing import LEAST_CANDIDATES, optimize

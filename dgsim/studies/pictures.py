@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 if TYPE_CHECKING:
-    from dgsim.studies.fit_result import Band
+    from dgsim.studies.band import Band
 
 _WIDTH_IN, _DPI, _SCREEN_DPI = 6.5, 200, 96
 _BLUE, _ORANGE = "#0072b2", "#e69f00"
