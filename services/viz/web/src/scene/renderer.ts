@@ -80,6 +80,8 @@ export const triangulate = (points: { x: number; y: number }[], holes: number[])
 export class Renderer {
   /** How much of the agents' motion is still to go, from 1 to 0. */
   lag = 0;
+  /** While the globe loads unseen, drawing a city's streets in each picture would only delay it. */
+  isIdle = false;
   readonly drawers: { drawings(screen: Projector): Drawing[] }[] = [];
   private readonly context: Private;
   private readonly made = new Map<unknown, Private>();
@@ -91,7 +93,7 @@ export class Renderer {
 
   /** Cesium calls this for each picture. */
   update(frameState: Private): void {
-    if (!frameState.passes.render) return;
+    if (this.isIdle || !frameState.passes.render) return;
     const screen = new Projector(this.surface);
     const drawings = this.drawers.flatMap((drawer) => drawer.drawings(screen)).sort((a, b) => a.level - b.level);
     for (const { primitiveType, vertexArray, count, shader, flags, uniforms } of drawings) {

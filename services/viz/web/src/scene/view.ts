@@ -271,7 +271,7 @@ export class View {
     const lag = glide.ms ? Math.max(1 - (performance.now() - glide.began) / glide.ms, 0) : 0;
     const loading = this.models.some((models) => models.loading);
     if (lag !== renderer.lag || loading) this.redraw();
-    renderer.lag = lag;
+    Object.assign(renderer, { lag, isIdle: this.veiled });
     const place = this.following && this.chosen(frame)?.place;
     if (place) surface.follow(place);
     (surface.scene as unknown as { initializeFrame(): void }).initializeFrame();
