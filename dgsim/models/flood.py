@@ -31,7 +31,7 @@ class Car(dg.Agent):
 
 
 def town(blocks: int = 16) -> Any:
-    corners = np.stack(np.mgrid[: blocks + 1, : blocks + 1], axis=-1) * (2.0, 1.0)
+    corners = np.moveaxis(np.mgrid[: blocks + 1, : blocks + 1], 0, -1) * (2.0, 1.0)
     corners = (5.0, 45.0) + 0.0012 * np.random.default_rng(1).normal(corners, 0.15)
     return shapely.linestrings([*corners, *corners.swapaxes(0, 1)])
 

@@ -85,7 +85,7 @@ def _spots_inside(shapes: np.ndarray, space: Space, rows: Rows) -> np.ndarray:
     spots = shapely.get_coordinates(shapely.point_on_surface(shapes))
     if space.is_lattice:
         spots = np.floor(spots + 0.5)
-        for row in np.flatnonzero(~shapely.intersects_xy(shapes, spots)):
+        for row in np.flatnonzero(~shapely.intersects_xy(shapes, spots)).tolist():
             spots[row] = _cell_inside(shapes[row], spots[row], rows.who(row))
     return spots.T
 

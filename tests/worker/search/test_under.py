@@ -9,6 +9,7 @@ import shapely
 
 import dgsim as dg
 from dgsim_shared.records import tasks
+from engine.test_tiles import in_tiles, of_kind
 
 SHAPES = [shapely.Point(20, 20).buffer(15), shapely.box(10, 10, 50, 30), shapely.box(0, 35, 60, 40)]
 GRASS = np.where(np.arange(24).reshape(4, 6) % 5, 1.0, np.nan)
@@ -43,7 +44,11 @@ def close(me, ctx):
     ctx.remove(me)
 
 
-def country(space):
+def glance(me, zones, patches, ctx):
+    me.zone, me.patch = zones[0].row if zones else -1, patches[0].id if patches else -1
+
+
+def country(space, look=look):
     model = dg.Model("country", space=space)
     model.polygons("zones", SHAPES)
     model.raster("grass", GRASS)
@@ -79,6 +84,14 @@ def test_it_finds_the_first_polygon_and_the_cell_that_hold_me(space, compiled, m
         assert file.execute("PRAGMA user_version").fetchone() == (2,)
     monkeypatch.setattr(tasks, "SMALL_ROWS", 0)
     assert dg.run(country(space), 2, compiled=False, chunk_size=16).digest() == run.digest()
+
+
+def test_tiles_find_the_same():
+    model = country(dg.Plane(60, 40, wrap=True), glance)
+    with in_tiles() as steps:
+        tiled = dg.run(model, 4, threads=2)
+    assert of_kind(steps, tasks.AdvanceTile) and not of_kind(steps, tasks.Behave)
+    assert tiled.digest() == dg.run(model, 4, threads=1).digest()
 
 
 def test_a_type_that_is_neither_cells_nor_areas_is_refused():
