@@ -22,7 +22,7 @@ from dgsim_shared.records.versions import Manifest, RunRecord, Status, Version
 from dgsim_stdb.runfile.archiver import Archiver
 from dgsim_stdb.runfile.file import RunFile
 from dgsim_stdb.runfile.proposals import Proposals
-from dgsim_stdb.state.store_contract import HotStore
+from dgsim_stdb.stores.memory_store import MemoryStore
 from dgsim_worker.rules.loaded_model import LoadedModel
 from dgsim_worker.steps.job import Crew
 from dgsim_worker.steps.worker import Worker
@@ -42,7 +42,7 @@ class Embedded:
         record: RunRecord,
         version: Version | None,
         manifest: Manifest,
-        hot: HotStore,
+        hot: MemoryStore,
         threads: int,
         steering: Steering = UNSTEERED,
         journal: Sequence[Intervention] = (),
@@ -89,7 +89,7 @@ class Embedded:
         With `inline` it is called on this thread instead, and only when the machine would soon wait for it.
         """
         pool = ThreadPoolExecutor(self._threads, "dgsim-worker")
-        crew = Crew(pool, self._threads, partial(self._must_yield, watcher))
+        crew = Crew(pool, self._threads, partial(self._must_yield, watcher), self.hot.release)
         self._worker = Worker(lambda task, store: self.model, crew)
         try:
             with self._keeping(keep) if keep and not inline else contextlib.nullcontext():
@@ -116,6 +116,7 @@ class Embedded:
             archiver.make_room(archived := archiver.sweep(self._machine.fingerprint))
             return archived
 
+        self.hot.lean_on(file, file.manifest(file.reached()).blobs())
         try:
             try:
                 # An interpreted rule may never return, and its tasks hold only one interval.
@@ -130,6 +131,7 @@ class Embedded:
                 file.update(seconds=seconds, profile=profile)
         finally:
             self._status = finish.status
+            self.hot.lean_on(None)
         raise_if_failed(finish)
 
     def _must_yield(self, watcher: Watcher, interval: int) -> bool:

@@ -1,6 +1,7 @@
 """What a link's class must declare, whom `Linked` can find, and whom a person may give as a link's ends."""
 
 from collections.abc import Callable, Mapping
+from itertools import product
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.agents import Agent, Link
 from dgsim_shared.modeling.value_checks import Who
 from dgsim_shared.records.spec import ENDS, NOBODY, AgentType, Field, Spec
+
+_CHECKED_AT_ONCE = 2**18
 
 
 def check_link_class(cls: type[Agent], fields: Mapping[str, Field], classes: Mapping[str, type[Agent]]) -> None:
@@ -62,11 +65,11 @@ def check_ends(
 ) -> None:
     """Of new links. `type_numbers` gives the place in the spec of each id's type, or -1 if it does not live."""
     names = list(spec.types)
-    for end, wanted in kind.ends.items():
-        numbers = type_numbers(table[end])
+    for (end, wanted), first in product(kind.ends.items(), range(0, len(table["id"]), _CHECKED_AT_ONCE)):
+        numbers = type_numbers(table[end][first : first + _CHECKED_AT_ONCE])
         if (fits := np.isin(numbers, list(map(names.index, spec.types[wanted].covers)))).all():
             continue
-        agent, number = table[end][row := int(fits.argmin())], numbers[row]
+        agent, number = table[end][row := first + int(fits.argmin())], numbers[fits.argmin()]
         if agent == NOBODY:
             raise InputError(f"{who(row)}: the link has no {end}. Give the id of a {wanted}.")
         found = f"agent {agent} is a {names[number]}" if number >= 0 else f"no agent has the id {agent}"

@@ -3,11 +3,11 @@
 import ctypes
 import platform
 import threading
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from dgsim_shared.records.versions import Version
 from dgsim_stdb.state.blobs import BlobError, interval_of
-from dgsim_stdb.state.store_contract import advances, check_batch
+from dgsim_stdb.state.store_contract import Blobs, advances, check_batch
 
 _LARGE_STATE_BYTES = 2**26
 """The engine's buffers for such a state are too large for glibc to cut from what its blobs leave."""
@@ -27,6 +27,21 @@ class MemoryStore:
         self._blobs: dict[str, bytes] = {}
         self._versions: list[Version] = []
         self._claim = threading.Lock()
+        self._file: Blobs | None = None
+        self._filed: Set[str] = frozenset()
+
+    def lean_on(self, file: Blobs | None, keys: Set[str] = frozenset()) -> None:
+        """The file has these blobs too. If they are large, `release` may drop them, and `get` then reads them back."""
+        is_large = sum(len(self._blobs.get(key, b"")) for key in keys) > _LARGE_STATE_BYTES
+        self._file, self._filed = (file, keys) if is_large else (None, frozenset())
+
+    def release(self, keys: Iterable[str]) -> None:
+        """Their reader has its own copy, and may never ask again."""
+        if filed := self._filed and [key for key in keys if key in self._filed]:
+            with self._lock:
+                for key in filed:
+                    self._blobs.pop(key, None)
+            return_freed_memory()
 
     def put(self, blobs: Mapping[str, bytes]) -> None:
         with self._lock:
@@ -35,8 +50,15 @@ class MemoryStore:
     def get(self, keys: Sequence[str]) -> list[bytes]:
         try:
             return [self._blobs[key] for key in keys]
-        except KeyError as missing:
-            raise BlobError(f"Blob {missing.args[0]} is missing from the store.") from None
+        except KeyError:
+            return [self._blobs.get(key) or self._read_back(key) for key in keys]
+
+    def _read_back(self, key: str) -> bytes:
+        if (file := self._file) is None or key not in self._filed:
+            raise BlobError(f"Blob {key} is missing from the store.") from None
+        (blob,) = file.get([key])
+        self.put({key: blob})
+        return blob
 
     def commit(self, *versions: Version) -> None:
         check_batch(versions, is_hot=True)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable, Iterable
 from itertools import accumulate
 
 from msgspec.structs import replace
@@ -57,7 +58,7 @@ class WholeWorld:
         self._digester, self._sums = Digester(), dict[str, int]()
         self._agents, self._world, self._clock = patch.agents, patch.world, patch.commons.clock
 
-    def load(self, state: State) -> None:
+    def load(self, state: State, release: Callable[[Iterable[str]], None] = lambda keys: None) -> None:
         began_s = time.perf_counter()
         self._sums.clear()
         self.new_costs.clear()
@@ -66,6 +67,7 @@ class WholeWorld:
             fields = list(agents.kind.fields)
             for some in [fields] if len(chunks) <= _FEW_CHUNKS else [[field] for field in fields]:
                 agents.load(state.stored(agents.kind, chunks, some))
+                release(chunk.columns[field] for chunk in state.manifest.chunks[name] for field in some)
             if agents.table.heaps:
                 agents.load_events(state.calendar(chunks))
         self.manifest, self._world.next_id, self._saved_at = state.manifest, state.manifest.next_id, int(self._clock[0])

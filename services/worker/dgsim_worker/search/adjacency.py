@@ -55,6 +55,8 @@ def bit(bits: Longs, place: int) -> int:
 @inlined
 def place_among(agents: Sorter, agent: int) -> int:
     """In an index by id, or -1."""
+    if agents.highest - agents.lowest == agents.count - 1:
+        return agent - agents.lowest if agents.lowest <= agent <= agents.highest else -1
     low, high = range_of(agents, agent)
     return low if low < high else -1
 
@@ -74,6 +76,9 @@ def mend(adjacency: Adjacency, part: int, parts: int) -> None:
     is_new = a.stamp <= clock[LOADED]
     if not is_wanted or not (is_new or (a.may_change and max(near.stamp, far.stamp, links.stamp) >= a.stamp)):
         return
+    for index in (near, far):
+        shed(index.sorter.ties)
+        shed(index.sorter.rows)
     if is_new:
         a.near_ids.used = a.far_ids.used = a.link_ids.used = a.entries.used = 0
         resized(a.starts, 1)[0] = 0

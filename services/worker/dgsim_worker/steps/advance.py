@@ -55,7 +55,7 @@ def _advance(job: Job, step: Advance) -> None:
         key, values, interval, is_last = task.manifest, task.metrics, task.interval, False
         if world.holds != (task.run, task.generation, key):
             meter.switch("store")
-            world.load(job.state)
+            world.load(job.state, crew.release)
             meter.switch("effects")
         world.holds, end_s = None, perf_counter() + _WORK_PER_SAVE * world.save_s
         moment_s = ask_s = perf_counter() + max(MOMENT_S, step.patience_s)
@@ -152,7 +152,7 @@ def _trace(job: Job, patch: Patch, programs: list[Program], agent: int) -> None:
 
 
 def _compute(job: Job, patch: Patch, programs: list[Program]) -> None:
-    pool, threads, _ = job.crew
+    pool, threads, *_ = job.crew
     for program in programs:
         patch.texts.update_ranks()
         if pool and threads > 1:

@@ -1,6 +1,6 @@
 """A task in hand: what it reads, and what it has made so far."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from functools import cached_property
 from itertools import pairwise
@@ -24,6 +24,8 @@ class Crew(NamedTuple):
     threads: int = 1
     must_yield: Callable[[int], bool] = lambda interval: True
     """Is told the interval reached, every moment, and says whether anyone is waiting for the state."""
+    release: Callable[[Iterable[str]], None] = lambda keys: None
+    """Is told the blobs that the task now has a copy of."""
 
 
 class Job:
