@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from link_rows import link_rows
 from routing_rows import routing_rows
 from small_rows import small_rows
 from targets import Medians, Row, Target, ratio, same
@@ -24,6 +25,7 @@ def all_rows(scale: float) -> list[Row]:
         *small_rows(scale),
         *large,
         *routing_rows(sized),
+        *link_rows(sized),
         together_row(sized(1_000_000)),
         explain_row(sized),
         start(),

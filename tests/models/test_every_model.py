@@ -11,6 +11,7 @@ from explaining.accounting import check_random_agents
 
 INTERVALS = 6
 SMALL = {
+    "contacts": (12, {"people": 200}),
     "crowd": (30, {"people": 150}),
     "epidemic": (30, {"people": 2000}),
     "evacuation": (12, {"people": 300}),

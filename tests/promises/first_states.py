@@ -8,6 +8,7 @@ from promises import observing
 BUNDLED = observing.HERE / "bundled"
 
 CASES = {
+    "contacts": (30, {"people": 200}),
     "crowd": (60, {"people": 60}),
     "epidemic": (40, {"people": 400}),
     "evacuation": (30, {"people": 100}),
