@@ -30,23 +30,25 @@ def link_rows(sized: Callable[[int], int]) -> list[Row]:
     few, many = sized(100_000), sized(1_000_000)
 
     def ours(model: str, people: int, hub: int = 0) -> Engine:
-        return Engine(f"models/{model}.py", (f"people={people}", f"hub={hub}"), INTERVALS, count=links)
+        return Engine(f"models/{model}.py", (f"people={people}", f"hub={hub}"), INTERVALS, count=links, is_warmed=True)
 
     def slower(first: str, second: str, most: float) -> Target:
-        return Target(f"time a link, {first} / {second}", ratio(second, first), most=most)
+        return Target(f"time, {first} / {second}", ratio(second, first), most=most)
 
     fixed, rewired = ours("contagion", many), ours("rewiring", many)
     memory = Target("peak bytes a link", lambda m: m["dgsim"]["peak"] / m["dgsim"]["population"], most=100)
     sizes = {"large": fixed, "small": ours("contagion", few)}
     sizes |= {"large, rewired": rewired, "small, rewired": ours("rewiring", few)}
+    sizes |= {"SciPy, large": SparseProduct(many), "SciPy, small": SparseProduct(few)}
     hubs = {"hub": ours("contagion", few, few), "even": sizes["small"]}
     hubs |= {"hub, rewired": ours("rewiring", few, few), "even, rewired": sizes["small, rewired"]}
     return [
         Row(
-            "links",
-            {"dgsim": fixed, "SciPy": SparseProduct(many)},
-            [slower("dgsim", "SciPy", 3), memory],
+            "unweighted",
+            {"dgsim": ours("unweighted", many), "SciPy": SparseProduct(many)},
+            [slower("dgsim", "SciPy", 3)],
         ),
+        Row("links", {"dgsim": fixed, "SciPy": SparseProduct(many)}, [slower("dgsim", "SciPy", 3), memory]),
         Row(
             "rewiring",
             {"rewired": rewired, "fixed": fixed},

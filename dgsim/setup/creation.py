@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 
+import numpy as np
 from msgspec.structs import replace
 
 from dgsim.review.code import review_code
@@ -21,13 +22,29 @@ from dgsim_shared.modeling.model import Model, checked_function
 from dgsim_shared.modeling.model_source import source_of
 from dgsim_shared.modeling.params import Params, watched
 from dgsim_shared.modeling.spec_building import describe, with_fixed_start
-from dgsim_shared.records.versions import Manifest, Options, chunk_size_for
-from dgsim_stdb.state.blobs import encode_record
+from dgsim_shared.records.spec import AgentType
+from dgsim_shared.records.versions import Chunk, Manifest, Options, chunk_size_for
+from dgsim_stdb.state.blobs import Table, encode_record
 from dgsim_stdb.state.chunks import ChunkWriter
 from dgsim_stdb.state.store_contract import Store
 from dgsim_stdb.stores.memory_store import MemoryStore
 from dgsim_worker.rules.compiler.code_keys import code_key
 from dgsim_worker.rules.loaded_model import LoadedModel
+
+_MANY_ROWS = 2**20
+
+
+def _cut(writer: ChunkWriter, kind: AgentType, table: Table, size: int, events: np.ndarray) -> list[Chunk]:
+    """It empties the table. A large one goes a field at a time, so that it is never held twice."""
+    is_large, early = len(table["id"]) > _MANY_ROWS, ("id", "x", "y", "lon", "lat")
+    chunks = writer.cut(
+        kind, {name: table.pop(name) for name in list(table) if name in early or not is_large}, size, events
+    )
+    for name in list(table):
+        parts = np.split(table.pop(name), range(size, size * len(chunks), size))
+        chunks = [writer.chunk(kind, {name: part}, chunk) for part, chunk in zip(parts, chunks, strict=True)]
+        del parts
+    return chunks
 
 
 class Template:
@@ -109,7 +126,8 @@ class Template:
         writer = ChunkWriter(spec.space, 0)
         spec_key = writer.blob(encode_record(spec))
         chunks = {
-            name: writer.cut(
+            name: _cut(
+                writer,
                 spec.types[name],
                 table,
                 chunk_size_for(len(table["id"]), self.options.chunk_size),

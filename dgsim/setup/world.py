@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import array
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -125,8 +126,7 @@ class World:
         import pandas as pd
 
         kind = self._type(type)
-        tables = [table for own, table in self._batches if own.name in kind.covers]
-        table = concatenate([_nobody(kind), *tables])
+        table = concatenate([_nobody(kind), *self._tables(kind.covers)])
         return pd.DataFrame(flat({name: widen(values) for name, values in table.items()}))
 
     def set(self, ids: Any, /, **fields: Any) -> None:
@@ -180,10 +180,15 @@ class World:
         ids = np.arange(first, first + whole(n, "The number of agents", 0, MAX_AGENTS - first))
         table = new_agents(self._spec.space, kind, ids, fields, who)
         check_ends(self._spec, kind, table, self._type_numbers, who)
+        del table["id"]  # the caller gets that array, and `_tables` makes it again
         self._batches.append((kind, table))
         self._numbers.insert(-1, list(self._spec.types).index(kind.name))
         self._first_ids.append(first + len(ids))
-        return ids.copy()
+        return ids
+
+    def _tables(self, type_names: Collection[str]) -> list[Table]:
+        batches = zip(self._batches, pairwise(self._first_ids), strict=True)
+        return [{"id": np.arange(*ids)} | table for (kind, table), ids in batches if kind.name in type_names]
 
     def _add_features(
         self, kind: AgentType, layer: str, columns: Mapping[str, str] | None, fields_of: Callable[..., Any]
@@ -209,11 +214,8 @@ class World:
 
 def drain(world: World) -> tuple[dict[str, Table], int, Spec]:
     """Take each type's agents out of the world. Also gives the next id, and the spec with what setup added to it."""
-    batches, world._batches = world._batches, []
-    tables = {
-        name: concatenate([table for own, table in batches if own is kind] or [_nobody(kind)])
-        for name, kind in world._spec.types.items()
-    }
+    tables = {name: concatenate(world._tables([name]) or [_nobody(kind)]) for name, kind in world._spec.types.items()}
+    world._batches = []
     layers = dict(world._spec.layers)
     for name, layer in world._layers.items():
         vars(layer).update(_rng=None)

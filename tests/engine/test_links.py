@@ -13,10 +13,12 @@ CLUB = Path(__file__).with_name("club.py")
 
 
 def test_a_mended_adjacency_gives_what_a_shuffle_and_a_new_one_do(monkeypatch):
-    """Its members are so many that `Near` reorders them. The first run keeps no blobs that it has loaded."""
+    """Its members are so many that `Near` reorders them. The first run saves memory as a far larger one would."""
     monkeypatch.setattr(memory_store, "_LARGE_STATE_BYTES", 0)
     options = {"params": {"members": 18_000}, "keep_every": 3}
-    whole = dg.run(CLUB, 5, threads=2, **options)
+    with monkeypatch.context() as patch:
+        patch.setattr("dgsim.setup.creation._MANY_ROWS", 0)
+        whole = dg.run(CLUB, 5, threads=2, **options)
     assert whole.metrics().members.diff().min() < 0 < whole.metrics().members.diff().max()
     assert dg.run(CLUB, 5, chunk_size=8192, **options).digest() == whole.digest()
     assert whole.fork(3, intervals=5).digest() == whole.digest()
