@@ -123,7 +123,7 @@ class LinkIndexed(Indexed):
             others=self.index,
             links=links,
             test=far[0].filter(own, self.word_of, of=search.type),
-            read=self._of_links[link.read[-1]] if link.read[1:] else None,
+            read=[self._of_links[name] for name in link.read if name != "id"],
         )
         self.sorting[:0] = [
             Step(linked.open_following, self._following, self._part),

@@ -2,13 +2,13 @@
 
 from dgsim_shared.records.tasks import ROW_BITS
 from dgsim_worker.kernels.jit import rare
-from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, clear, ints, prefetch, resized, subroutine
+from dgsim_worker.kernels.memory import Buffer, Buffered, as_word, at, clear, copy, ints, prefetch, resized, subroutine
 from dgsim_worker.kernels.ops import op
 from dgsim_worker.kernels.packed_arrays import Longs
 from dgsim_worker.kernels.structs import Struct, caster, copied, struct
 from dgsim_worker.search.adjacency import Adjacency, bit, place_among
 from dgsim_worker.search.finders import Finder
-from dgsim_worker.search.indexes import Copy, Index
+from dgsim_worker.search.indexes import CACHED_ROWS, Copy, Index
 from dgsim_worker.tables.columns import ROW_MASK
 from dgsim_worker.tables.filters import BLOCK, Filter, results
 
@@ -27,8 +27,8 @@ class Following(Buffered):
     """The part of `where` that reads only the far agent."""
     passes: Buffer
     """A bit for each of those."""
-    read: Copy
-    """A field of the links that the rule reads. Links lie in no useful order, so it is fetched ahead."""
+    read: list[Copy]
+    """Of the links, what the rule itself reads."""
 
 
 @struct
@@ -86,17 +86,23 @@ def find_linked(finder: Finder, first: int, last: int) -> None:
         prefetch(at(entries, low))
         prefetch(at(entries, high))
     found, is_sifted, is_tested = resized(finder.found, total + 1), bool(following.test), bool(finder.test)
-    values, width = (following.read.data, following.read.width) if following.read else (found, 0)
     for call in range(last - first):
         low, high, begun = runs[2 * call], runs[2 * call + 1], used
-        for word in range(low, high):
-            found[used] = entry = entries[word]
-            is_kept = bit(passes, entry & ROW_MASK) if is_sifted else 1
-            used += is_kept
-            prefetch(at(values, (entry >> ROW_BITS) * width & -is_kept))
+        if is_sifted:
+            for word in range(low, high):
+                found[used] = entry = entries[word]
+                used += bit(passes, entry & ROW_MASK)
+        else:
+            copy(at(found, used), at(entries, low), high - low)
+            used += high - low
         if rare(is_tested):
             used = begun + _keep_passing(follower, finder, at(found, begun), used - begun, callers[first + call])
         ends[call + 1] = used
+    for each in following.read:  # into the cache, by loads that can all wait at once. Prefetches get dropped
+        values, width, total = each.data, each.width, 0
+        for place in range(used if following.links.count > CACHED_ROWS else 0):
+            total ^= values[(found[place] >> ROW_BITS) * width]
+        runs[0] = total
 
 
 @subroutine
