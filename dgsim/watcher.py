@@ -15,7 +15,10 @@ class LocalRun(Protocol):
     """A run that this process carries out."""
 
     model: LoadedModel
-    hot: HotStore
+
+    @property
+    def hot(self) -> HotStore: ...
+
     is_watched: bool
     """A viewer sets this, to have a new state in `hot` every moment."""
 

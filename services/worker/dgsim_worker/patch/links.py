@@ -145,6 +145,7 @@ class LinkIndexed(Indexed):
             own = name.removeprefix(OF_LINK)
             origin = self._copies[tuple(self._field(name))] if own == name else self._of_links[own]
             operands[name] = linked.Operand(origin=origin, is_of_link=own != name)
-        finder.test = callers.filter(self._rest, lambda name: address_of(operands[name].values), of=self._pair)
+        if test := callers.filter(self._rest, lambda name: address_of(operands[name].values), of=self._pair):
+            finder.test = test
         finder.follower = linked.Follower(following=self._following, operands=list(operands.values()))
         return finder

@@ -43,7 +43,7 @@ class Interpreter:
         self._words, self._texts = words.data, texts
         self._enums: Mapping[str, type] = {}
         self._inputs: Mapping[str, Any] | None = None
-        self._met: dict[tuple[str | int, ...], _Agent] = {}
+        self._met: dict[tuple[object, ...], _Agent] = {}
         self._vectors: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         """Those of `me` that the call has touched: its own copy, and where that goes back to."""
 
