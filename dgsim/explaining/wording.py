@@ -87,7 +87,7 @@ class _Teller:
         yield line(1, rule_name(step.rule), faint(" was skipped: it needs ", Span(str(step.unmet), "code"), facts))
 
     def _called(self, step: Step) -> Iterator[Line]:
-        undone = [" ", Span("was undone, as it lost a claim", "bad")] if step.is_undone else ""
+        undone: Words = [" ", Span("was undone, as it lost a claim", "bad")] if step.is_undone else ""
         together = faint(f" for {counted(step.together, 'agent')} together") if step.together else ""
         yield line(1, rule_name(step.rule), together, undone)
         yield from self._doings(step)
@@ -158,7 +158,7 @@ class _Teller:
 
     def _sight(self, sight: Sight, targets: set[int | None]) -> Iterator[Line]:
         query, count = sight.query, len(sight.agents)
-        where = [" where ", Span(query.where, "code")] if query.where else ""
+        where: Words = [" where ", Span(query.where, "code")] if query.where else ""
         many = "no" if not count else f"{count:,}" if query.kind != "nearest" else f"the {count:,} nearest"
         yield line(2, f"saw {many.replace('the 1 ', 'the ')} {query.type}{self._reach(query)}", where)
         aimed_at = [each for each in sight.sightings if {each.agent, (each.link or each).agent} & targets]
@@ -201,7 +201,7 @@ class _Teller:
         values = joined(map(drawn, draws[:FEW]))
         verb, first = "picked" if all(each.method == "pick" for each in draws) else "drew", draws[0]
         more = f" and {len(draws) - FEW:,} more" * (len(draws) > FEW)
-        code = [": ", Span(first.code, "code")] if first.code else ""
+        code: Words = [": ", Span(first.code, "code")] if first.code else ""
         yield line(2, f"{verb} ", values, more, faint(f" in line {first.line}", code))
 
     def _end_type(self, agent: int) -> str | None:
