@@ -125,7 +125,7 @@ def sensitivity(
 def _report(
     console: "SweepConsole", text: str, summary: Mapping[str, object], request: "Request", runs: "pd.DataFrame"
 ) -> None:
-    written = {"table": str(request.out), "picture": request.picture_file and str(request.picture_file)}
+    written = {"table": str(request.out), "picture": str(request.picture_file) if request.picture_file else None}
     errors = runs.iloc[:, -1]  # whatever its name has had to become
     console.report(
         f"{text}\nWrote {' and '.join(filter(None, written.values()))}.",

@@ -83,7 +83,7 @@ def _look_around(judge: Judge, count: int, reserve: int, rng: np.random.Generato
 
 def _descend(judge: Judge, look: _Descent, reserve: int, rng: np.random.Generator) -> list[_Descent]:
     """From the best start, and whenever that has come to rest, from the next best."""
-    axes, seeds, descents = judge.study.ranges.axes, judge.study.seeds, []
+    axes, seeds, descents = judge.study.ranges.axes, judge.study.seeds, list[_Descent]()
     size = min(max((judge.left - reserve) // seeds // (20 + 5 * len(axes)), 4 + int(3 * math.log(len(axes)))), 64)
     for start in look.rounds[0][np.isfinite(look.losses[0])]:
         if descents and judge.left - reserve < 8 * size * seeds:
