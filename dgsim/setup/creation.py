@@ -119,7 +119,7 @@ class Template:
         spec = replace(spec, setup_params=tuple(sorted(self._read)), global_hashes=self._global_hashes)
         spec = with_fixed_start(spec, model, params) if world._dates.is_used else spec
         check_cells(model, spec)
-        check_costs(model, spec)
+        check_costs(model, spec, tables)
         self._has_warned |= landings.warn(spec, tables)
         check_nearness(model, spec, self._loaded.layers, tables)
         review_reach(model, spec, tables)

@@ -1,5 +1,7 @@
 """Checks what a network says of its costs: when it is declared, and against the agents that setup has made."""
 
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 from dgsim_shared.errors import InputError
@@ -8,6 +10,7 @@ from dgsim_shared.modeling.error_lines import blaming
 from dgsim_shared.modeling.model import Model
 from dgsim_shared.number_checks import whole
 from dgsim_shared.records.spec import Costs, Spec
+from dgsim_stdb.state.blobs import Table
 
 
 def declared_costs(spec: Spec, network: str, cost: Any, every: Any) -> Costs | None:
@@ -38,11 +41,18 @@ def declared_costs(spec: Spec, network: str, cost: Any, every: Any) -> Costs | N
     return Costs(cls.__name__, name, every)
 
 
-def check_costs(model: Model, spec: Spec) -> None:
+def check_costs(model: Model, spec: Spec, tables: Mapping[str, Table]) -> None:
     for network, costs in spec.costs.items():
         if costs.type not in spec.features or spec.features[costs.type].layer != network:
             with blaming(fallback=model._layers[network].place):
                 raise InputError(_without_edges(spec, network, costs.type))
+        if not tables[costs.type][costs.field].any():
+            warnings.warn(
+                f"Network {network!r}: setup leaves {costs.type}.{costs.field} at 0 for every edge. Costs are first "
+                "read before any behaviour runs, so paths begin with no regard to length. Fill it in setup, as in "
+                f'world.edges({costs.type}, "{network}", columns={{"{costs.field}": "length"}}).',
+                stacklevel=2,
+            )
 
 
 def _without_edges(spec: Spec, network: str, type_name: str) -> str:

@@ -195,6 +195,7 @@ def test_a_cost_that_is_none_stops_the_run_at_its_refresh(tmp_path, cost, messag
         ({"cost": ("Street", "seconds")}, "or an agent type and the name of its field"),
         ({"cost": Street}, "or an agent type and the name of its field"),
         ({"every": 0}, "`every`"),
+        ({"connected": "no"}, "connected= is True or False"),
         ({"cost": "length", "every": 5}, "is a column, which never changes"),
     ],
 )
@@ -203,6 +204,11 @@ def test_a_wrong_declaration_is_refused_with_its_fix(options, message):
     model.show(Street)
     with pytest.raises(dg.InputError, match=message):
         dg.run(model, 1)
+
+
+def test_costs_that_setup_leaves_at_0_are_warned_of():
+    with pytest.warns(UserWarning, match=r'leaves Street.seconds at 0 for every edge.*columns={"seconds": "length"}'):
+        dg.run(line(0.0), 0)
 
 
 def set_one(me, ctx):

@@ -83,6 +83,8 @@ def test_dots_put_the_day_first_and_times_of_day_count_from_midnight(saved):
         (["2026-02-28", "2026-02-30"], {}, 3, "no day of the calendar"),
         (["13/04/59"], {}, 2, "no year of four digits"),
         (["2026-04-03", "soon"], {}, 3, "is not a date"),
+        (["2026-04", "2026-05"], {}, 2, "is not a date. Write dates year first"),
+        (["0", "600", "soon"], {}, 4, "is not a number"),
         (["2026-04-03 25:00"], {}, 2, "hour above 24"),
         (["2026-04-03", "2026-04-05", "2026-04-04"], {}, 4, "out of order, as it follows 2026-04-05. .*sort"),
         (["2026-04-03", "2026-04-04", "2026-04-04 00:00"], {}, 4, "repeated. Keep one"),
@@ -106,6 +108,19 @@ def test_a_tables_header_is_found_whatever_its_cells_say(tmp_path, top):
     (path := tmp_path / "rain.csv").write_text(f"{top}north,east,1\nx,y,2\n")
     table = read_table("rain", path, None, None, None, Dates(spec_of()))
     assert (table[".to"].tolist(), table[".mm"].tolist()) == (["east", "y"], [1, 2])
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx", "memory"])
+def test_truths_and_numbers_with_gaps_are_numbers_in_every_format(tmp_path, form):
+    source = pd.DataFrame({"holiday": [True, False, True], "open": [False, None, True], "mm": [1.5, "N/A", 2]})
+    source["code"] = ["007", "8", "9"]
+    if form != "memory":
+        (source.to_csv if form == "csv" else source.to_excel)(path := tmp_path / f"days.{form}", index=False)
+        source = path
+    table = read_table("days", source, None, None, None, Dates(spec_of()))
+    for column, expected in {".holiday": [1, 0, 1], ".open": [0, np.nan, 1], ".mm": [1.5, np.nan, 2]}.items():
+        np.testing.assert_array_equal(table[column], np.array(expected), strict=True)
+    assert table[".code"].tolist() == ["007", "8", "9"]
 
 
 @pytest.mark.parametrize("cells", [["03/04/2026"], ["#DIV/0!", "1.5", "2"]])
@@ -241,6 +256,14 @@ def test_bands_and_times_that_do_not_fit_are_refused(tmp_path):
     ]:
         with pytest.raises(dg.InputError, match=advice):
             raster(source, **options)
+
+
+def test_a_pivots_numbered_zones_are_its_indexes_or_it_is_refused():
+    dates, zones = Dates(spec_of()), pd.Series([0, 1, 3])
+    with pytest.raises(dg.InputError, match="label 3 would get the index 2"):
+        read_array("trips", pivot := pd.crosstab(zones, zones), dates)
+    filled = pivot.reindex(index=range(4), columns=range(4), fill_value=0)
+    assert read_array("trips", filled, dates)["values"].tolist() == np.diag([1, 1, 0, 1]).tolist()
 
 
 def test_an_array_keeps_its_kind_of_number_and_refuses_all_else(tmp_path):

@@ -3,7 +3,7 @@
 import os
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.missing_values import with_nan
 from dgsim_shared.modeling.dates import Dates, check_rising, holds_times
 from dgsim_stdb.state.blobs import Table
+
+if TYPE_CHECKING:
+    from dgsim_stdb.geodata.number_parsing import Numerals
+    from dgsim_stdb.geodata.rows import Rows
 
 MAX_DIMENSIONS = 8
 
@@ -38,6 +42,7 @@ def read_table(name: str, source: Any, time: Any, layer: str | None, encoding: s
     if clock:
         table["times"] = read[clock] = read_times(rows, clock, dates)
         check_rising(table["times"], rows.who, lambda row: rows.texts(clock)[row])
+    numerals = Numerals(rows)
     for column in filter(None, rows.names):
         if column == clock or column in rows.undecoded:
             continue
@@ -45,16 +50,34 @@ def read_table(name: str, source: Any, time: Any, layer: str | None, encoding: s
         try:
             if is_timed:
                 read[column] = read_times(rows, column, dates)
-            elif rows.frame[column].dtype.kind == "O" and (stray := Numerals(rows).stray(column)):
-                raise stray
+            elif (values := _numbers_among_text(rows, numerals, column)) is not None:
+                read[column] = values
         except InputError as error:
             warnings.warn(f"{error} Until then, that column is kept as text.", stacklevel=2)
     rows.frame = rows.frame.copy()
-    for column, times in read.items():
-        rows.frame[column] = times
+    for column, values in read.items():
+        rows.frame[column] = values
     if not (columns := attributes_of(rows, ())):
         raise InputError(f"{rows.label} has no columns with names. Give it a header.")
     return table | columns
+
+
+def _numbers_among_text(rows: "Rows", numerals: "Numerals", column: str) -> np.ndarray | None:
+    """Truths that are spelt out, or numbers that a gap such as N/A has made text of. So all formats agree."""
+    from dgsim_stdb.geodata.number_parsing import MISSING
+
+    if (cells := rows.frame[column]).dtype.kind != "O":
+        return None
+    if stray := numerals.stray(column):
+        raise stray
+    words = rows.texts(column).str.lower()
+    is_true, is_false, is_missing = (words.isin(each).to_numpy() for each in (["true"], ["false"], MISSING))
+    if (is_true | is_false | is_missing).all() and not is_missing.all():
+        return np.where(is_missing, np.nan, is_true) if is_missing.any() else is_true
+    if numerals.is_numeric(column) and not all(isinstance(cell, str) for cell in cells[~is_missing]):
+        values = numerals.read_whole(column)
+        return None if values.dtype == object else values
+    return None
 
 
 def _frame(label: str, source: Any) -> Any:
@@ -71,6 +94,8 @@ def read_array(name: str, source: Any, dates: Dates) -> Table:
     label = f"Array {name!r}"
     if isinstance(source, str | os.PathLike):
         source = _load(label := f"{label} ({os.fspath(source)})", Path(os.path.expanduser(source)).absolute())
+    for labels in getattr(source, "axes", ()):
+        _check_labels(label, np.asarray(labels))
     try:
         values = with_nan(source)
     except ValueError:
@@ -96,6 +121,17 @@ def read_array(name: str, source: Any, dates: Dates) -> Table:
     if values.dtype.kind in "uO" and (large := np.abs(values) >= 2**63).any():
         raise InputError(f"{who(int(large.argmax()))}: a whole number must fit in 64 bits. Give floats instead.")
     return {"values": values.astype({"b": "|b1", "i": "<i8", "u": "<i8"}.get(values.dtype.kind, "<f8"))}
+
+
+def _check_labels(label: str, labels: np.ndarray) -> None:
+    """Of a pandas axis. An array keeps only places, and a rule would take a zone's number for its place."""
+    if labels.dtype.kind in "iuf" and (is_moved := labels != np.arange(len(labels))).any():
+        place = int(is_moved.argmax())
+        raise InputError(
+            f"{label}: its row or column with the label {labels[place]} would get the index {place}, as an array "
+            "counts from 0 with no gaps. To keep labels as indexes, fill the gaps, as in "
+            ".reindex(index=range(n), columns=range(n), fill_value=0). To go by places, pass .to_numpy()."
+        )
 
 
 def _load(label: str, path: Path) -> np.ndarray:

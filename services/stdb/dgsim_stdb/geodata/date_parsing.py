@@ -38,8 +38,9 @@ def has_times(rows: Rows, column: str) -> bool:
 
 def read_times(rows: Rows, column: str, dates: Dates, numerals: Numerals | None = None) -> np.ndarray:
     """The model times of a column of dates, spans or numbers, with NaN for an empty cell."""
-    if not has_times(rows, column):
-        return (numerals or Numerals(rows)).read(column).astype(np.float64)
+    numerals = numerals or Numerals(rows)
+    if not has_times(rows, column) and (rows.frame[column].dtype.kind != "O" or numerals.has_a_number(column)):
+        return numerals.read(column).astype(np.float64)
 
     def who(row: int) -> str:
         return f"{rows.who(row)}, column {column!r}"

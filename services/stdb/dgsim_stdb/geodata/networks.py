@@ -42,6 +42,8 @@ def read_network(
         raise InputError(f"Network {name!r} has positions between a Grid's cells. Use dg.Plane(...) or dg.Earth().")
     if mode not in (None, *MODES):
         raise InputError(f'Network {name!r}: mode= is "walk", "bike", "drive" or None, not {mode!r}.')
+    if connected not in (True, False):
+        raise InputError(f"Network {name!r}: connected= is True or False, not {connected!r:.60}.")
     way = oneway if isinstance(oneway, str) else None
     streets = read_streets(f"Network {name!r}", source, layer, encoding, mode is not None, cost, way)
     streets = streets if mode is None else street_use.usable(streets, mode)

@@ -41,6 +41,7 @@ class _Column:
         self.has = {mark: self.text.str.contains(mark, regex=False).to_numpy(bool) for mark in ".,"}
         if is_degrees:  # which never reach a thousand
             self.fits = {mark: fits & ~self.has[_OTHER[mark]] for mark, fits in self.fits.items()}
+        self.is_number = (self.fits["."] | self.fits[","]) & ~self.missing
         self.marks = [mark for mark, fits in self.fits.items() if fits.all()]
         """The decimal marks with which every cell is a number."""
 
@@ -69,11 +70,13 @@ class Numerals:
         column = self._column(name)
         return bool(column.marks) and not column.missing.all() and not column.text.str.match(r"0\d").any()
 
+    def has_a_number(self, name: str) -> bool:
+        return bool(self._column(name).is_number.any())
+
     def stray(self, name: str) -> InputError | None:
         """What keeps a column from being numbers, if most of it is."""
         column = self._column(name)
-        numbers = (column.fits["."] | column.fits[","]) & ~column.missing
-        is_spoilt = not column.marks and 2 * numbers.sum() > (~column.missing).sum()
+        is_spoilt = not column.marks and 2 * column.is_number.sum() > (~column.missing).sum()
         return self._not_a_number(name, column) if is_spoilt else None
 
     def read(self, name: str) -> np.ndarray:
