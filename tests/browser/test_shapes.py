@@ -148,12 +148,11 @@ def test_a_person_closes_a_street_the_cars_turn_and_a_fork_from_before_differs(t
         tab.settle(2)
         assert tab.look().spot(CLOSED) == pytest.approx((x, y), abs=5)
         finish(tab)
-        tab.page.goto("about:blank")
 
-    closed = dg.open(tmp_path / "flood.dgsim")
-    assert np.count_nonzero(entering(plain) == busiest) > 5 and busiest not in entering(closed)
-    with command(tmp_path, "replay", "flood.dgsim", "--allow-fork", *SERVE) as url:
-        tab.open(f"{url}&at=0")
+        closed = dg.open(tmp_path / "flood.dgsim")
+        assert np.count_nonzero(entering(plain) == busiest) > 5 and busiest not in entering(closed)
+        tab.page.get_by_role("slider", name="Interval").press("Home")
+        tab.settle(0)
         tab.press("Fork at this interval")
         tab.press("Fork at 0")
         tab.status("paused")

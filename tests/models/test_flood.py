@@ -45,7 +45,7 @@ def test_one_digest_through_a_kill_between_refreshes_and_with_its_files_gone(clu
     shutil.copy(bundled_models()["flood"], source := tmp_path / "mine.py")
     tags = {"highway": ["residential"] * 18, "oneway": ["no", "yes", "no"] * 6}
     gpd.GeoDataFrame(tags, geometry=town(8), crs=4326).to_file(tmp_path / "a.gpkg")
-    expected = dg.run(source, 92, params={"cars": 200, "streets": tmp_path / "a.gpkg"}, threads=1)
+    expected = dg.run(source, 100, params={"cars": 200, "streets": tmp_path / "a.gpkg"}, threads=1)
     costs = [expected.agents("Street", at).cost for at in (30, 31)]
     assert not costs[0].equals(costs[1]), "at 31, streets have closed that are open until the next refresh"
 
@@ -55,9 +55,10 @@ def test_one_digest_through_a_kill_between_refreshes_and_with_its_files_gone(clu
     assert process.returncode == -signal.SIGKILL and reached(path) % 3
     source.unlink()
     (tmp_path / "a.gpkg").unlink()
-    twin = dg.open(path).fork(reached(path), intervals=92, threads=3, out=tmp_path / "twin.dgsim")
-    resume_run(path, Execution(cluster=True, chunk_size=150), Watcher())
-    assert dg.open(path).digest() == twin.digest() == expected.digest()
+    end = reached(path) + 8
+    twin = dg.open(path).fork(reached(path), intervals=end, threads=3, out=tmp_path / "twin.dgsim")
+    resume_run(path, Execution(end, cluster=True, chunk_size=150), Watcher())
+    assert dg.open(path).digest() == twin.digest() == expected.digest(end)
 
 
 def test_it_is_short():

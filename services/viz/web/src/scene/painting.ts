@@ -8,7 +8,10 @@ export const RELIEF = ["#7d7160", "#948670", "#ab9b82"];
 const QUANTITY = ["#1c2733", "#35565e", "#6f8f7a", "#d6cf9f"];
 const WATER = ["#1c2733", "#1f5488", "#2a6db5", "#3f8fdc", "#6cb6f2"];
 
-export const rampOf = ({ name }: Raster): string[] => (/flood|water|depth/i.test(name) ? WATER : QUANTITY);
+/** Only the first word counts, since `distance_to_water` and `soil_depth` are not water. */
+const WATER_NAME = /^([Ff]lood|[Ww]ater|[Dd]epth)(?![a-z])/;
+
+export const rampOf = ({ name }: Raster): string[] => (WATER_NAME.test(name) ? WATER : QUANTITY);
 
 const RELIEF_PIXELS = 1536;
 const METRES_PER_DEGREE = 111_320;
