@@ -89,6 +89,7 @@ def test_an_export_has_them_too(run, tmp_path, suffix):
         return {"csv": pd.read_csv, "parquet": pd.read_parquet}.get(suffix, geopandas.read_file)(out)
 
     def instants(dates):
+        assert all(pd.Timestamp(date).tzinfo for date in dates), "or a GIS would take UTC for local time"
         return pd.to_datetime(dates, utc=True).tolist()
 
     agents, tracks = exported("agents"), exported("tracks")

@@ -62,7 +62,7 @@ def export(file: RunFile, out: Path, selection: Selection, force: bool, progress
             return _write_cells(file, draft, selection, progress)
         tables, shapes = _tables(file, selection, progress, draft.parent, suffix != ".csv")
         if selection.readable and (dating := Dating(file)).has_dates:
-            tables = with_dates(tables, dating, selection.what, as_text=suffix == ".csv")
+            tables = with_dates(tables, dating, selection.what, suffix)
         with contextlib.closing(tables):
             if suffix in (".gpkg", ".geojson"):
                 return write_features(draft, suffix, selection.type or selection.what, tables, shapes)
