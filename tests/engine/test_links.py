@@ -118,6 +118,15 @@ def reads_link(me, others, ctx):
     me.ill = others[0].link.strength > 1
 
 
+def skips_link(me, friends, ctx):
+    me.ill = any(other.strength > 1 for other in friends)
+
+
+def assigns_seen(me, friends, ctx):
+    for other in friends:
+        other.link.strength = 2
+
+
 def asks_is(me, friends, ctx):
     me.ill = len(friends) > 0 and friends[0] is me
 
@@ -138,6 +147,8 @@ def looks(me, seen, ctx):
         (Person, spawns_half, {}, "A Friend needs both its ends: give source= and target="),
         (Person, spawns_wrong, {}, "The target of a Walks is a Dog, and not a Person"),
         (Person, reads_link, {"sees": dg.All(Person)}, "Only an agent that dg.Linked has found has `.link`"),
+        (Person, skips_link, {"sees": dg.Linked(Friend)}, "Write other.link.strength"),
+        (Person, assigns_seen, {"sees": dg.Linked(Friend)}, r"Use ctx.set\(other.link, strength="),
         (Person, asks_is, {"sees": dg.Linked(Friend), "compiled": True}, "with ==, and not with `is`"),
         (Person, looks, {"sees": dg.Linked(Person)}, "takes a class that extends dg.Link"),
         (Person, looks, {"sees": dg.Linked(Friend, "up")}, '"both", "out" or "in", not \'up\''),

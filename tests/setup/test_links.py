@@ -69,6 +69,15 @@ def test_a_graph_gives_a_link_for_each_edge():
     assert loaded(nx.empty_graph(3)) == []
 
 
+def test_pairs_give_a_link_each():
+    for pairs in ([(0, 1), (1, 2)], np.array([[0, 1], [1, 2]]), nx.path_graph(3).edges):
+        assert loaded(pairs) == [[0, 1, 1], [1, 2, 1]]
+    assert loaded([("Ann", "Bo")], ids={"Ann": 2, "Bo": 0}) == [[2, 0, 1]] and loaded([]) == []
+    for wrong, message in ([(0, 1, 0.5)], "only pairs of ends"), ({(0, 1)}, "is a set"):
+        with pytest.raises(dg.InputError, match=message):
+            loaded(wrong)
+
+
 def test_networkx_reads_the_links_back_from_a_table_or_an_export(tmp_path):
     graph = nx.Graph([(0, 1, {"weight": 0.1}), (1, 2, {"weight": 7.0})])
     run = set_up(lambda world: world.load(Friend, graph))

@@ -213,18 +213,23 @@ def test_with_nobody_to_call_it_for_it_is_not_called():
         ("people.mood[0] = 1", r"mood can't be 1. Mood has CALM \(0\), WILD \(5\)"),
         ("people.small += 200", "agent 0 in interval 2: small can't be 200. That does not fit in int8"),
         ("people.x[3] = np.nan", "agent 3 in interval 2: x can't be nan"),
+        ("people.money = None", "money can't be None"),
         ("people.name = 3", "name can't be 3. It is a label"),
-        ("people.id[0] = 3", "read-only"),
+        ("people.id[0] = 3", "id never changes"),
+        ("np.add.at(people.age, [0], np.nan)", "age can't be nan"),
+        ("np.multiply.at(people.age, people.id, 0.3)", "It takes whole numbers"),
         ("people.id = 3", "id never changes"),
         ("people.mony = 3", "Did you mean 'money'"),
         ("people.shifts", "Person has no field 'shifts'"),
         ("people.move(1, 1)", "Assign the arrays of the position"),
         ("[each for each in people]", "there are no single agents"),
-        ("shops.price[0] = 1", "read-only"),
+        ("shops.price[0] = 1", "What dg.All found is read-only"),
+        ("shops.price += 1", "What dg.All found is read-only"),
+        ("np.add.at(shops.price, [0], 1)", "What dg.All found is read-only. Use ctx.set or ctx.add"),
         ("shops.price = 1", "What dg.All found is read-only"),
         ("ctx.claim(people)", "can't claim"),
         ("ctx.add(shops, price=1)", "Give ctx.add ids of those that dg.All found"),
-        ("ctx.add(shops.id, price=1)", "the target of ctx.add takes one value for all, or one for each of the 40"),
+        ("ctx.add(shops.id, price=1)", "ctx.add takes one target for all, or one for each of the 40 .* mask="),
         ("ctx.add(people, money=[1, 2])", "money takes one value for all, or one for each of the 40"),
         ("ctx.set(people, age=np.full(40, np.nan))", "agent 0 in interval 2: age can't be nan"),
         ("ctx.remove(people.age > 3)", "To choose who acts, give mask="),
@@ -244,6 +249,20 @@ def test_a_mistake_is_named_and_the_intervals_before_it_are_kept(line, message, 
     run = dg.open(tmp_path / "run.dgsim")
     assert "Behaviour slip failed" in str(failure.value) and run.intervals == 2
     assert run.agents(Person).money.equals(run.agents(Person, 0).money + 1 + 1)
+
+
+def test_numpy_works_in_place_on_a_guarded_array_and_freely_on_its_copy():
+    def count(people, shops, ctx):
+        people.age = 0
+        people.awake = people.id < 2
+        np.add.at(people.age, [0, 0, 1], [0.5, 0.5, 3.0])
+        np.add.at(people.age, people.id[2:3], 7)
+        np.add(people.age, 10, out=people.age, where=people.awake)
+        np.add.at(prices := shops.price.copy(), [0], 1)
+        prices *= 2
+        assert prices[0] == 2 * (shops.price[0] + 1) and type(shops.price.sum()) is np.float64
+
+    assert list(run_with(count, sees=dg.All(Shop), intervals=1).agents(Person).age[:4]) == [11, 13, 7, 0]
 
 
 def test_in_rounds_too_a_mistake_has_its_line():

@@ -12,7 +12,7 @@ from dgsim_shared.errors import InputError
 from dgsim_shared.modeling.dates import Dates
 from dgsim_shared.records.spec import AgentType, Space
 from dgsim_stdb.geodata.coordinates import into_space, system_of
-from dgsim_stdb.geodata.edge_lists import end_ids, graph_rows, is_graph
+from dgsim_stdb.geodata.edge_lists import edge_rows, end_ids, is_graph
 from dgsim_stdb.geodata.field_values import column_values, filled, tag_values
 from dgsim_stdb.geodata.name_keys import key
 from dgsim_stdb.geodata.number_parsing import Numerals
@@ -48,9 +48,9 @@ def read_agents(
     axes = space.axes if kind.spatial else ()
     vectors = {name for name in given if kind.field(name).kind == "vector"}
     what, wanted = f"The source of {kind.name}", "lines" if kind.is_link else "points"
-    if not is_graph(source):
+    if (rows := edge_rows(what, source) if kind.is_link else None) is None:
         rows = read_rows(what, source, layer, wanted, [*kind.fields, *given.values()], encoding)
-    elif not len(rows := graph_rows(what, source)):
+    elif not len(rows):
         return {}, rows
     named = {name: rows.require(column) for name, column in given.items() if name not in vectors}
     others = [field for field in kind.fields.values() if field.name not in ("id", *axes) and field.kind != "vector"]

@@ -1,8 +1,8 @@
-"""Reads the ends of links from an edge list or a networkx graph, whose labels stand for agents."""
+"""Reads the ends of links from an edge list, some pairs or a networkx graph, whose labels stand for agents."""
 
 import numbers
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,20 @@ def is_graph(source: Any) -> bool:
     return "networkx" in sys.modules and isinstance(source, sys.modules["networkx"].Graph)
 
 
-def graph_rows(label: str, graph: Any) -> Rows:
-    """A row for each edge, with its ends and its attributes."""
-    edges = list(graph.edges(data=True))
-    frame = pd.DataFrame([edge[2] for edge in edges], index=range(len(edges))).rename(columns=str)
+def edge_rows(label: str, source: Any) -> Rows | None:
+    """A row for each edge of a graph, with its ends and its attributes, or for each of some pairs. None for a table."""
+    if is_graph(source):
+        edges = list(source.edges(data=True))
+        frame = pd.DataFrame([edge[2] for edge in edges], index=range(len(edges))).rename(columns=str)
+    elif isinstance(source, Sequence | Set | np.ndarray) and not isinstance(source, str):
+        edges = source.tolist() if isinstance(source, np.ndarray) else list(source)
+        if not all(isinstance(edge, tuple | list) and len(edge) == 2 for edge in edges):
+            raise InputError(f"{label} must have only pairs of ends. For more columns, give a DataFrame or a graph.")
+        if isinstance(source, set | frozenset):
+            raise InputError(f"{label} is a set, which has no order to number the links by. Give sorted() of it.")
+        frame = pd.DataFrame(index=range(len(edges)))
+    else:
+        return None
     for place, end in enumerate(ENDS):
         frame[end] = pd.Series([edge[place] for edge in edges], dtype=object).infer_objects()
     return Rows(label, frame, np.arange(len(edges)), "edge")

@@ -89,6 +89,11 @@ class ColumnEffects:
     def whole(self, value: Any) -> _Each:
         if np.asarray(value).dtype == bool:
             raise InputError(f"The target of {self._name} is the agents, or ids. To choose who acts, give mask=.")
+        if np.ndim(value) == 1 and len(value) != self._callers.count:
+            raise InputError(
+                f"{self._name} takes one target for all, or one for each of the {self._callers.count} agents, and not "
+                f"{len(value)}. To choose who acts, give them all, and mask=."
+            )
         return self._each(Field(f"the target of {self._name}", "ref", "<i8"), value)
 
     def block_of(self, value: Any) -> Block | None:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -14,6 +14,7 @@ from dgsim_shared.modeling.value_checks import spread, stored
 from dgsim_shared.records.spec import AgentType, Field
 from dgsim_stdb.state.chunks import widen
 from dgsim_worker.rules import vocabulary
+from dgsim_worker.rules.guarded_arrays import Guarded
 from dgsim_worker.rules.spare_memory import SpareMemory
 
 Rows = np.ndarray | slice
@@ -97,13 +98,11 @@ class Columns:
         return self.given[name]
 
     def assign(self, name: str, value: Any, is_temporary: bool) -> None:
-        if name == "id":
-            raise InputError("An agent's id never changes.")
-        field = self.kind.changeable(name)
-        if name not in self.writable:
-            raise InputError(f"What dg.All found is read-only. Use ctx.set or ctx.add, with ids, to change {name}.")
+        field = _writable_field(self.kind, self.writable, name)
         if name in self.given and value is self.given[name]:
             return
+        if value is None:
+            raise InputError(f"{name} can't be None. Does the function that gave it lack a `return`?")
         values = spread(field, value, self.count)
         if not (field.kind in ("float", "vector") and values.dtype == np.float64):  # which the barrier narrows
             values = widen(stored(field, values, self.who))
@@ -131,11 +130,19 @@ class Columns:
         self.is_open, self.parts, self.given, self._whole, self._frozen = False, [], {}, {}, {}
 
     def _hold(self, name: str, own: np.ndarray) -> None:
-        if name not in self.writable:
-            own.flags.writeable = False
-        elif own.dtype.kind != "f":
-            own = _Checked.of(self.kind.fields[name], own)
+        own.flags.writeable = name in self.writable
+        if own.dtype.kind != "f" or name not in self.writable:
+            own = Guarded.of(self.kind.fields[name], own, partial(_writable_field, self.kind, self.writable, name))
         self.given[name] = own
+
+
+def _writable_field(kind: AgentType, writable: Sequence[str], name: str) -> Field:
+    if name == "id":
+        raise InputError("An agent's id never changes.")
+    field = kind.changeable(name)
+    if name not in writable:
+        raise InputError(f"What dg.All found is read-only. Use ctx.set or ctx.add, with ids, to change {name}.")
+    return field
 
 
 def _differing_bits(new: np.ndarray, old: np.ndarray, room: np.ndarray | None) -> tuple[np.ndarray, bool]:
@@ -150,42 +157,6 @@ def _differing_bits(new: np.ndarray, old: np.ndarray, room: np.ndarray | None) -
     if room is not None and copied:
         room[copied:] = new[copied:]
     return differs, has_nan
-
-
-class _Checked(np.ndarray):
-    """numpy would turn 2.5 or NaN into a whole number as it is written. This refuses what its field would."""
-
-    _guards: tuple[Field, np.ndarray] | None
-
-    @classmethod
-    def of(cls, field: Field, values: np.ndarray) -> "_Checked":
-        checked = values.view(cls)
-        checked._guards = field, values
-        return checked
-
-    def __array_finalize__(self, source: Any) -> None:
-        self._guards = getattr(source, "_guards", None)
-
-    def __array_wrap__(self, result: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return result[()] if return_scalar else result
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))
-
-    def __setitem__(self, places: Any, value: Any) -> None:
-        super().__setitem__(places, self._admitted(value))
-
-    def fill(self, value: Any) -> None:
-        self[...] = value
-
-    def put(self, indices: Any, values: Any, mode: Any = "raise") -> None:
-        super().put(indices, self._admitted(values), mode)
-
-    def _admitted(self, value: Any) -> Any:
-        if not (self._guards and np.may_share_memory(self, self._guards[1])):  # a copy is the rule's own affair
-            return value
-        values = stored(self._guards[0], np.ravel(value) if np.ndim(value) else [value], lambda _: "In an array")
-        return values.reshape(np.shape(value)) if np.ndim(value) else values[0]
 
 
 def _references_to_a_temporary() -> int:

@@ -76,6 +76,8 @@ def unknown_field(block: Block, layout: Layout, name: str) -> str:
         return f"Only `me` has {name}(). A seen agent has dx, dy and distance, and changes through ctx.set or ctx.add."
     if name == "link" and layout.spec.link_types:
         return "Only an agent that dg.Linked has found has `.link`."
+    if block.link and name in block.link.type.fields:
+        return f"{name} is a field of the link, and not of the {block.type.name}. Write other.link.{name}."
     if name in (*OFFSETS, *METHODS):
         return f"`{name}` needs positions, and an agent here has none."
     return block.type.lack_of(name)
@@ -84,7 +86,8 @@ def unknown_field(block: Block, layout: Layout, name: str) -> str:
 def refuse_assignment(block: Block | None, name: str) -> str:
     if block is None:
         return f"`{name}` is read-only here. A behaviour can assign only the fields of `me`."
-    return f"A seen agent is read-only. Use ctx.set(other, {name}=...) or ctx.add(other, {name}=...)."
+    what, whom = ("link", "other.link") if block.type.is_link else ("agent", "other")
+    return f"A seen {what} is read-only. Use ctx.set({whom}, {name}=...) or ctx.add({whom}, {name}=...)."
 
 
 def assign(b: Backend, name: str, value: Any) -> None:
