@@ -85,7 +85,7 @@ class Template:
             or params.__pydantic_extra__
             or vars(params).keys() != spec.params.keys()
             or spec.outline() != self._outline
-            or any(spec.params[name] != known.params[name] for name in known.fixed_params)
+            or any(repr(spec.params[name]) != repr(known.params[name]) for name in known.fixed_params)
         ):
             return None
         review_display(self.model, spec := replace(known.revised(spec.revision()), shows=spec.shows))

@@ -50,8 +50,8 @@ class Templates:
             snapshot = Snapshot((vars(params), params.__pydantic_private__))
             watcher.phase("compiling")
             made = self._latest[2].with_params(params, options) if self._latest else None
-            if made is None:
-                self._latest = None  # its layers may be large
+            if made is None or not self._is_untouched():  # checking the parameters may have set a global
+                self._latest = made = None  # its layers may be large
                 watcher.phase("reading layers")
                 made = Template(model, params, options, watcher, self.global_hashes)
             watcher.phase("setting up")

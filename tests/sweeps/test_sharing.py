@@ -175,6 +175,8 @@ LAYERED = """
 import numpy as np
 import dgsim as dg
 
+LEVEL = 1
+
 class Params(dg.Params):
     level: float = 1.0
     push: float = 1.0
@@ -198,11 +200,31 @@ def rise(me, ctx):
     me.height += ctx.layers.levels[0] * ctx.params.push
 """
 HIDDEN = "_level: float = 0.0\n    def model_post_init(self, _): self._level = self.level"
+GLOBAL = "def model_post_init(self, _): global LEVEL; LEVEL = int(self.level)"
 
 
-@pytest.mark.parametrize(("more", "level", "reads"), [("", "p.level", 2), (HIDDEN, "p._level", 4)])
+@pytest.mark.parametrize(
+    ("more", "level", "reads"), [("", "p.level", 2), (HIDDEN, "p._level", 4), (GLOBAL, "LEVEL", 3)]
+)
 def test_a_layer_is_read_again_only_if_a_parameter_may_have_changed_it(tmp_path, monkeypatch, more, level, reads):
     monkeypatch.chdir(tmp_path)
     (path := tmp_path / "layered.py").write_text(LAYERED.format(more=more, level=level))
     assert list(dg.sweep(path, {"level": [1, 10], "push": [3, 1]}).height) == [6, 2, 33, 11]
     assert len((tmp_path / "reads.log").read_text()) == reads
+
+
+def test_a_layer_is_read_again_for_a_value_that_only_compares_equal(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = LAYERED.format(more="mix: dict[str, int] = {}", level="*p.mix.values()")
+    (path := tmp_path / "layered.py").write_text(text)
+    assert list(dg.sweep(path, {"mix": [{"a": 1, "b": 10}, {"b": 10, "a": 1}]}).height) == [2, 11]
+
+
+@pytest.mark.parametrize(("more", "level", "factor"), [("", "p.level", "1"), (GLOBAL, "1", "LEVEL")])
+def test_a_worker_shares_layers_and_code_only_among_points_that_agree_on_them(
+    cluster, tmp_path, monkeypatch, more, level, factor
+):
+    monkeypatch.chdir(tmp_path)
+    text = LAYERED.format(more=more, level=level).replace("* ctx.params.push", f"* ctx.params.push * {factor}")
+    (path := tmp_path / "layered.py").write_text(text)
+    assert list(dg.sweep(path, {"level": [1, 10], "push": [3, 1]}, cluster=True, jobs=1).height) == [6, 2, 33, 11]

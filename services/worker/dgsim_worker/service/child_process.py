@@ -94,7 +94,10 @@ class _Computer:
 
         def adapt(spec: Spec) -> LoadedModel:
             like = self._models((encode_record(spec.outline()), task.signature), lambda: load(spec))
-            return like if like.spec is spec else like.for_params(spec)
+            if like.spec is spec:
+                return like
+            # That hook runs as parameters are restored, and may set a global which the code holds as a constant.
+            return load(spec) if like.model._params.__pydantic_post_init__ else like.for_params(spec)
 
         if not task.is_errand:
             return self._models((task.spec, task.signature, task.compiled), lambda: load(read()))
