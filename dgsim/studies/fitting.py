@@ -84,6 +84,9 @@ def fitted(request: Request, aim: Aim, watcher: Watcher) -> Fit:
     budget = _checked_budget(aim, whole(request.seeds, "The number of seeds", 1))
     loss = None if aim.loss is None else Formula("loss", aim.loss)
     accept = None if aim.accept is None else Formula("accept", aim.accept)
+    data_file = path_of(aim.observed) if isinstance(aim.observed, str | os.PathLike) else None
+    if data_file and request.out and data_file.resolve() == request.out.resolve():
+        raise InputError(f"--observed and --out both name {request.out}. Choose another --out, to keep the data.")
     study = Study(request, True, watcher)
     plan, ranges = study.plan, study.ranges
     observed = None if aim.observed is None else Observations(aim.observed, plan.metrics)

@@ -107,6 +107,12 @@ class Ranges:
 def _axis(name: str, source: Any, given: Any, declared: type[Params]) -> Axis:
     kind = number_kind(declared, name)
     if isinstance(source, list):
+        if kind and not isinstance(given, str) and _look_like_ends(source, kind):
+            low, high = sorted(source)
+            raise InputError(
+                f'{name}={given!r} could be a range or two choices. Write "{low}:{high}" for the range, '
+                f'or "{low},{high}" for just those two.'
+            )
         return _listed(name, source, kind is not None)
     if kind is None and not hasattr(source, "pmf"):
         raise InputError(f"{name} is not a number, so it can't follow a distribution. List its values.")
@@ -119,6 +125,12 @@ def _axis(name: str, source: Any, given: Any, declared: type[Params]) -> Axis:
     if is_whole and isinstance(given, str) and last - first < _MOST_LISTED:
         return Axis(name, list(range(first, last + 1)))
     return axis
+
+
+def _look_like_ends(values: list[Any], kind: type) -> bool:
+    """Other tools take a pair of numbers for bounds."""
+    is_pair = len(values) == 2 and all(type(value) in (int, float) for value in values)
+    return is_pair and abs(values[0] - values[1]) > (kind is int)
 
 
 def _listed(name: str, values: list[Any], may_be_numbers: bool) -> Axis:

@@ -75,7 +75,8 @@ class Formula:
         return float(value)
 
     def truth(self, series: Series) -> bool:
-        if not isinstance(value := self._value(series), numbers.Integral | np.bool_):
+        """A number won't do: in a formula, `not` and `and` work on its bits."""
+        if not isinstance(value := self._value(series), bool | np.bool_):
             raise InputError(f"`{self._what}` must give True or False for a run, and gave {_brief(value)}")
         return bool(value)
 
@@ -89,6 +90,11 @@ class Formula:
                     value = frame.eval(self._given, engine="python", local_dict={}, global_dict={})
                 except NameError as error:
                     raise InputError(f"In {self._given!r}, {error}. {suggest(self._given, frame.columns)}") from None
+                except Exception as error:
+                    raise InputError(
+                        f"Can't work out {self._given!r} ({type(error).__name__}: {error}). "
+                        'Write a formula as in "(sick.max() - 300) ** 2" or "abs(sick.iloc[-1] - 4)".'
+                    ) from None
         return value[()] if isinstance(value, np.ndarray) else value
 
 

@@ -104,6 +104,13 @@ def test_failed_rejected_and_senseless_runs_are_marked_and_the_search_goes_on():
     assert table.loss.notna().equals(table.a.between(0.8, 2.5))
 
 
+def test_the_table_is_not_written_over_the_data(line, tmp_path):
+    line.to_csv(path := tmp_path / "seen.csv", index=False)
+    with pytest.raises(dg.InputError, match="--observed and --out both name"):
+        fit(observed=path, out=path, force=True, budget=12)
+    assert list(pd.read_csv(path)) == ["interval", "y"]
+
+
 def test_a_run_that_stopped_keeps_its_last_values_with_nothing_logged():
     seen = []
     fit({"flipped": [False, True]}, loss=lambda m: seen.append(m) or 0, params={"stops_at": 1}, budget=12)
@@ -120,6 +127,8 @@ def test_a_run_that_stopped_keeps_its_last_values_with_nothing_logged():
         ({"vary": {"shape": "line,wiggle"}}, "can't be wiggle"),
         ({"vary": {"a": [1]}}, "two or more different values"),
         ({"vary": {"flipped": stats.uniform()}}, "List its values"),
+        ({"vary": {"a": (0, 4)}}, 'Write "0:4" for the range, or "0,4" for just'),
+        ({"vary": {"steps": [0, 5]}}, 'Write "0:5" for the range'),
         ({"vary": {}}, "Name a parameter"),
         ({"params": {"nose": 1}}, "Did you mean 'noise'"),
         ({"params": {"noise": -1}}, "noise can't be -1"),
@@ -130,6 +139,8 @@ def test_a_run_that_stopped_keeps_its_last_values_with_nothing_logged():
         ({"loss": lambda m: m.y}, "one number.*whole column"),
         ({"loss": lambda m: m.why}, "(?s)`loss` failed.*why.*test_fit.py"),
         ({"loss": "why.max()"}, "'why' is not defined"),
+        ({"loss": "y.max() ^ 2"}, r"(?s)Can't work out 'y.max\(\) \^ 2'.*\*\* 2"),
+        ({"accept": "not strokes.max()"}, "True or False"),
         ({"accept": "y > 1"}, "True or False"),
         ({"accept": "y.max() > 99", "budget": 20}, "None of the first .* was accepted"),
         ({"params": {"fails_above": -1}}, "(?s)first runs all failed.*out of ink"),

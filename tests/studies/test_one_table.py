@@ -15,7 +15,7 @@ VARY, PARAMS, LOSS = {"a": "0:4", "steps": "0:5"}, {"noise": 0.3, "gate": "gate"
 FLAGS = "curve.py", "--vary=a=0:4", "--vary=steps=0:5", "--set=noise=0.3", "--set=gate=gate", "--out=t.csv", "--jobs=1"
 FIT = "fit", *FLAGS, "--loss", LOSS, "--budget", 60
 
-pytestmark = pytest.mark.filterwarnings("ignore:The best")
+pytestmark = pytest.mark.filterwarnings("ignore:The best", "ignore:The posterior is worth", "ignore:The data can")
 
 
 def fit(**options):
@@ -79,6 +79,21 @@ def test_ctrl_c_stops_a_sensitivity_analysis_and_it_goes_on(tmp_path, monkeypatc
     assert told["indices"] == found.to_dict("index")
     pd.testing.assert_frame_equal(pd.read_csv("t.csv", index_col=0), found, check_frame_type=False)
     pd.testing.assert_frame_equal(pd.read_parquet("runs.parquet"), found.runs)
+
+
+def test_a_posterior_is_the_same_after_a_kill_on_any_threads_and_on_a_cluster(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(curve.__file__, tmp_path)
+    with started(tmp_path, "fit", *FLAGS, "--loss", LOSS, "--method=abc", "--budget=100") as process:
+        wait_for(process, lambda: setups() > 40)
+    Path("gate").mkdir()
+    Path("gate.log").unlink()
+    resumed = fit(method="abc", budget=100, threads=1, out="t.csv")
+    assert setups() == 60 and resumed.table["round"][39] > 0
+    for options in ({"threads": 1}, {"threads": 2}, {"cluster": True}):
+        found = fit(method="abc", budget=100, **options)
+        pd.testing.assert_frame_equal(found.table, resumed.table, check_exact=True)
+        pd.testing.assert_frame_equal(found.posterior, resumed.posterior, check_exact=True)
 
 
 def test_a_cluster_gives_the_same_tables(cluster, tmp_path):
