@@ -1,5 +1,6 @@
 """What every test may use: private servers and a running cluster. No test sees a developer's own settings."""
 
+import gc
 import os
 import signal
 from contextlib import ExitStack, closing
@@ -17,6 +18,7 @@ FAULTS = ("test_faults", "test_outages")
 def pytest_configure():
     """A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(100_000)  # numba makes so many objects that collecting them would slow all compiling
 
 
 def pytest_addoption(parser):

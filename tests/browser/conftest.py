@@ -11,6 +11,13 @@ from surroundings import lacking_program
 from viz.client import viewing
 from viz.stored import store
 
+UNWANTED = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI,"  # a second of work for each window
+    # The flag replaces Playwright's own, which keeps the browser from calling out and from holding back input.
+    "AimEnabled,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,"
+    "OptimizationHints,PaintHolding,DestroyProfileOnBrowserClose,AvoidUnnecessaryBeforeUnloadCheckSync"
+)
+
 
 @pytest.fixture(scope="module")
 def chromium():
@@ -19,7 +26,8 @@ def chromium():
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         # Without a graphics card, WebGL is drawn in software, which Chromium allows only when asked.
-        yield playwright.chromium.launch(executable_path=program, args=["--enable-unsafe-swiftshader"])
+        flags = ["--enable-unsafe-swiftshader", f"--disable-features={UNWANTED}"]
+        yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
 @pytest.fixture

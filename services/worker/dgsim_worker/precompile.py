@@ -3,6 +3,7 @@
 The build runs `python -m dgsim_worker.precompile`. Run again, it compiles what has changed and deletes what is stale.
 """
 
+import gc
 import inspect
 import itertools
 import os
@@ -46,6 +47,7 @@ def main() -> int:
 
 
 def refresh() -> None:
+    gc.set_threshold(100_000)  # numba makes so many objects that collecting them would slow all compiling
     jit.SHIPPED.mkdir(exist_ok=True)
     current = {key_of(path.parent) for path in jit.SHIPPED.parent.rglob("__init__.py")}
     for path in jit.SHIPPED.iterdir():
