@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import runpy
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -51,6 +52,7 @@ def dgsim(*arguments):
     """The exit status and stdout of `python -m dgsim`, run in this process since a new one takes seconds to start."""
     threshold, printed, status = gc.get_threshold(), io.StringIO(), 0
     argv = ["dgsim", *map(str, arguments)]
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         with mock.patch.object(sys, "argv", argv), warnings.catch_warnings(), contextlib.redirect_stdout(printed):
             runpy.run_module("dgsim", run_name="__main__")
@@ -58,6 +60,9 @@ def dgsim(*arguments):
         status = ending.code or 0
     finally:
         gc.set_threshold(*threshold)
+        signal.set_wakeup_fd(-1)  # or the command would go on listening, and end this process at a second Ctrl-C
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     return status, printed.getvalue()
 
 
