@@ -10,6 +10,7 @@ import pytest
 import dgsim as dg
 from cli.command import started, summary, wait_for
 from studies import curve
+from sweeps.killed_folders import enter_copy
 
 VARY, PARAMS, LOSS = {"a": "0:4", "steps": "0:5"}, {"noise": 0.3, "gate": "gate"}, "abs(y[5] - 6) + abs(y[4] - 2)"
 FLAGS = "curve.py", "--vary=a=0:4", "--vary=steps=0:5", "--set=noise=0.3", "--set=gate=gate", "--out=t.csv", "--jobs=1"
@@ -37,11 +38,7 @@ def _killed(tmp_path_factory):
 @pytest.fixture
 def killed(_killed, tmp_path, monkeypatch):
     """The folder of a fit that was killed after 40 runs."""
-    shutil.copytree(_killed, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-    Path("gate").mkdir()
-    Path("gate.log").unlink()
-    return tmp_path
+    return enter_copy(_killed, tmp_path, monkeypatch)
 
 
 def test_a_killed_fit_makes_only_the_rest_of_its_runs_and_gives_the_table_of_any_threads(killed):

@@ -10,6 +10,7 @@ import pytest
 import dgsim as dg
 from cli.command import dgsim, started, wait_for
 from sweeps import drift
+from sweeps.killed_folders import enter_copy
 
 SWEEP = "sweep", "drift.py", "--vary", "motes=1:6:1", "--set", "gate=gate", "--set", "note=input.txt", "--jobs", 1
 PARAMS = {"gate": "gate", "note": "input.txt"}
@@ -40,11 +41,7 @@ def _killed(tmp_path_factory):
 @pytest.fixture
 def killed(_killed, tmp_path, monkeypatch):
     """The folder of a sweep that was killed in its fourth run."""
-    shutil.copytree(_killed, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-    Path("gate").mkdir()
-    Path("gate.log").unlink()
-    return tmp_path
+    return enter_copy(_killed, tmp_path, monkeypatch)
 
 
 def test_after_a_kill_only_the_rest_is_run_and_the_table_is_the_unbroken_one(killed):
