@@ -63,7 +63,7 @@ def replay(
             announce(url, opening, no_browser)
             note("Ctrl-C closes the viewer.")
             try:
-                while True:
+                while True:  # on Windows, Ctrl-C ends a sleep but not a wait for a lock
                     time.sleep(0.2)  # a Ctrl-C that comes just as a sleep begins is heard only when it ends
             except KeyboardInterrupt:
                 return
